@@ -1,0 +1,169 @@
+// Package cache is a bounded LRU whose entries expire and whose concurrent
+// loads of one key are coalesced. An expired entry stays readable until it is
+// evicted, so that callers can fall back on it.
+//
+// It wraps golang-lru's plain cache: the expirable one has a single lifetime for
+// all entries, no stale read, and a goroutine that cannot be stopped.
+package cache
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+// Entry is a value with the time at which its load began.
+type Entry[V any] struct {
+	Value   V
+	At      time.Time
+	Expires time.Time
+}
+
+// Loader produces a value and its lifetime. Its context outlives the caller's,
+// so it must bound its own time. Errors are not cached.
+type Loader[V any] func(context.Context) (V, time.Duration, error)
+
+// Cache is safe for concurrent use.
+type Cache[K comparable, V any] struct {
+	now func() time.Time
+
+	mu      sync.Mutex
+	entries *simplelru.LRU[K, Entry[V]]
+	flights map[K]*flight[V]
+}
+
+type flight[V any] struct {
+	done  chan struct{}
+	entry Entry[V]
+	err   error
+}
+
+// New returns a cache of at least one and at most size entries.
+func New[K comparable, V any](size int, now func() time.Time) *Cache[K, V] {
+	entries, _ := simplelru.NewLRU[K, Entry[V]](max(size, 1), nil) // fails only for a size below 1
+	return &Cache[K, V]{now: now, entries: entries, flights: map[K]*flight[V]{}}
+}
+
+// Get returns the entry for key if it has not expired.
+func (c *Cache[K, V]) Get(key K) (Entry[V], bool) {
+	entry, ok := c.Stale(key)
+	return entry, ok && c.now().Before(entry.Expires)
+}
+
+// Stale returns the entry for key, expired or not.
+func (c *Cache[K, V]) Stale(key K) (Entry[V], bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries.Get(key)
+}
+
+// Put stores a value for ttl.
+func (c *Cache[K, V]) Put(key K, value V, ttl time.Duration) {
+	now := c.now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Add(key, Entry[V]{Value: value, At: now, Expires: now.Add(ttl)})
+}
+
+// Remove forgets key.
+func (c *Cache[K, V]) Remove(key K) {
+	c.RemoveIf(key, func(Entry[V]) bool { return true })
+}
+
+// RemoveIf forgets key if its entry meets the condition, which must not use c.
+func (c *Cache[K, V]) RemoveIf(key K, condition func(Entry[V]) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if entry, ok := c.entries.Peek(key); ok && condition(entry) {
+		c.entries.Remove(key)
+	}
+}
+
+// Resize changes the bound, evicting the least recently used entries.
+func (c *Cache[K, V]) Resize(size int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Resize(max(size, 1))
+}
+
+// Len counts the entries, expired ones too.
+func (c *Cache[K, V]) Len() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries.Len()
+}
+
+// Load returns the unexpired entry for key, or else joins or starts a load. When
+// ctx ends, the caller stops waiting and the load goes on for the others. A ctx
+// that has already ended gets what is cached and starts nothing.
+func (c *Cache[K, V]) Load(ctx context.Context, key K, load Loader[V]) (Entry[V], error) {
+	now := c.now()
+	c.mu.Lock()
+	if entry, ok := c.entries.Get(key); ok && now.Before(entry.Expires) {
+		c.mu.Unlock()
+		return entry, nil
+	}
+	f := c.flights[key]
+	if f == nil && ctx.Err() == nil {
+		f = c.start(ctx, key, load)
+	}
+	c.mu.Unlock()
+	return f.wait(ctx)
+}
+
+// Reload starts a load of its own: the result is never older than the call.
+func (c *Cache[K, V]) Reload(ctx context.Context, key K, load Loader[V]) (Entry[V], error) {
+	if err := ctx.Err(); err != nil {
+		return Entry[V]{}, err
+	}
+	c.mu.Lock()
+	f := c.start(ctx, key, load)
+	c.mu.Unlock()
+	return f.wait(ctx)
+}
+
+// start needs c.mu.
+func (c *Cache[K, V]) start(ctx context.Context, key K, load Loader[V]) *flight[V] {
+	f := &flight[V]{done: make(chan struct{}), entry: Entry[V]{At: c.now()}}
+	c.flights[key] = f
+	go func() {
+		defer c.land(key, f)
+		defer func() { // no HTTP server's recovery covers this goroutine
+			if cause := recover(); cause != nil {
+				f.err = fmt.Errorf("internal error: %v", cause)
+			}
+		}()
+		var ttl time.Duration
+		f.entry.Value, ttl, f.err = load(context.WithoutCancel(ctx))
+		f.entry.Expires = c.now().Add(ttl)
+	}()
+	return f
+}
+
+func (c *Cache[K, V]) land(key K, f *flight[V]) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.flights[key] == f {
+		delete(c.flights, key)
+	}
+	// A slow load must not replace the result of one that began after it.
+	if held, ok := c.entries.Peek(key); f.err == nil && (!ok || !held.At.After(f.entry.At)) {
+		c.entries.Add(key, f.entry)
+	}
+	close(f.done)
+}
+
+func (f *flight[V]) wait(ctx context.Context) (Entry[V], error) {
+	if f == nil {
+		return Entry[V]{}, ctx.Err()
+	}
+	select {
+	case <-f.done:
+		return f.entry, f.err
+	case <-ctx.Done():
+		return Entry[V]{}, ctx.Err()
+	}
+}

@@ -1,0 +1,169 @@
+package policy
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"pinner.dev/pinner/internal/image"
+)
+
+// maxValues bounds what aliases can expand a small file to.
+const maxValues = 200_000
+
+// checker is a part of the file with rules that span its fields or items.
+type checker interface{ check() error }
+
+// decoder fills a File from YAML nodes. It exists, in place of the library's
+// strict mode, so that every error carries its line and key path, and so that
+// letter case and stray spaces make no difference.
+type decoder struct{ values int }
+
+// placeError is a mistake at one place in the file.
+type placeError struct {
+	line int
+	key  string
+	err  error
+}
+
+func (e *placeError) Error() string {
+	if e.key == "" {
+		return fmt.Sprintf("line %d: %v", e.line, e.err)
+	}
+	return fmt.Sprintf("line %d: %s: %v", e.line, strings.TrimPrefix(e.key, "."), e.err)
+}
+
+func (d *decoder) decode(node *yaml.Node, into reflect.Value, key string) error {
+	line := node.Line
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if isNull(node) {
+		return nil
+	}
+	if into.Kind() == reflect.Pointer {
+		into.Set(reflect.New(into.Type().Elem()))
+		into = into.Elem()
+	}
+	err := d.fill(node, into, key)
+	if c, ok := reflect.TypeAssert[checker](into.Addr()); ok && err == nil {
+		err = c.check()
+	}
+	if _, placed := errors.AsType[*placeError](err); err != nil && !placed {
+		return &placeError{line: line, key: key, err: err}
+	}
+	return err
+}
+
+func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
+
+func (d *decoder) fill(node *yaml.Node, into reflect.Value, key string) error {
+	if d.values++; d.values > maxValues {
+		return fmt.Errorf("the policy has more than %d values", maxValues)
+	}
+	unmarshaler, isText := reflect.TypeAssert[encoding.TextUnmarshaler](into.Addr())
+	text := strings.TrimSpace(node.Value)
+	switch {
+	case !isText && into.Kind() == reflect.Struct:
+		return d.fillStruct(node, into, key)
+	case !isText && into.Kind() == reflect.Slice:
+		return d.fillSlice(node, into, key)
+	case node.Kind != yaml.ScalarNode:
+		return errors.New("expected a single value, not a list or a mapping")
+	case isText:
+		return unmarshaler.UnmarshalText([]byte(text))
+	case into.Kind() == reflect.String:
+		into.SetString(text)
+		return nil
+	}
+	unquoted := yaml.Node{Kind: yaml.ScalarNode, Value: strings.ToLower(text)}
+	if isNull(&unquoted) || unquoted.ShortTag() == "!!float" || unquoted.Decode(into.Addr().Interface()) != nil {
+		if into.Kind() == reflect.Bool {
+			return fmt.Errorf("%s is not true or false", image.Quote(text))
+		}
+		return fmt.Errorf("%s is not a whole number", image.Quote(text))
+	}
+	return nil
+}
+
+func (d *decoder) fillStruct(node *yaml.Node, into reflect.Value, key string) error {
+	names := keysOf(into.Type())
+	if node.Kind != yaml.MappingNode {
+		return fmt.Errorf("expected a mapping with the keys %s", strings.Join(names, ", "))
+	}
+	seen := make([]bool, len(names))
+	for pair := range slices.Chunk(node.Content, 2) {
+		typed := strings.TrimSpace(pair[0].Value)
+		i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, typed) })
+		switch {
+		case i < 0:
+			return &placeError{pair[0].Line, key, fmt.Errorf("unknown key %s; the keys here are %s", image.Quote(typed), strings.Join(names, ", "))}
+		case seen[i]:
+			return &placeError{pair[0].Line, key + "." + names[i], errors.New("the key is given twice")}
+		}
+		seen[i] = true
+		if err := d.decode(pair[1], into.Field(i), key+"."+names[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func keysOf(t reflect.Type) []string {
+	var names []string
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(names, name)
+	}
+	return names
+}
+
+// fillSlice also takes a lone value for a list, and "a, b" for two items.
+func (d *decoder) fillSlice(node *yaml.Node, into reflect.Value, key string) error {
+	items := node.Content
+	switch node.Kind {
+	case yaml.SequenceNode:
+	case yaml.ScalarNode:
+		if strings.Trim(node.Value, ", \t\n") == "" {
+			return errors.New("expected a list; write [] for an empty one")
+		}
+		items = []*yaml.Node{node}
+	default:
+		return errors.New(`expected a list; start each item with "- "`)
+	}
+	into.Set(reflect.MakeSlice(into.Type(), 0, len(items)))
+	for i, item := range items {
+		for _, part := range splitCommas(item) {
+			into.Set(reflect.Append(into, reflect.Zero(into.Type().Elem())))
+			if err := d.decode(part, into.Index(into.Len()-1), fmt.Sprintf("%s[%d]", key, i)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func splitCommas(item *yaml.Node) []*yaml.Node {
+	line := item.Line
+	if item.Kind == yaml.AliasNode {
+		item = item.Alias
+	}
+	if isNull(item) {
+		return nil
+	}
+	if item.Kind != yaml.ScalarNode {
+		return []*yaml.Node{item}
+	}
+	var parts []*yaml.Node
+	for part := range strings.SplitSeq(item.Value, ",") {
+		if strings.TrimSpace(part) != "" {
+			parts = append(parts, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: part, Line: line})
+		}
+	}
+	return parts
+}

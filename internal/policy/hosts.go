@@ -1,0 +1,117 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"pinner.dev/pinner/internal/image"
+)
+
+// Host says how to reach one registry.
+type Host struct {
+	Host          HostName `json:"host"`
+	Mirrors       []Mirror `json:"mirrors"`
+	MirrorsOnly   bool     `json:"mirrorsOnly"`
+	CAFile        string   `json:"caFile,omitzero"`
+	PlainHTTP     bool     `json:"plainHTTP"`
+	ConfirmDigest bool     `json:"confirmDigest"`
+}
+
+func (h *Host) check() error {
+	switch {
+	case h.Host == "":
+		return errors.New("host is missing")
+	case h.MirrorsOnly && len(h.Mirrors) == 0:
+		return errors.New("mirrorsOnly needs at least one of mirrors")
+	}
+	return nil
+}
+
+// Hosts has at most one entry for each registry.
+type Hosts []Host
+
+func (hs *Hosts) check() error {
+	plain := make(map[HostName]bool, len(*hs))
+	for _, h := range *hs {
+		if _, seen := plain[h.Host]; seen {
+			return fmt.Errorf("%s is listed twice", h.Host)
+		}
+		plain[h.Host] = h.PlainHTTP
+	}
+	for _, h := range *hs {
+		for _, m := range h.Mirrors {
+			if m.http && !plain[HostName(m.Host())] {
+				return fmt.Errorf("the mirror %s is not HTTPS; if that is meant, add {host: %q, plainHTTP: true}", m, m.Host())
+			}
+		}
+	}
+	return nil
+}
+
+// HostName is one canonical registry host, with its port if it has one.
+type HostName string
+
+// UnmarshalText accepts what a pattern does, less paths and "*".
+func (h *HostName) UnmarshalText(text []byte) error {
+	p, err := image.ParsePattern(string(text))
+	if err != nil {
+		return err
+	}
+	if !p.IsLiteral() || p.Path() != "" {
+		return fmt.Errorf(`%s must be one host[:port], with no path and no "*"`, image.Quote(string(text)))
+	}
+	*h = HostName(p.Host())
+	return nil
+}
+
+// Mirror is a registry that holds another's repositories under a path prefix.
+type Mirror struct {
+	prefix image.Pattern
+	http   bool
+}
+
+// Host is the mirror's own host.
+func (m Mirror) Host() string { return m.prefix.Host() }
+
+// Path is where the mirror keeps an upstream repository.
+func (m Mirror) Path(upstream string) string {
+	if m.prefix.Path() == "" {
+		return upstream
+	}
+	return m.prefix.Path() + "/" + upstream
+}
+
+func (m Mirror) String() string {
+	if m.http {
+		return "http://" + m.prefix.String()
+	}
+	return "https://" + m.prefix.String()
+}
+
+// MarshalText gives the URL.
+func (m Mirror) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// UnmarshalText accepts a URL, with or without its scheme and the API's "/v2".
+// Its errors do not repeat the text, which may hold a password.
+func (m *Mirror) UnmarshalText(text []byte) error {
+	typed := strings.ToLower(string(text))
+	if !strings.Contains(typed, "://") {
+		typed = "https://" + typed
+	}
+	if strings.Contains(typed, "@") {
+		return errors.New("a mirror's URL takes no login; put that in a pull secret or in pinner's Docker config")
+	}
+	malformed := errors.New("a mirror is written https://host[:port][/path], with a dot or a port in the host")
+	u, err := url.Parse(typed)
+	if err != nil || u.RawQuery != "" || u.Scheme != "https" && u.Scheme != "http" {
+		return malformed
+	}
+	prefix, err := image.ParsePattern(u.Host + "/" + strings.TrimPrefix(strings.Trim(u.Path, "/")+"/", "v2/"))
+	if err != nil || !prefix.IsLiteral() {
+		return malformed
+	}
+	*m = Mirror{prefix: prefix, http: u.Scheme == "http"}
+	return nil
+}

@@ -1,0 +1,83 @@
+package policy
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// MaxFileSize is what a ConfigMap can hold.
+const MaxFileSize = 1 << 20
+
+// ErrEmpty is returned, with the defaults, for a file that holds no document.
+// That is a valid policy to start with, but as a change it is far more likely a
+// file caught while it is being written.
+var ErrEmpty = errors.New("the file is empty")
+
+// Load reads a policy file; see Parse. A relative caFile starts at the file's folder.
+func Load(path string) (File, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return File{}, fmt.Errorf("policy: %w", err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, MaxFileSize+1))
+	if err != nil {
+		return File{}, fmt.Errorf("policy: %w", err)
+	}
+	file, err := Parse(data)
+	if err != nil {
+		return file, fmt.Errorf("policy %s: %w", path, err)
+	}
+	for i, h := range file.Registries.Hosts {
+		if h.CAFile != "" && !filepath.IsAbs(h.CAFile) {
+			file.Registries.Hosts[i].CAFile = filepath.Join(filepath.Dir(path), h.CAFile)
+		}
+	}
+	return file, nil
+}
+
+// Parse reads YAML or JSON over the defaults, and refuses unknown keys.
+func Parse(data []byte) (File, error) {
+	if len(data) > MaxFileSize {
+		return File{}, errors.New("the file is larger than 1 MiB")
+	}
+	root, err := onlyDocument(data)
+	if err != nil {
+		return File{}, err
+	}
+	file := Defaults()
+	if root == nil {
+		return file, ErrEmpty
+	}
+	if err := new(decoder).decode(root, reflect.ValueOf(&file).Elem(), ""); err != nil {
+		return File{}, err
+	}
+	return file, nil
+}
+
+func onlyDocument(data []byte) (*yaml.Node, error) {
+	var root *yaml.Node
+	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		switch err := documents.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil && bytes.Contains(data, []byte("*")):
+			return nil, fmt.Errorf(`%w (a value that starts with * needs quotes: "*")`, err)
+		case err != nil:
+			return nil, err
+		case len(document.Content) == 0 || isNull(document.Content[0]):
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second document begins; a policy is one document", document.Content[0].Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}

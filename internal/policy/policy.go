@@ -1,0 +1,68 @@
+// Package policy reads the policy file and holds the rules that need no lookup.
+//
+// A File is the document. A Policy is an immutable File with its revision; a
+// request takes one Policy and keeps it to the end. Rules are a Policy as one
+// namespace sees it.
+package policy
+
+import (
+	"slices"
+
+	"github.com/goccy/go-json/jsontext"
+	json "github.com/goccy/go-json/v2"
+	"github.com/opencontainers/go-digest"
+
+	"pinner.dev/pinner/internal/image"
+)
+
+// BreakGlassAnnotation admits a pod where the policy permits that; its value
+// says why. The API server forwards keys of this form to an ImagePolicyWebhook.
+const BreakGlassAnnotation = "pinner.image-policy.k8s.io/break-glass"
+
+// Revision is a hash of the effective policy.
+type Revision string
+
+// Policy is a File in force. Nothing may change it after New.
+type Policy struct {
+	File
+	Revision Revision
+
+	hosts map[string]*Host
+	// trustAll turns the guard on internal addresses off.
+	trustAll bool
+}
+
+// New puts file in force, with more patterns on its allow-list.
+func New(file File, allow ...image.Pattern) *Policy {
+	file.Registries.Allow = slices.Clone(file.Registries.Allow)
+	for _, pattern := range allow {
+		if !slices.Contains(file.Registries.Allow, pattern) {
+			file.Registries.Allow = append(file.Registries.Allow, pattern)
+		}
+	}
+	content, _ := json.Marshal(file, jsontext.AllowInvalidUTF8(true)) // every type in File marshals
+	p := &Policy{File: file, Revision: Revision(digest.FromBytes(content).Encoded()[:16]), hosts: map[string]*Host{}}
+	for i, h := range file.Registries.Hosts {
+		p.hosts[string(h.Host)] = &file.Registries.Hosts[i]
+	}
+	return p
+}
+
+// Personal is the policy of a command run with no policy file: any registry,
+// internal ones too, since the person at the keyboard chose the references.
+func Personal() *Policy {
+	p := New(Defaults(), image.AnyRegistry())
+	p.trustAll = true
+	return p
+}
+
+// Host returns the settings for a registry, which are zero if it has no entry.
+func (p *Policy) Host(host string) Host {
+	if h := p.hosts[host]; h != nil {
+		return *h
+	}
+	return Host{}
+}
+
+// IsPlaceholder reports whether an injector is expected to replace the image.
+func (p *Policy) IsPlaceholder(written string) bool { return slices.Contains(p.Placeholders, written) }

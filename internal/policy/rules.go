@@ -1,0 +1,139 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"pinner.dev/pinner/internal/image"
+)
+
+// Rules are the rules for one namespace.
+type Rules struct {
+	Policy          *Policy
+	Namespace       string
+	Allow           image.Patterns
+	ForbiddenTags   Globs
+	RequireDigest   bool
+	Actions         Actions
+	OnLookupFailure FailureMode
+}
+
+// For returns the rules for a namespace; "" gets the top-level ones.
+func (p *Policy) For(namespace string) *Rules {
+	var override NamespaceRule
+	for _, rule := range p.Namespaces {
+		if rule.Match.Match(namespace) {
+			override = rule
+			break
+		}
+	}
+	rules := p.Under(override)
+	rules.Namespace = namespace
+	return rules
+}
+
+// Under returns the top-level rules with one override applied.
+func (p *Policy) Under(override NamespaceRule) *Rules {
+	return &Rules{
+		Policy:          p,
+		Allow:           or(override.Allow, p.Registries.Allow),
+		ForbiddenTags:   or(override.ForbiddenTags, p.ForbiddenTags),
+		RequireDigest:   or(override.RequireDigest, p.RequireDigest),
+		Actions:         or(override.Actions, p.Actions),
+		OnLookupFailure: or(override.OnLookupFailure, p.OnLookupFailure),
+	}
+}
+
+func or[T any](override *T, fallback T) T {
+	if override != nil {
+		return *override
+	}
+	return fallback
+}
+
+// Check applies the allow-list and then the forbidden tags.
+func (r *Rules) Check(ref image.Ref) *image.Problem {
+	if problem := r.CheckRegistry(ref); problem != nil {
+		return problem
+	}
+	switch tag := ref.Tag(); {
+	case ref.IsPinned() || !r.ForbiddenTags.Match(tag):
+		return nil
+	case tag == image.DefaultTag:
+		return image.Problemf(image.ForbiddenTag, "%s (no tag means latest); use a version tag or a digest", LatestMessage)
+	default:
+		return image.Problemf(image.ForbiddenTag, "the policy forbids the tag %q; use another tag or a digest", tag)
+	}
+}
+
+// The sentences that users of kube-image-bouncer search and alert on.
+const (
+	LatestMessage   = "Images using latest tag are not allowed"
+	RegistryMessage = "Images from a non whitelisted registry"
+)
+
+// CheckRegistry applies the allow-list alone.
+func (r *Rules) CheckRegistry(ref image.Ref) *image.Problem {
+	if r.Allow.Match(ref) {
+		return nil
+	}
+	return image.Problemf(image.RegistryNotAllowed,
+		"%s are not allowed; use an allowed registry, or have %s added to registries.allow", RegistryMessage, ref.Name())
+}
+
+// Trusts reports whether the operator has named host, in a pattern or under
+// registries.hosts. Only such a host may be on the internal network.
+func (r *Rules) Trusts(host string) bool {
+	return r.Policy.trustAll || r.Policy.hosts[host] != nil ||
+		slices.ContainsFunc(r.Allow, func(p image.Pattern) bool { return !p.IsAny() && p.MatchHost(host) })
+}
+
+// Reading is an image as the rules see it.
+type Reading struct {
+	// Problem is set, and the references are not, if the image does not parse.
+	Problem *image.Problem
+	// Ref differs from Original only if Rewritten.
+	Original, Ref image.Ref
+	Rewritten     bool
+	// Exception covers Ref, or is nil.
+	Exception *Exception
+}
+
+// Read parses an image and finds its exception. With rewrite it applies the
+// rewrites, except to an image that is under an exception as it is written.
+func (r *Rules) Read(written string, rewrite bool, now time.Time) Reading {
+	exceptions := r.Policy.Exceptions
+	ref, problem := image.Parse(written)
+	if problem != nil {
+		return Reading{Problem: problem, Exception: exceptions.find(r.Namespace, nil, now)}
+	}
+	read := Reading{Original: ref, Ref: ref, Exception: exceptions.find(r.Namespace, &ref, now)}
+	if rewrite && read.Exception == nil {
+		if read.Ref, read.Rewritten = r.Policy.Rewrites.Apply(ref); read.Rewritten {
+			read.Exception = exceptions.find(r.Namespace, &read.Ref, now)
+		}
+	}
+	return read
+}
+
+// Judge applies every rule that needs no lookup.
+func (r *Rules) Judge(read Reading) *image.Problem {
+	if read.Problem != nil {
+		return read.Problem
+	}
+	return r.Check(read.Ref)
+}
+
+// Mentions reports whether the requester is told of a problem. Under Audit
+// alone, violations go only to the records.
+func (r *Rules) Mentions(reason image.Reason) bool {
+	return reason.IsLookupFailure() || r.Actions.Has(Deny) || r.Actions.Has(Warn)
+}
+
+// AllowsBreakGlass reports whether BreakGlassAnnotation counts here.
+func (r *Rules) AllowsBreakGlass() bool { return r.Policy.BreakGlass.Namespaces.Match(r.Namespace) }
+
+// DeniesOnLookupFailure is false wherever nothing at all is refused.
+func (r *Rules) DeniesOnLookupFailure() bool {
+	return r.OnLookupFailure == FailDeny && r.Actions.Has(Deny)
+}

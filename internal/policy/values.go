@@ -1,0 +1,147 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"pinner.dev/pinner/internal/image"
+)
+
+// Action is one consequence of a violation.
+type Action string
+
+// The actions.
+const (
+	Deny  Action = "Deny"
+	Warn  Action = "Warn"
+	Audit Action = "Audit"
+)
+
+// UnmarshalText accepts any letter case.
+func (a *Action) UnmarshalText(text []byte) error { return oneOf(a, text, Deny, Warn, Audit) }
+
+// FailureMode is what a pod gets when a lookup fails.
+type FailureMode string
+
+// The failure modes.
+const (
+	FailDeny  FailureMode = "Deny"
+	FailAllow FailureMode = "Allow"
+)
+
+// UnmarshalText accepts any letter case.
+func (m *FailureMode) UnmarshalText(text []byte) error { return oneOf(m, text, FailDeny, FailAllow) }
+
+// Cloud names a provider of workload identity.
+type Cloud string
+
+// The clouds.
+const (
+	AWS   Cloud = "aws"
+	GCP   Cloud = "gcp"
+	Azure Cloud = "azure"
+)
+
+// UnmarshalText accepts any letter case.
+func (c *Cloud) UnmarshalText(text []byte) error { return oneOf(c, text, AWS, GCP, Azure) }
+
+func oneOf[T ~string](into *T, text []byte, choices ...T) error {
+	for _, choice := range choices {
+		if strings.EqualFold(string(choice), string(text)) {
+			*into = choice
+			return nil
+		}
+	}
+	return fmt.Errorf("%s is not one of %v", image.Quote(string(text)), choices)
+}
+
+// Duration is written with a unit: 30s, 5m, 1h.
+type Duration time.Duration
+
+// MarshalText gives Go's spelling.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalText refuses negative values and bare numbers other than 0.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
+	if err != nil || parsed < 0 {
+		return fmt.Errorf("%s is not a duration such as 30s, 5m or 1h", image.Quote(string(text)))
+	}
+	*d = Duration(parsed)
+	return nil
+}
+
+// LabelKey is the key of a Kubernetes label.
+type LabelKey string
+
+// UnmarshalText refuses a key that no pod could carry.
+func (k *LabelKey) UnmarshalText(text []byte) error {
+	if len(validation.IsQualifiedName(string(text))) > 0 {
+		return fmt.Errorf("%s is not a label key such as team or app.kubernetes.io/name", image.Quote(string(text)))
+	}
+	*k = LabelKey(text)
+	return nil
+}
+
+var globSyntax = regexp.MustCompile(`^([\w.*?-]|\[\^?(\w-\w|[\w.])+\])+$`)
+
+// Glob matches a tag or a namespace, with "*", "?" and "[0-9]".
+type Glob string
+
+// UnmarshalText refuses characters that no tag or namespace has.
+func (g *Glob) UnmarshalText(text []byte) error {
+	*g = Glob(text)
+	if _, err := regexp.Compile(g.Regexp()); err != nil || !globSyntax.Match(text) {
+		return fmt.Errorf(`%s is not a glob: use letters, digits, ".", "_", "-", "*", "?" and "[0-9]"`, image.Quote(string(text)))
+	}
+	return nil
+}
+
+// Match reports whether g covers all of s.
+func (g Glob) Match(s string) bool {
+	ok, _ := path.Match(string(g), s) // UnmarshalText has checked the syntax
+	return ok
+}
+
+// Regexp is the unanchored RE2 form of g.
+func (g Glob) Regexp() string {
+	return strings.NewReplacer(".", `\.`, "*", ".*", "?", ".").Replace(string(g))
+}
+
+// Globs covers what any of its members covers.
+type Globs []Glob
+
+// Match reports whether any glob covers s.
+func (gs Globs) Match(s string) bool {
+	for _, g := range gs {
+		if g.Match(s) {
+			return true
+		}
+	}
+	return false
+}
+
+// Namespaces is a list of globs for namespace names.
+type Namespaces Globs
+
+// Match reports whether any glob covers namespace. None covers the empty
+// namespace, which stands for a request that has none.
+func (ns Namespaces) Match(namespace string) bool {
+	return namespace != "" && Globs(ns).Match(namespace)
+}
+
+func (ns *Namespaces) check() error {
+	for i, g := range *ns {
+		if strings.ContainsAny(string(g), "._") {
+			return errors.New(`a namespace has no "." or "_"; these are globs, such as dev-*, not regular expressions`)
+		}
+		(*ns)[i] = Glob(strings.ToLower(string(g)))
+	}
+	return nil
+}

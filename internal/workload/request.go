@@ -1,0 +1,76 @@
+package workload
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Header is an admission request less its objects.
+type Header struct {
+	UID  types.UID `json:"uid"`
+	Kind struct {
+		Group string `json:"group"`
+		Kind  string `json:"kind"`
+	} `json:"kind"`
+	SubResource string                `json:"subResource"`
+	Name        string                `json:"name"`
+	Namespace   string                `json:"namespace"`
+	Operation   admissionv1.Operation `json:"operation"`
+	DryRun      bool                  `json:"dryRun"`
+	UserInfo    struct {
+		Username string   `json:"username"`
+		Groups   []string `json:"groups"`
+	} `json:"userInfo"`
+}
+
+// Workload returns the kind if the request is one that can set an image.
+func (h *Header) Workload() (Kind, bool) {
+	kind, known := KindOf(h.Kind.Group, h.Kind.Kind)
+	writes := h.Operation == admissionv1.Create || h.Operation == admissionv1.Update
+	return kind, known && writes && (h.SubResource == "" || h.IsDebug())
+}
+
+// IsDebug reports whether the request adds ephemeral containers.
+func (h *Header) IsDebug() bool { return h.SubResource == "ephemeralcontainers" }
+
+// Request is an admission request. If Workload reports true, Object is set, and
+// so is OldObject for an update.
+type Request struct {
+	Header
+	Object    *Object `json:"object"`
+	OldObject *Object `json:"oldObject"`
+}
+
+// Changed lists the images that the request sets.
+func (r *Request) Changed(kind Kind) []Image {
+	spec := kind.PodSpec(r.Object)
+	if r.Operation == admissionv1.Create {
+		return spec.Images()
+	}
+	changed := spec.ChangedSince(kind.PodSpec(r.OldObject))
+	if r.IsDebug() { // the API server discards everything else
+		return slices.DeleteFunc(changed, func(i Image) bool { return i.Field != EphemeralContainers })
+	}
+	return changed
+}
+
+// IsMirrorPod reports whether a node is reporting one of its static pods. The
+// annotation alone proves nothing: anyone who creates pods can set it.
+func (r *Request) IsMirrorPod() bool {
+	return r.Object.Annotations().Mirror != nil &&
+		strings.HasPrefix(r.UserInfo.Username, "system:node:") &&
+		slices.Contains(r.UserInfo.Groups, "system:nodes")
+}
+
+// ObjectName is the object's name, or the prefix of a name still to be generated.
+func (r *Request) ObjectName() string {
+	if r.Name != "" || r.Object == nil {
+		return r.Name
+	}
+	meta := r.Object.Meta()
+	return cmp.Or(meta.Name, meta.GenerateName)
+}
