@@ -1,0 +1,70 @@
+// Package credentials finds the logins that a node would try for a repository.
+package credentials
+
+import (
+	"fmt"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/opencontainers/go-digest"
+)
+
+// Identity stands for whoever a login belongs to. Answers are cached under it,
+// so two logins may share one only if they may see the same things.
+type Identity string
+
+// Fingerprint changes whenever the secret itself does.
+type Fingerprint string
+
+// Login is one way to authenticate. The zero Login is anonymous.
+type Login struct {
+	Identity    Identity
+	Fingerprint Fingerprint
+	// Origin says where the login was found, for messages.
+	Origin string
+
+	// A function, so that no formatting verb or encoder can print the secret.
+	auth func() authn.AuthConfig
+}
+
+// NewLogin returns a login that is identified by its secret.
+func NewLogin(origin string, auth authn.AuthConfig) Login {
+	sum := digest.FromString(fmt.Sprintf("%q %q %q %q", auth.Username, auth.Password, auth.IdentityToken, auth.RegistryToken))
+	return Login{
+		Identity:    Identity(sum.Encoded()),
+		Fingerprint: Fingerprint(sum.Encoded()),
+		Origin:      origin,
+		auth:        func() authn.AuthConfig { return auth },
+	}
+}
+
+// IsAnonymous reports whether the login has no secret.
+func (l Login) IsAnonymous() bool { return l.auth == nil }
+
+// Auth reveals the secret.
+func (l Login) Auth() authn.AuthConfig {
+	if l.IsAnonymous() {
+		return authn.AuthConfig{}
+	}
+	return l.auth()
+}
+
+func (l Login) String() string {
+	if l.IsAnonymous() {
+		return "no login"
+	}
+	return l.Origin
+}
+
+// Repo is the repository that logins are wanted for.
+type Repo struct{ Host, Path string }
+
+// Found is the outcome of a search for logins.
+type Found struct {
+	// Logins are in the order in which to try them; empty means anonymous.
+	Logins []Login
+	// Notes name the sources that are absent or unusable.
+	Notes []string
+	// Incomplete is set if a source could not be asked, so that a refusal by the
+	// registry proves nothing about the image.
+	Incomplete bool
+}

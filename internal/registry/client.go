@@ -1,0 +1,188 @@
+// Package registry asks one registry for the digest of one manifest.
+//
+// go-containerregistry parses challenges, exchanges tokens and reads manifests.
+// Its Puller is not used: that falls back to plain HTTP unasked, sleeps through
+// deadlines, hides Retry-After, and lends one caller's login to the next.
+//
+// A lookup passes through a gate (is the host cut off, throttled or busy?), then
+// a session (challenge and token), then a route (which scheme and addresses may
+// this hop use?).
+package registry
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/opencontainers/go-digest"
+
+	"pinner.dev/pinner/internal/cache"
+	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/image"
+)
+
+// DefaultTimeout bounds one lookup, from the wait for a turn to the last byte.
+const DefaultTimeout = 5 * time.Second
+
+// Endpoint is a registry and the way to reach it.
+type Endpoint struct {
+	Host      string
+	PlainHTTP bool
+	CAFile    string
+	// Trusted permits the host to have an internal address.
+	Trusted bool
+}
+
+// Target is one manifest at one endpoint.
+type Target struct {
+	Endpoint
+	Path string
+	// Reference is a tag or a digest.
+	Reference string
+	// Upstream is the registry that the endpoint mirrors, if it does.
+	Upstream string
+	// Platform selects a child, as os/arch[/variant].
+	Platform      string
+	ConfirmDigest bool
+}
+
+// Manifest identifies what a target refers to.
+type Manifest struct {
+	Digest    digest.Digest
+	MediaType types.MediaType
+}
+
+// Observer is told about the traffic to registries.
+type Observer interface {
+	// RegistryRequest has status 0 if no response came.
+	RegistryRequest(host string, status int)
+	RegistryFailure(host string, reason image.Reason)
+	RegistryQuota(host string, remaining int)
+}
+
+// Options configure a Client; the zero value uses the real network and clock.
+type Options struct {
+	Timeout   time.Duration
+	UserAgent string
+	Observer  Observer
+	Now       func() time.Time
+	Dial      func(ctx context.Context, network, address string) (net.Conn, error)
+	LookupIP  func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	Proxy     func(*http.Request) (*url.URL, error)
+}
+
+// Client reuses connections and tokens. It is safe for concurrent use.
+type Client struct {
+	options    Options
+	gates      *gates
+	pools      *cache.Cache[string, *pool]
+	greetings  *cache.Cache[Endpoint, greeting]
+	challenges *cache.Cache[repository, challenge]
+	tokens     *cache.Cache[tokenKey, string]
+}
+
+// New returns a Client.
+func New(o Options) *Client {
+	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
+	o.UserAgent = cmp.Or(o.UserAgent, "pinner")
+	if o.Observer == nil {
+		o.Observer = unobserved{}
+	}
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	if o.Dial == nil {
+		o.Dial = (&net.Dialer{Timeout: o.Timeout}).DialContext
+	}
+	if o.LookupIP == nil {
+		o.LookupIP = net.DefaultResolver.LookupNetIP
+	}
+	if o.Proxy == nil {
+		o.Proxy = http.ProxyFromEnvironment
+	}
+	return &Client{
+		options:    o,
+		gates:      newGates(o.Now),
+		pools:      cache.New[string, *pool](maxHosts, o.Now),
+		greetings:  cache.New[Endpoint, greeting](maxHosts, o.Now),
+		challenges: cache.New[repository, challenge](maxTokens, o.Now),
+		tokens:     cache.New[tokenKey, string](maxTokens, o.Now),
+	}
+}
+
+// Lookup returns the top-level manifest of a target, or its child for
+// Target.Platform. With insist, a host that is cut off is tried at once unless
+// another lookup is already trying it.
+func (c *Client) Lookup(ctx context.Context, t Target, login credentials.Login, insist bool) (Manifest, *image.Problem) {
+	ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
+	defer cancel()
+	var manifest Manifest
+	failed := c.gates.pass(ctx, t.Endpoint, login.Identity, insist, func() *failure {
+		var err error
+		if manifest, err = c.lookup(ctx, t, login); err != nil {
+			return classify(err, t, login, c.options.Timeout)
+		}
+		return nil
+	})
+	if failed == nil {
+		return manifest, nil
+	}
+	if failed.Reason.IsLookupFailure() {
+		c.options.Observer.RegistryFailure(t.metricHost(), failed.Reason)
+	}
+	return Manifest{}, failed.Problem
+}
+
+// Struggling reports whether the last lookups at an endpoint timed out or failed.
+func (c *Client) Struggling(e Endpoint) bool { return c.gates.struggling(e) }
+
+func (c *Client) lookup(ctx context.Context, t Target, login credentials.Login) (Manifest, error) {
+	s, err := c.open(ctx, t, login)
+	if err != nil {
+		return Manifest{}, err
+	}
+	manifest, err := s.identify(ctx, t.Reference)
+	if err == nil && t.ConfirmDigest {
+		err = s.confirm(ctx, manifest.Digest)
+	}
+	if err != nil || t.Platform == "" {
+		return manifest, err
+	}
+	platform, err := v1.ParsePlatform(t.Platform)
+	if err != nil {
+		return Manifest{}, err
+	}
+	return s.child(ctx, manifest, *platform)
+}
+
+// metricHost keeps hosts that a pod's author made up out of metric labels.
+func (e Endpoint) metricHost() string {
+	if !e.Trusted {
+		return "other"
+	}
+	return e.Host
+}
+
+// url is the address of path at the host that serves the registry's API.
+func (e Endpoint) url(path string) *url.URL {
+	u := &url.URL{Scheme: "https", Host: e.Host, Path: path}
+	if e.Host == image.DockerHub {
+		u.Host = "registry-1.docker.io"
+	}
+	if e.PlainHTTP {
+		u.Scheme = "http"
+	}
+	return u
+}
+
+type unobserved struct{}
+
+func (unobserved) RegistryRequest(string, int)          {}
+func (unobserved) RegistryFailure(string, image.Reason) {}
+func (unobserved) RegistryQuota(string, int)            {}

@@ -1,0 +1,132 @@
+package registry
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"pinner.dev/pinner/internal/cache"
+	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/image"
+)
+
+const (
+	// MaxLookupsPerHost bounds the lookups under way at one registry.
+	MaxLookupsPerHost = 32
+	// CutOffFor is how long a failing registry is left alone between tries.
+	CutOffFor = 5 * time.Second
+
+	// Five failures in a row, or two timeouts, cut a registry off.
+	strikeLimit    = 5
+	timeoutStrikes = 3
+
+	maxHosts = 1024
+	maxHolds = 4096
+)
+
+// gates decide whether a lookup may go to its registry at all.
+type gates struct {
+	now func() time.Time
+	// holds are the Retry-After times, by host and login.
+	holds *cache.Cache[holder, *failure]
+
+	mu    sync.Mutex
+	hosts *simplelru.LRU[Endpoint, *gate]
+}
+
+type holder struct {
+	host     string
+	identity credentials.Identity
+}
+
+// gate is a bound on concurrency and a circuit breaker for one endpoint. A
+// change of the endpoint's settings gives it a new one, and so a clean slate.
+type gate struct {
+	slots chan struct{}
+
+	// Guarded by gates.mu.
+	strikes int
+	cause   *image.Problem
+	until   time.Time
+	probing bool
+}
+
+func newGates(now func() time.Time) *gates {
+	hosts, _ := simplelru.NewLRU[Endpoint, *gate](maxHosts, nil) // fails only for a size below 1
+	return &gates{now: now, hosts: hosts, holds: cache.New[holder, *failure](maxHolds, now)}
+}
+
+// pass runs lookup when its turn comes, unless the endpoint is cut off or has
+// asked this login to wait.
+func (gs *gates) pass(ctx context.Context, e Endpoint, identity credentials.Identity, insist bool, lookup func() *failure) *failure {
+	g := gs.of(e)
+	select {
+	case g.slots <- struct{}{}:
+		defer func() { <-g.slots }()
+	case <-ctx.Done():
+		return fail(image.Unavailable, "registry %s has %d lookups under way and is not keeping up; try again", e.Host, MaxLookupsPerHost)
+	}
+	who := holder{e.Host, identity}
+	if hold, ok := gs.holds.Get(who); ok {
+		return hold.Value.waiting(hold.Expires.Sub(gs.now()))
+	}
+	probe, refused := gs.admit(g, insist)
+	if refused != nil {
+		return refused
+	}
+	failed := lookup()
+	gs.report(g, probe, failed)
+	if failed != nil && failed.retryAfter > 0 {
+		gs.holds.Put(who, failed, failed.retryAfter)
+		return failed.waiting(failed.retryAfter)
+	}
+	return failed
+}
+
+func (gs *gates) of(e Endpoint) *gate {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	g, ok := gs.hosts.Get(e)
+	if !ok {
+		g = &gate{slots: make(chan struct{}, MaxLookupsPerHost)}
+		gs.hosts.Add(e, g)
+	}
+	return g
+}
+
+// admit lets one lookup at a time probe an endpoint that is cut off.
+func (gs *gates) admit(g *gate, insist bool) (probe bool, refused *failure) {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	switch {
+	case g.strikes < strikeLimit:
+		return false, nil
+	case !g.probing && (insist || !gs.now().Before(g.until)):
+		g.probing = true
+		return true, nil
+	}
+	return false, fail(image.Unavailable, "%s (after repeated failures it is tried only every %s)", g.cause.Detail, CutOffFor)
+}
+
+func (gs *gates) report(g *gate, probe bool, failed *failure) {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	if probe {
+		g.probing = false
+	}
+	if failed == nil || failed.strikes == 0 {
+		g.strikes = 0
+		return
+	}
+	g.strikes = min(g.strikes+failed.strikes, strikeLimit)
+	g.cause, g.until = failed.Problem, gs.now().Add(CutOffFor)
+}
+
+func (gs *gates) struggling(e Endpoint) bool {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	g, ok := gs.hosts.Peek(e)
+	return ok && g.strikes >= timeoutStrikes
+}

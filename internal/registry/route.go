@@ -1,0 +1,96 @@
+package registry
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// MaxRedirects bounds the hops of one request.
+	MaxRedirects = 8
+
+	defaultRetryAfter = 5 * time.Second
+	// Docker Hub's quota window; a longer wait is taken for a mistake.
+	maxRetryAfter = 6 * time.Hour
+)
+
+var (
+	errPlainHTTP = errors.New("plain HTTP is not permitted")
+	errRedirects = errors.New("too many redirects")
+)
+
+// route sends every hop of a lookup: to the registry, its token service, and
+// wherever they redirect.
+type route struct {
+	options  *Options
+	pool     *pool
+	endpoint Endpoint
+	// internal is set if the registry itself is on the internal network, and so
+	// may lead to other hosts there.
+	internal bool
+}
+
+func (r route) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL.Scheme != "https" && !r.endpoint.PlainHTTP {
+		return nil, errPlainHTTP
+	}
+	req = req.Clone(req.Context())
+	req.Header.Set("User-Agent", r.options.UserAgent)
+	anywhere := r.endpoint.Trusted && (r.internal || r.isOwn(req))
+	resp, err := r.pool.send(req, anywhere)
+	host := r.endpoint.metricHost()
+	if err != nil {
+		r.options.Observer.RegistryRequest(host, 0)
+		return nil, &hopError{host: req.URL.Host, err: err}
+	}
+	r.options.Observer.RegistryRequest(host, resp.StatusCode)
+	quota, _, _ := strings.Cut(resp.Header.Get("Ratelimit-Remaining"), ";")
+	if remaining, err := strconv.Atoi(quota); err == nil {
+		r.options.Observer.RegistryQuota(host, remaining)
+	}
+	// These become errors here because the token exchange drops the headers.
+	if resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= http.StatusInternalServerError && resp.StatusCode != http.StatusNotImplemented {
+		discard(resp)
+		return nil, &statusError{status: resp.StatusCode, retryAfter: retryAfter(resp, r.options.Now())}
+	}
+	return resp, nil
+}
+
+// isOwn reports whether req goes to the registry itself.
+func (r route) isOwn(req *http.Request) bool {
+	own := r.endpoint.url("")
+	return req.URL.Scheme == own.Scheme && req.URL.Host == own.Host
+}
+
+func retryAfter(resp *http.Response, now time.Time) time.Duration {
+	header := resp.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	}
+	if at, err := http.ParseTime(header); err == nil {
+		return min(at.Sub(now), maxRetryAfter)
+	}
+	if resp.StatusCode == http.StatusTooManyRequests {
+		return defaultRetryAfter
+	}
+	return 0
+}
+
+func httpClient(transport http.RoundTripper) *http.Client {
+	return &http.Client{Transport: transport, CheckRedirect: func(_ *http.Request, via []*http.Request) error {
+		if len(via) > MaxRedirects {
+			return errRedirects
+		}
+		return nil
+	}}
+}
+
+// discard ends a response so that its connection can be used again.
+func discard(resp *http.Response) {
+	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10)
+	_ = resp.Body.Close()
+}

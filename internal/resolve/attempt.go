@@ -1,0 +1,116 @@
+package resolve
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"pinner.dev/pinner/internal/cache"
+	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/registry"
+)
+
+// follow asks each stop in turn; any problem at a mirror moves on. The registry
+// itself has the last word, or with mirrorsOnly the most telling mirror.
+func (r *Resolver) follow(ctx context.Context, p plan, q Query) Answer {
+	var telling Answer
+	for i, s := range p {
+		stopCtx, cancel := ctx, func() {}
+		if i < len(p)-1 {
+			stopCtx, cancel = within(ctx, patience)
+		}
+		answer := r.visit(stopCtx, s, q)
+		cancel()
+		if answer.Problem == nil || s.target.Upstream == "" {
+			return answer
+		}
+		telling = moreTelling(telling, answer)
+	}
+	return telling
+}
+
+// visit tries each login in turn, as the kubelet does.
+func (r *Resolver) visit(ctx context.Context, s stop, q Query) Answer {
+	var telling Answer
+	for _, login := range s.Logins {
+		answer := r.attempt(ctx, s, login, q)
+		if answer.Problem == nil || answer.Problem.Reason == image.Unavailable {
+			return answer // another login would only wait for the same outage
+		}
+		telling = moreTelling(telling, answer)
+	}
+	if telling.Problem.Reason != image.Unauthorized || len(s.Notes) == 0 {
+		return telling
+	}
+	reason := image.Unauthorized
+	if s.Incomplete {
+		reason = image.Unavailable
+	}
+	telling.Problem = image.Problemf(reason, "%s (%s)", telling.Problem.Detail, strings.Join(s.Notes, "; "))
+	return telling
+}
+
+// moreTelling prefers "nothing is known" to "no such tag", which only a login
+// that works can learn, and that to "not for you".
+func moreTelling(held, next Answer) Answer {
+	rank := func(a Answer) int {
+		switch {
+		case a.Problem == nil:
+			return 0
+		case a.Problem.Reason.IsLookupFailure():
+			return 3
+		case a.Problem.Reason == image.NotFound:
+			return 2
+		}
+		return 1
+	}
+	if rank(next) > rank(held) {
+		return next
+	}
+	return held
+}
+
+func (r *Resolver) attempt(ctx context.Context, s stop, login credentials.Login, q Query) Answer {
+	key, refusal, afresh := s.answerKey(login), s.refusalKey(login), q.MaxAge == 0
+	if held, ok := r.refusals.Get(refusal); ok && r.now().Sub(held.At) < q.MaxAge {
+		return Answer{Problem: held.Value, Source: FromCache}
+	}
+	ttl := time.Duration(q.Rules.Policy.Cache.TTL)
+	lookup := func(ctx context.Context) (registry.Manifest, time.Duration, error) {
+		began := r.now()
+		// A refusal may have landed between the check above and this flight's start.
+		if held, ok := r.refusals.Get(refusal); ok && began.Sub(held.At) < q.MaxAge {
+			return registry.Manifest{}, 0, held.Value
+		}
+		manifest, problem := r.registries.Lookup(ctx, s.target, login, afresh)
+		if problem == nil {
+			r.refusals.Remove(refusal)
+			return manifest, ttl, nil
+		}
+		if !problem.Reason.IsLookupFailure() {
+			r.refusals.Put(refusal, problem, min(RefusalTTL, ttl))
+			r.answers.RemoveIf(key, func(held cache.Entry[registry.Manifest]) bool { return !held.At.After(began) })
+		}
+		return registry.Manifest{}, 0, problem
+	}
+	load := r.answers.Load
+	if held, ok := r.answers.Get(key); afresh || ok && q.MaxAge < ttl && r.now().Sub(held.At) >= q.MaxAge {
+		load = r.answers.Reload
+	}
+	began := time.Now()
+	entry, err := load(ctx, key, lookup)
+	if err == nil {
+		return answerOf(entry, FromRegistry)
+	}
+	problem, ok := errors.AsType[*image.Problem](err)
+	switch {
+	case ok:
+	case ctx.Err() != nil:
+		problem = registry.NoAnswer("registry "+s.target.Host, time.Since(began))
+	default:
+		problem = image.Problemf(image.Unavailable, "the lookup at registry %s ended in an %v; try again", s.target.Host, err)
+	}
+	return Answer{Problem: problem, Source: FromRegistry}
+}

@@ -1,0 +1,106 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/registry"
+)
+
+// plan is the places to ask, in order. It has at least one.
+type plan []stop
+
+// stop is one place to ask, with at least one login.
+type stop struct {
+	target registry.Target
+	credentials.Found
+}
+
+// answerKey outlives the rotation of a cloud token; refusalKey does not.
+type (
+	answerKey struct {
+		question
+		identity credentials.Identity
+	}
+	refusalKey struct {
+		question
+		login credentials.Fingerprint
+	}
+	// question is the part of a target on which its answer depends.
+	question struct {
+		host, path, reference, upstream, platform string
+		trusted, confirmed                        bool
+	}
+)
+
+func (s stop) question() question {
+	t := s.target
+	return question{t.Host, t.Path, t.Reference, t.Upstream, t.Platform, t.Trusted, t.ConfirmDigest}
+}
+
+func (s stop) answerKey(login credentials.Login) answerKey {
+	return answerKey{s.question(), login.Identity}
+}
+
+func (s stop) refusalKey(login credentials.Login) refusalKey {
+	return refusalKey{s.question(), login.Fingerprint}
+}
+
+var anonymous = []credentials.Login{{}}
+
+func newPlan(ctx context.Context, q Query, since time.Time) plan {
+	host := q.Ref.Host()
+	settings := q.Rules.Policy.Host(host)
+	upstream := registry.Target{
+		Endpoint:      registry.Endpoint{Host: host, PlainHTTP: settings.PlainHTTP, CAFile: settings.CAFile, Trusted: q.Rules.Trusts(host)},
+		Path:          q.Ref.Path(),
+		Reference:     cmp.Or(string(q.Ref.Digest()), q.Ref.Tag()),
+		Platform:      q.Platform,
+		ConfirmDigest: settings.ConfirmDigest,
+	}
+	p := make(plan, 0, len(settings.Mirrors)+1)
+	for _, mirror := range settings.Mirrors {
+		own, t := q.Rules.Policy.Host(mirror.Host()), upstream
+		t.Endpoint = registry.Endpoint{Host: mirror.Host(), PlainHTTP: own.PlainHTTP, CAFile: cmp.Or(own.CAFile, settings.CAFile), Trusted: true}
+		t.Path, t.Upstream, t.ConfirmDigest = mirror.Path(t.Path), host, t.ConfirmDigest || own.ConfirmDigest
+		p = append(p, stop{target: t})
+	}
+	if !settings.MirrorsOnly {
+		p = append(p, stop{target: upstream})
+	}
+	for i := range p {
+		s := &p[i]
+		if q.Keychain != nil {
+			s.Found = q.Keychain.Find(ctx, credentials.Repo{Host: s.target.Host, Path: s.target.Path}, since)
+		}
+		if len(s.Logins) == 0 {
+			s.Logins = anonymous
+		}
+	}
+	return p
+}
+
+func (p plan) incomplete() bool {
+	return slices.ContainsFunc(p, func(s stop) bool { return s.Incomplete })
+}
+
+func (p plan) notes() []string {
+	var notes []string
+	for _, s := range p {
+		for _, note := range s.Notes {
+			if !slices.Contains(notes, note) {
+				notes = append(notes, note)
+			}
+		}
+	}
+	return notes
+}
+
+func (p plan) sameLogins(other plan) bool {
+	return slices.EqualFunc(p, other, func(a, b stop) bool {
+		return slices.EqualFunc(a.Logins, b.Logins, func(a, b credentials.Login) bool { return a.Fingerprint == b.Fingerprint })
+	})
+}

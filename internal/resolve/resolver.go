@@ -1,0 +1,216 @@
+// Package resolve turns a reference and its logins into a digest.
+//
+// A query becomes a plan: the mirrors and then the registry itself, each with
+// every login that a node would try there. Each attempt in the plan has a cache
+// entry of its own, so nobody is answered from a login that they do not hold.
+// If every way fails, as opposed to saying no, an old answer may stand in.
+package resolve
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/opencontainers/go-digest"
+
+	"pinner.dev/pinner/internal/cache"
+	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/registry"
+)
+
+const (
+	// RefusalTTL is the longest that a registry's "no" is remembered.
+	RefusalTTL = 5 * time.Second
+	// Refusals have a cache of their own, so that a flood of mistyped tags cannot
+	// evict the answers that an outage will need.
+	maxRefusals = 2048
+
+	// patience is how long to wait for a registry when there is another way: a
+	// stale answer or the next mirror.
+	patience = 2 * time.Second
+	// littlePatience is for a registry whose last lookups have already failed.
+	littlePatience = 250 * time.Millisecond
+)
+
+// Source says where an answer came from.
+type Source string
+
+// The sources. Given and FromPin are for callers that did not need to ask.
+const (
+	FromRegistry Source = "registry"
+	FromCache    Source = "cache"
+	Stale        Source = "stale"
+	Given        Source = "given"
+	FromPin      Source = "pin"
+)
+
+// Freshness says how old an answer may be.
+type Freshness struct {
+	// MaxAge of 0 asks the registry, and joins no lookup that began earlier.
+	MaxAge time.Duration
+	// OrStale permits an answer up to cache.staleFor old if the lookup fails.
+	OrStale bool
+}
+
+// Keychain finds logins, reading again any source that it read before since.
+type Keychain interface {
+	Find(ctx context.Context, repo credentials.Repo, since time.Time) credentials.Found
+}
+
+// Query asks for the digest of Ref. If Ref has a digest, it asks whether the
+// registry has that. The caller has checked Ref against the allow-list.
+type Query struct {
+	Ref      image.Ref
+	Rules    *policy.Rules
+	Keychain Keychain // nil for anonymous
+	Platform string
+	Freshness
+}
+
+// Answer is a digest, or the Problem that there is none.
+type Answer struct {
+	Digest     digest.Digest
+	MediaType  types.MediaType
+	Source     Source
+	ResolvedAt time.Time
+	Problem    *image.Problem
+	Warnings   []string
+}
+
+// Registries is what a Resolver needs of a registry.Client.
+type Registries interface {
+	Lookup(ctx context.Context, t registry.Target, login credentials.Login, insist bool) (registry.Manifest, *image.Problem)
+	Struggling(e registry.Endpoint) bool
+}
+
+// Resolver is safe for concurrent use.
+type Resolver struct {
+	registries Registries
+	now        func() time.Time
+	answers    *cache.Cache[answerKey, registry.Manifest]
+	refusals   *cache.Cache[refusalKey, *image.Problem]
+}
+
+// New returns a Resolver that remembers up to size answers.
+func New(registries Registries, size int, now func() time.Time) *Resolver {
+	return &Resolver{
+		registries: registries,
+		now:        now,
+		answers:    cache.New[answerKey, registry.Manifest](size, now),
+		refusals:   cache.New[refusalKey, *image.Problem](maxRefusals, now),
+	}
+}
+
+// Resize changes how many answers are remembered.
+func (r *Resolver) Resize(size int) { r.answers.Resize(size) }
+
+// Len counts the remembered answers.
+func (r *Resolver) Len() int { return r.answers.Len() }
+
+// ended makes a Keychain give only what it has at hand.
+var ended = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
+// Cached answers q if that takes no waiting.
+func (r *Resolver) Cached(q Query) (Answer, bool) {
+	p := newPlan(ended, q, time.Time{})
+	if p.incomplete() {
+		return Answer{}, false
+	}
+	return r.remembered(p, q.MaxAge, FromCache)
+}
+
+// Resolve answers q by the time that ctx ends.
+func (r *Resolver) Resolve(ctx context.Context, q Query) Answer {
+	began := r.now()
+	p := newPlan(ctx, q, time.Time{})
+	if answer, ok := r.remembered(p, q.MaxAge, FromCache); ok {
+		return answer
+	}
+	if _, ok := r.stale(p, q); ok {
+		wait := patience
+		if q.MaxAge > 0 && r.registries.Struggling(p[len(p)-1].target.Endpoint) {
+			wait = littlePatience
+		}
+		var cancel context.CancelFunc
+		ctx, cancel = within(ctx, wait)
+		defer cancel()
+	}
+	answer := r.follow(ctx, p, q)
+	if answer.Problem != nil && q.Keychain != nil && mayBeOldLogin(answer) {
+		if renewed := newPlan(ctx, q, began); !renewed.sameLogins(p) {
+			p = renewed
+			answer = r.follow(ctx, p, q)
+		}
+	}
+	switch {
+	case answer.Problem == nil:
+	case !answer.Problem.Reason.IsLookupFailure():
+		r.forget(p)
+	default:
+		if old, ok := r.stale(p, q); ok {
+			age := r.now().Sub(old.ResolvedAt).Round(time.Second)
+			old.Warnings = append(old.Warnings, fmt.Sprintf("using a stale digest for %s, from %s ago: %v", q.Ref, age, answer.Problem))
+			return old
+		}
+	}
+	answer.Warnings = p.notes()
+	return answer
+}
+
+// mayBeOldLogin allows for registries that answer a bad login with 404.
+func mayBeOldLogin(a Answer) bool {
+	return a.Problem.Reason == image.Unauthorized || a.Problem.Reason == image.NotFound && a.Source == FromRegistry
+}
+
+func (r *Resolver) stale(p plan, q Query) (Answer, bool) {
+	if !q.OrStale {
+		return Answer{}, false
+	}
+	return r.remembered(p, time.Duration(q.Rules.Policy.Cache.StaleFor), Stale)
+}
+
+// remembered returns the newest answer that any attempt in the plan has had.
+func (r *Resolver) remembered(p plan, maxAge time.Duration, source Source) (Answer, bool) {
+	var newest cache.Entry[registry.Manifest]
+	for _, s := range p {
+		for _, login := range s.Logins {
+			if entry, ok := r.answers.Stale(s.answerKey(login)); ok && entry.At.After(newest.At) {
+				newest = entry
+			}
+		}
+	}
+	if newest.At.IsZero() || r.now().Sub(newest.At) >= maxAge {
+		return Answer{}, false
+	}
+	answer := answerOf(newest, source)
+	answer.Warnings = p.notes()
+	return answer, true
+}
+
+// forget keeps a later outage from reviving a tag that the registry has denied.
+func (r *Resolver) forget(p plan) {
+	for _, s := range p {
+		for _, login := range s.Logins {
+			r.answers.Remove(s.answerKey(login))
+		}
+	}
+}
+
+func answerOf(entry cache.Entry[registry.Manifest], source Source) Answer {
+	return Answer{Digest: entry.Value.Digest, MediaType: entry.Value.MediaType, Source: source, ResolvedAt: entry.At}
+}
+
+// within ends after limit, or half of the time that ctx has left if that is less.
+func within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)/2)
+	}
+	return context.WithTimeout(ctx, limit)
+}
