@@ -26,8 +26,12 @@ type Login struct {
 	auth func() authn.AuthConfig
 }
 
-// NewLogin returns a login that is identified by its secret.
+// NewLogin returns a login that is identified by its secret, or the anonymous
+// one if there is none.
 func NewLogin(origin string, auth authn.AuthConfig) Login {
+	if auth.Username+auth.Password+auth.IdentityToken+auth.RegistryToken == "" {
+		return Login{}
+	}
 	sum := digest.FromString(fmt.Sprintf("%q %q %q %q", auth.Username, auth.Password, auth.IdentityToken, auth.RegistryToken))
 	return Login{
 		Identity:    Identity(sum.Encoded()),
@@ -35,6 +39,16 @@ func NewLogin(origin string, auth authn.AuthConfig) Login {
 		Origin:      origin,
 		auth:        func() authn.AuthConfig { return auth },
 	}
+}
+
+// rotatingLogin is identified by its source, so that the answers which an outage
+// will need outlive the token that they were obtained with.
+func rotatingLogin(origin string, auth authn.AuthConfig) Login {
+	login := NewLogin(origin, auth)
+	if !login.IsAnonymous() {
+		login.Identity = Identity(origin)
+	}
+	return login
 }
 
 // IsAnonymous reports whether the login has no secret.
@@ -64,6 +78,8 @@ type Found struct {
 	Logins []Login
 	// Notes name the sources that are absent or unusable.
 	Notes []string
+	// Hint is worth saying only if the registry refuses.
+	Hint string
 	// Incomplete is set if a source could not be asked, so that a refusal by the
 	// registry proves nothing about the image.
 	Incomplete bool

@@ -7,10 +7,10 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net/http"
-	"os"
 	"time"
 
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/textfile"
 )
 
 // caFileTTL is how soon a changed caFile takes effect.
@@ -36,7 +36,7 @@ func readRoots(path string) (*x509.CertPool, []byte, error) {
 	if path == "" {
 		return nil, nil, nil
 	}
-	ca, err := os.ReadFile(path)
+	ca, err := textfile.Read(path)
 	if err != nil {
 		return nil, nil, fmt.Errorf("caFile: %w", err)
 	}
@@ -44,7 +44,7 @@ func readRoots(path string) (*x509.CertPool, []byte, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("system roots: %w", err)
 	}
-	if !roots.AppendCertsFromPEM(bytes.TrimPrefix(ca, []byte("\ufeff"))) {
+	if !roots.AppendCertsFromPEM(ca) {
 		return nil, nil, fmt.Errorf("caFile %s holds no PEM certificate", path)
 	}
 	return roots, ca, nil

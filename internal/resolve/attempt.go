@@ -3,6 +3,7 @@ package resolve
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,14 +42,18 @@ func (r *Resolver) visit(ctx context.Context, s stop, q Query) Answer {
 		}
 		telling = moreTelling(telling, answer)
 	}
-	if telling.Problem.Reason != image.Unauthorized || len(s.Notes) == 0 {
+	notes := s.Notes
+	if s.Hint != "" {
+		notes = append(slices.Clip(notes), s.Hint)
+	}
+	if telling.Problem.Reason != image.Unauthorized || len(notes) == 0 {
 		return telling
 	}
 	reason := image.Unauthorized
 	if s.Incomplete {
 		reason = image.Unavailable
 	}
-	telling.Problem = image.Problemf(reason, "%s (%s)", telling.Problem.Detail, strings.Join(s.Notes, "; "))
+	telling.Problem = image.Problemf(reason, "%s (%s)", telling.Problem.Detail, strings.Join(notes, "; "))
 	return telling
 }
 

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/lookup"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/registry"
+	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/version"
+)
+
+// cliTimeout is longer than the server's: no pod is waiting.
+const cliTimeout = 30 * time.Second
+
+type policyFlags struct {
+	config string
+	allow  []string
+}
+
+func addPolicyFlags(cmd *cobra.Command) *policyFlags {
+	var f policyFlags
+	cmd.Flags().StringVar(&f.config, "config", "", "policy `file`, YAML or JSON")
+	cmd.Flags().StringArrayVar(&f.allow, "allow", nil, "add `patterns` to the allow-list, such as ghcr.io/acme,docker.io/library")
+	return &f
+}
+
+func (f *policyFlags) given() bool { return f.config != "" || len(f.allow) > 0 }
+
+func (f *policyFlags) patterns() (image.Patterns, error) {
+	patterns, err := image.ParsePatterns(f.allow...)
+	if err != nil {
+		return nil, fmt.Errorf("--allow: %w", err)
+	}
+	return patterns, nil
+}
+
+// load allows any registry if neither flag is given.
+func (f *policyFlags) load() (*policy.Policy, error) {
+	if !f.given() {
+		return policy.Personal(), nil
+	}
+	allow, err := f.patterns()
+	if err != nil {
+		return nil, err
+	}
+	file := policy.Defaults()
+	if f.config != "" {
+		if file, err = policy.Load(f.config); err != nil && !errors.Is(err, policy.ErrEmpty) {
+			return nil, err
+		}
+	}
+	pol := policy.New(file, allow...)
+	return pol, pol.CheckAllowList()
+}
+
+// newLookups is the core of the webhook, with the caller's Docker logins.
+func newLookups(cmd *cobra.Command, pol *policy.Policy, cluster credentials.Cluster) *lookup.Service {
+	registries := registry.New(registry.Options{Timeout: cliTimeout, UserAgent: version.UserAgent()})
+	return &lookup.Service{
+		Resolver: resolve.New(registries, pol.Cache.Size, time.Now),
+		Credentials: credentials.NewFinder(credentials.Options{
+			Cluster:      cluster,
+			DockerConfig: credentials.DockerConfigPath(),
+			Now:          time.Now,
+			Log:          slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)),
+		}),
+	}
+}

@@ -1,0 +1,69 @@
+// Command pinner pins container image tags to digests: as an admission webhook,
+// an HTTP API and a command line.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// exitCode is an error whose cause has already been printed.
+type exitCode int
+
+const (
+	exitFindings exitCode = 1
+	exitFailure  exitCode = 2
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+var errTerminated = errors.New("terminated")
+
+func main() {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		if <-signals == syscall.SIGTERM {
+			cancel(errTerminated)
+		}
+		cancel(nil)
+		signal.Stop(signals) // a second one ends the process
+	}()
+	os.Exit(run(ctx, newRoot()))
+}
+
+func run(ctx context.Context, root *cobra.Command) int {
+	err := root.ExecuteContext(ctx)
+	if code, printed := errors.AsType[exitCode](err); printed || err == nil {
+		return int(code)
+	}
+	root.PrintErrln("pinner:", printable(err.Error()))
+	return int(exitFailure)
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "pinner",
+		Short: "Pin container image tags to digests",
+		Long: `pinner resolves image tags to digests, pins Kubernetes pods to them, and rejects
+latest and tags that do not resolve. Start with: pinner demo
+
+Each flag has a variable: --api-token-file is PINNER_API_TOKEN_FILE.
+Exit status: 0 clean, 1 a violation or finding, 2 could not run or look up.`,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd.Flags()) },
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(newDemo(), newServe(), newResolve(), newCerts(), newVersion())
+	return root
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/goccy/go-json/jsontext"
+	json "github.com/goccy/go-json/v2"
+	"github.com/spf13/cobra"
+
+	"pinner.dev/pinner/internal/image"
+)
+
+type format string
+
+const (
+	textFormat format = "text"
+	jsonFormat format = "json"
+)
+
+// formatFlag takes one of its choices; the first is the default.
+type formatFlag struct {
+	format
+	choices []format
+}
+
+func newFormatFlag(choices ...format) *formatFlag { return &formatFlag{choices[0], choices} }
+
+func addOutputFlag(cmd *cobra.Command, choices ...format) *formatFlag {
+	flag := newFormatFlag(choices...)
+	cmd.Flags().VarP(flag, "output", "o", fmt.Sprintf("one of %v", choices))
+	return flag
+}
+
+func (f *formatFlag) String() string { return string(f.format) }
+func (f *formatFlag) Type() string   { return "format" }
+
+func (f *formatFlag) Set(typed string) error {
+	if f.format = format(strings.ToLower(typed)); !slices.Contains(f.choices, f.format) {
+		return fmt.Errorf("use one of %v", f.choices)
+	}
+	return nil
+}
+
+func printJSON[T any](w io.Writer, value T) error {
+	data, err := json.Marshal(value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	if err == nil {
+		_, err = w.Write(append(data, '\n'))
+	}
+	return err
+}
+
+// printable escapes what a terminal would obey, and keeps line breaks.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// status gathers the exit code; a failed lookup outranks a violation.
+type status struct{ code exitCode }
+
+func (s *status) note(reason image.Reason) {
+	if reason.IsLookupFailure() {
+		s.code = exitFailure
+	}
+	s.code = max(s.code, exitFindings)
+}
+
+func (s *status) err() error {
+	if s.code == 0 {
+		return nil
+	}
+	return s.code
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pinner.dev/pinner/internal/api"
+	"pinner.dev/pinner/internal/certs"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/server"
+	"pinner.dev/pinner/internal/textfile"
+)
+
+// resolverFlags choose between asking registries and asking a pinner.
+type resolverFlags struct {
+	server, serverCA, tokenFile string
+	api.Options
+}
+
+func addResolverFlags(cmd *cobra.Command) *resolverFlags {
+	var f resolverFlags
+	flags := cmd.Flags()
+	flags.StringVar(&f.Platform, "platform", "", "pick one `os/arch` of a multi-platform image, such as linux/arm64")
+	flags.BoolVar(&f.AnyTag, "any-tag", false, "resolve a forbidden tag, such as latest, too")
+	flags.StringVar(&f.server, "server", "", "resolve through the pinner at this `URL`, under its policy and with its logins")
+	flags.StringVar(&f.serverCA, "server-ca", "", "`file` with the CA of --server")
+	flags.StringVar(&f.tokenFile, "api-token-file", "", "`file` with a bearer token for --server")
+	return &f
+}
+
+func (f *resolverFlags) resolver(cmd *cobra.Command, pol *policy.Policy) (api.Resolver, error) {
+	if f.server == "" {
+		lookups := newLookups(cmd, pol, nil)
+		return api.Local{Lookups: lookups, Subject: lookups.Node(pol.For(""))}, nil
+	}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}}
+	if f.serverCA != "" {
+		bundle, err := textfile.Read(f.serverCA)
+		if err == nil {
+			transport.TLSClientConfig.RootCAs, err = certs.Pool(bundle)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--server-ca: %w", err)
+		}
+	}
+	tokens := []string{""}
+	if f.tokenFile != "" {
+		text, err := textfile.Read(f.tokenFile)
+		if err == nil {
+			tokens, err = server.SplitTokens(string(text))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--api-token-file: %w", err)
+		}
+	}
+	return api.NewClient(f.server, tokens[0], &http.Client{Transport: transport, Timeout: 2 * time.Minute})
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/kube"
+	"pinner.dev/pinner/internal/service"
+)
+
+type serveFlags struct {
+	service.Options
+	policy                *policyFlags
+	kubeconfig, decisions string
+	debug                 bool
+	logFormat             *formatFlag
+	shutdownDelay         time.Duration
+}
+
+func newServe() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "serve",
+		Short:   "Run the admission webhooks and the resolve API",
+		Example: "  pinner serve --allow docker.io/library,ghcr.io/acme --cert tls.crt --key tls.key",
+		Args:    cobra.NoArgs,
+	}
+	f := serveFlags{policy: addPolicyFlags(cmd), logFormat: newFormatFlag(textFormat, jsonFormat)}
+	flags := cmd.Flags()
+	flags.StringVar(&f.Listen, "listen", ":8443", "`address` of the admission routes and the resolve API")
+	flags.StringVar(&f.APIListen, "api-listen", "", "move the resolve API to this `address`")
+	flags.StringVar(&f.OpsListen, "ops-listen", ":9090", "`address` of /metrics, /healthz and /readyz, in plain HTTP; empty for none")
+	flags.StringVarP(&f.Cert, "cert", "c", "", "serving certificate `file`")
+	flags.StringVarP(&f.Key, "key", "k", "", "`file` with the key of --cert")
+	flags.StringVar(&f.ClientCA, "client-ca", "", "admission routes need a client certificate from a CA in this `file`")
+	flags.StringVar(&f.APITokenFile, "api-token-file", "", "/v1 needs a bearer token from this `file`, and then uses pinner's own logins")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "`file` for cluster access (default: the pod's service account)")
+	flags.BoolVar(&f.PullSecrets, "pull-secrets", true, "read pods' pull secrets")
+	flags.StringVar(&f.decisions, "decisions", "-", "append records to this `file`; - is standard output")
+	flags.DurationVar(&f.shutdownDelay, "shutdown-delay", 5*time.Second, "after SIGTERM, keep serving for this long, until Services have let go")
+	flags.Var(f.logFormat, "log-format", "text or json")
+	flags.BoolVar(&f.debug, "debug", false, "log each request that is turned away")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.serve(cmd) }
+	return cmd
+}
+
+func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
+	f.Config, f.DockerConfig, f.Log, f.Decisions = f.policy.config, credentials.DockerConfigPath(), f.logger(cmd), cmd.OutOrStdout()
+	klog.SetSlogLogger(f.Log)
+	signal.Ignore(syscall.SIGPIPE) // a log collector that dies must not take admission with it
+	if f.Allow, err = f.policy.patterns(); err != nil {
+		return err
+	}
+	if f.Cluster, err = kube.Connect(f.kubeconfig); err != nil && !errors.Is(err, kube.ErrNoCluster) {
+		return err
+	}
+	if f.decisions != "-" && f.decisions != "" {
+		file, openErr := os.OpenFile(f.decisions, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		if openErr != nil {
+			return fmt.Errorf("--decisions: %w", openErr)
+		}
+		defer func() { err = errors.Join(err, file.Close()) }()
+		f.Decisions = file
+	}
+	ctx := cmd.Context()
+	running, err := service.Start(ctx, f.Options)
+	if err != nil {
+		return err
+	}
+	select {
+	case err = <-running.Failed():
+	case <-ctx.Done():
+		f.Log.Info("shutting down")
+		if running.Drain(); errors.Is(context.Cause(ctx), errTerminated) {
+			time.Sleep(f.shutdownDelay)
+		}
+	}
+	return errors.Join(err, running.Stop(ctx))
+}
+
+func (f *serveFlags) logger(cmd *cobra.Command) *slog.Logger {
+	var options slog.HandlerOptions
+	if f.debug {
+		options.Level = slog.LevelDebug
+	}
+	if f.logFormat.format == jsonFormat {
+		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &options))
+	}
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &options))
+}

@@ -1,0 +1,23 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"pinner.dev/pinner/internal/version"
+)
+
+func newVersion() *cobra.Command {
+	cmd := &cobra.Command{Use: "version", Short: "Print the version and commit", Args: cobra.NoArgs}
+	output := addOutputFlag(cmd, textFormat, jsonFormat)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		info := version.Get()
+		if output.format == jsonFormat {
+			return printJSON(cmd.OutOrStdout(), info)
+		}
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "pinner %s (commit %s, %s)\n", info.Version, info.Commit, info.Go)
+		return err
+	}
+	return cmd
+}

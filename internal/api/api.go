@@ -1,0 +1,84 @@
+// Package api is the resolve API apart from its transport: the wire types, an
+// implementation in this process, and a client for one in another.
+package api
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/opencontainers/go-digest"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/resolve"
+)
+
+// MaxBatch is the most images that one request may hold.
+const MaxBatch = 1000
+
+// OpenAPI describes the HTTP API.
+//
+//go:embed openapi.json
+var OpenAPI []byte
+
+// Options apply to every image of a request.
+type Options struct {
+	// MaxAge permits a cached answer up to that old.
+	MaxAge   policy.Duration `json:"maxAge,omitzero"`
+	Platform string          `json:"platform,omitzero"`
+	// AnyTag resolves a forbidden tag too.
+	AnyTag bool `json:"anyTag,omitzero"`
+}
+
+// Batch is the body of POST /v1/resolve.
+type Batch struct {
+	Images []string `json:"images"`
+	Options
+}
+
+// Results is the reply to a Batch.
+type Results struct {
+	Results []Result `json:"results"`
+}
+
+// Result is a pinned reference, or a Reason and Message.
+type Result struct {
+	Image      string          `json:"image"`
+	Pinned     string          `json:"pinned,omitzero"`
+	Digest     digest.Digest   `json:"digest,omitzero"`
+	MediaType  types.MediaType `json:"mediaType,omitzero"`
+	Source     resolve.Source  `json:"source,omitzero"`
+	ResolvedAt time.Time       `json:"resolvedAt,omitzero"`
+	Reason     image.Reason    `json:"reason,omitzero"`
+	Message    string          `json:"message,omitzero"`
+}
+
+func failed(written string, problem *image.Problem) Result {
+	return Result{Image: written, Reason: problem.Reason, Message: fmt.Sprintf("image %s: %v", image.Quote(written), problem)}
+}
+
+// Problem is an RFC 9457 problem. Reason is an image.Reason, or one of the
+// server's own for a request that never got as far as an image.
+type Problem struct {
+	Type   string `json:"type"`
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+	Reason string `json:"reason"`
+	Image  string `json:"image,omitzero"`
+}
+
+// Policy is the reply to GET /v1/policy.
+type Policy struct {
+	Revision policy.Revision `json:"revision"`
+	policy.File
+}
+
+// Resolver gives a Result for each image, in order. An error means that it
+// could not be asked.
+type Resolver interface {
+	Resolve(ctx context.Context, images []string, o Options) ([]Result, error)
+}

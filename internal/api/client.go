@@ -1,0 +1,93 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/goccy/go-json/jsontext"
+	json "github.com/goccy/go-json/v2"
+
+	"pinner.dev/pinner/internal/image"
+)
+
+const maxReplySize = 16 << 20
+
+// Client resolves through a pinner's HTTP API.
+type Client struct {
+	endpoint string
+	token    string
+	http     *http.Client
+}
+
+// NewClient takes the server's base URL, and a bearer token or "".
+func NewClient(server, token string, client *http.Client) (*Client, error) {
+	u, err := url.Parse(strings.TrimSpace(server))
+	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
+		return nil, errors.New("the server must be a URL such as https://pinner.example:8444, with no login in it")
+	}
+	return &Client{endpoint: u.JoinPath("v1", "resolve").String(), token: token, http: client}, nil
+}
+
+// Resolve sends the images in batches of MaxBatch.
+func (c *Client) Resolve(ctx context.Context, images []string, o Options) ([]Result, error) {
+	results := make([]Result, 0, len(images))
+	for chunk := range slices.Chunk(images, MaxBatch) {
+		answered, err := c.post(ctx, Batch{Images: chunk, Options: o})
+		if err != nil {
+			return nil, fmt.Errorf("resolving through the server: %w", err)
+		}
+		results = append(results, answered...)
+	}
+	return results, nil
+}
+
+func (c *Client) post(ctx context.Context, batch Batch) ([]Result, error) {
+	body, err := json.Marshal(batch, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if c.token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	var reply struct {
+		Results
+		Detail string `json:"detail"`
+	}
+	err = json.UnmarshalRead(io.LimitReader(resp.Body, maxReplySize), &reply)
+	switch {
+	case err == nil && reply.Detail != "":
+		return nil, fmt.Errorf("HTTP %d: %s", resp.StatusCode, image.Quote(reply.Detail))
+	case err != nil, len(reply.Results.Results) != len(batch.Images), !allSound(reply.Results.Results):
+		return nil, fmt.Errorf("%s answered HTTP %d, and not as pinner's resolve API does", c.endpoint, resp.StatusCode)
+	}
+	return reply.Results.Results, nil
+}
+
+// allSound keeps a broken server's text out of users' files and terminals.
+func allSound(results []Result) bool {
+	return !slices.ContainsFunc(results, func(r Result) bool {
+		if r.Reason != "" {
+			return strings.ContainsFunc(string(r.Reason)+r.Message, unicode.IsControl)
+		}
+		ref, problem := image.Parse(r.Pinned)
+		return problem != nil || !ref.IsPinned() || ref.Digest() != r.Digest
+	})
+}

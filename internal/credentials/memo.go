@@ -1,0 +1,80 @@
+package credentials
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"pinner.dev/pinner/internal/cache"
+)
+
+const (
+	maxRemembered = 2048
+	// retryAfter is how long a source that failed is left alone.
+	retryAfter = 5 * time.Second
+	// oldCopyPatience is how long a pod waits for a new copy if there is an old one.
+	oldCopyPatience = time.Second
+)
+
+var errNoAnswer = errors.New("no answer in time")
+
+// memo remembers what one kind of source has said. While the source fails, the
+// last good copy stands in.
+type memo[K comparable, V any] struct {
+	readings *cache.Cache[K, reading[V]]
+	now      func() time.Time
+	read     func(context.Context, K) (V, time.Duration, error)
+	timeout  time.Duration
+	// rest is the least time between two reads that refusals bring about.
+	rest time.Duration
+}
+
+type reading[V any] struct {
+	value V
+	err   error
+}
+
+func newMemo[K comparable, V any](now func() time.Time, timeout, rest time.Duration, read func(context.Context, K) (V, time.Duration, error)) *memo[K, V] {
+	return &memo[K, V]{readings: cache.New[K, reading[V]](maxRemembered, now), now: now, read: read, timeout: timeout, rest: rest}
+}
+
+// get reads again what has expired or was read before since. If ctx has already
+// ended, it gives only what needs no reading.
+func (m *memo[K, V]) get(ctx context.Context, key K, since time.Time) (V, error) {
+	old, held := m.readings.Stale(key)
+	now := m.now()
+	outdated := func(e cache.Entry[reading[V]]) bool { return e.At.Before(since) && now.Sub(e.At) >= m.rest }
+	switch {
+	case held && now.Before(old.Expires) && !outdated(old):
+		return old.Value.value, old.Value.err
+	case ctx.Err() != nil:
+		return *new(V), errNoAnswer
+	}
+	m.readings.RemoveIf(key, outdated)
+	if held = held && old.Value.err == nil; held {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, oldCopyPatience)
+		defer cancel()
+	}
+	entry, err := m.readings.Load(ctx, key, func(ctx context.Context) (reading[V], time.Duration, error) {
+		ctx, cancel := context.WithTimeout(ctx, m.timeout)
+		defer cancel()
+		value, ttl, err := m.read(ctx, key)
+		switch {
+		case err == nil:
+			return reading[V]{value: value}, ttl, nil
+		case held:
+			return old.Value, retryAfter, nil
+		case ctx.Err() != nil:
+			err = errNoAnswer
+		}
+		return reading[V]{err: err}, retryAfter, nil
+	})
+	switch {
+	case err == nil:
+		return entry.Value.value, entry.Value.err
+	case held:
+		return old.Value.value, nil
+	}
+	return *new(V), errNoAnswer
+}

@@ -1,0 +1,137 @@
+// Package lookup gets the digests of one request's images: each distinct image
+// once, the uncached ones in parallel. Every door asks through it.
+package lookup
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/workload"
+)
+
+// maxParallel is twice the bound per registry, so that one that hangs leaves
+// room for the others.
+const maxParallel = 64
+
+// Service is safe for concurrent use.
+type Service struct {
+	Resolver    *resolve.Resolver
+	Credentials *credentials.Finder
+}
+
+// Subject is who is asking, and how.
+type Subject struct {
+	Rules     *policy.Rules
+	Keychain  resolve.Keychain
+	Freshness resolve.Freshness
+	Platform  string
+	// Slots, if set, bounds the lookups of all subjects that share it.
+	Slots chan struct{}
+	// Progress, if set, is called from any goroutine as each distinct image is done.
+	Progress func(total int)
+}
+
+// Node is the subject for a pod whose pull secrets are unknown.
+func (s *Service) Node(rules *policy.Rules) Subject {
+	return s.admission(rules, credentials.Pod{})
+}
+
+// Workload is the subject for a pod or a template.
+func (s *Service) Workload(rules *policy.Rules, kind workload.Kind, object *workload.Object) Subject {
+	spec := kind.PodSpec(object)
+	pod := credentials.Pod{Namespace: rules.Namespace, PullSecrets: spec.PullSecrets()}
+	// A pod has been given its account's secrets by now; a template never is.
+	if kind != workload.Pod && len(pod.PullSecrets) == 0 {
+		pod.ServiceAccount = spec.ServiceAccount()
+	}
+	return s.admission(rules, pod)
+}
+
+func (s *Service) admission(rules *policy.Rules, pod credentials.Pod) Subject {
+	return Subject{
+		Rules:     rules,
+		Keychain:  s.Credentials.Keychain(pod, rules.Policy.Credentials.Cloud),
+		Freshness: resolve.Freshness{MaxAge: time.Duration(rules.Policy.Cache.TTL), OrStale: true},
+	}
+}
+
+// All returns an answer for each reference, in order.
+func (s *Service) All(ctx context.Context, subject *Subject, refs []image.Ref) []resolve.Answer {
+	answers := make([]resolve.Answer, len(refs))
+	var waiting map[image.Ref][]int
+	var order []image.Ref
+	for i, ref := range refs {
+		var ok bool
+		if answers[i], ok = s.cached(subject, ref); ok {
+			continue
+		}
+		if waiting == nil {
+			waiting = map[image.Ref][]int{}
+		}
+		if waiting[ref] == nil {
+			order = append(order, ref)
+		}
+		waiting[ref] = append(waiting[ref], i)
+	}
+	if len(order) == 0 {
+		return answers
+	}
+	var group errgroup.Group
+	group.SetLimit(maxParallel)
+	for _, ref := range order {
+		group.Go(func() error {
+			answer := s.ask(ctx, subject, ref)
+			for _, i := range waiting[ref] {
+				answers[i] = answer
+			}
+			if subject.Progress != nil {
+				subject.Progress(len(order))
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // problems travel in the answers
+	return answers
+}
+
+func (s *Service) cached(subject *Subject, ref image.Ref) (resolve.Answer, bool) {
+	return s.Resolver.Cached(subject.query(ref))
+}
+
+func (s *Service) ask(ctx context.Context, subject *Subject, ref image.Ref) (answer resolve.Answer) {
+	defer func() { // no HTTP server's recovery covers this goroutine
+		if cause := recover(); cause != nil {
+			answer = resolve.Answer{Problem: image.Problemf(image.Unavailable, "internal error: %v; try again", cause)}
+		}
+	}()
+	if subject.Slots != nil {
+		select {
+		case subject.Slots <- struct{}{}:
+			defer func() { <-subject.Slots }()
+		case <-ctx.Done():
+			return resolve.Answer{Problem: image.Problemf(image.Unavailable, "time ran out behind other lookups; try again, with fewer images or a maxAge")}
+		}
+	}
+	return s.Resolver.Resolve(ctx, subject.query(ref))
+}
+
+func (s *Subject) query(ref image.Ref) resolve.Query {
+	return resolve.Query{Ref: ref, Rules: s.Rules, Keychain: s.Keychain, Platform: s.Platform, Freshness: s.Freshness}
+}
+
+// Warnings collects the distinct warnings of answers.
+func Warnings(answers []resolve.Answer) []string {
+	var warnings []string
+	for i := range answers {
+		warnings = append(warnings, answers[i].Warnings...)
+	}
+	slices.Sort(warnings)
+	return slices.Compact(warnings)
+}

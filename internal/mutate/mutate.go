@@ -1,0 +1,130 @@
+// Package mutate turns a pod's images into a JSON patch that pins them. It never
+// denies: what it may not or cannot pin it leaves for validate to judge, so a
+// forbidden tag is never laundered into a digest.
+package mutate
+
+import (
+	"context"
+	"time"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/lookup"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record"
+	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/workload"
+)
+
+// Mutator is safe for concurrent use.
+type Mutator struct {
+	Lookups *lookup.Service
+	Now     func() time.Time
+}
+
+// Mutation is the answer to one request. Patch is nil if nothing changes.
+type Mutation struct {
+	record.Outcome
+	Patch    []byte
+	Warnings []string
+}
+
+// Review pins the images that a request sets in a pod. Templates are never
+// touched: their controllers, and GitOps tools, would undo that without end.
+func (m *Mutator) Review(ctx context.Context, pol *policy.Policy, req *workload.Request) Mutation {
+	kind, ok := req.Workload()
+	if !ok || kind != workload.Pod {
+		return Mutation{Outcome: record.Untouched()}
+	}
+	if req.IsMirrorPod() {
+		return Mutation{Outcome: record.Exempted(record.MirrorPod)}
+	}
+	rules, images, now := pol.For(req.Namespace), req.Changed(kind), m.Now()
+	result := Mutation{Outcome: record.Untouched()}
+	result.Images = make([]record.Image, len(images))
+	refs, places := make([]image.Ref, 0, len(images)), make([]int, 0, len(images))
+	for i, img := range images {
+		entry := &result.Images[i]
+		entry.Container, entry.Image = img.Key(), img.Written
+		if ref, needed := prepare(rules, img, now, entry); needed {
+			refs, places = append(refs, ref), append(places, i)
+		}
+	}
+	if len(refs) > 0 {
+		subject := m.Lookups.Workload(rules, kind, req.Object)
+		answers := m.Lookups.All(ctx, &subject, refs)
+		for j, answer := range answers {
+			result.settle(rules, images[places[j]], &result.Images[places[j]], refs[j], answer)
+		}
+		result.Warnings = append(result.Warnings, lookup.Warnings(answers)...)
+	}
+	if result.Patch = patch(req, images, result.Images); result.Patch != nil {
+		result.Result, result.Action = record.Pinned, record.Patch
+	}
+	for i := range result.Images {
+		if reason := result.Images[i].Reason; reason != "" {
+			result.Blame(reason)
+		}
+	}
+	return result
+}
+
+// prepare fills in what needs no lookup, and returns the reference to look up
+// if one is needed.
+func prepare(rules *policy.Rules, img workload.Image, now time.Time, entry *record.Image) (image.Ref, bool) {
+	if rules.Policy.IsPlaceholder(img.Written) {
+		entry.Result = record.Exempt
+		return image.Ref{}, false
+	}
+	read := rules.Read(img.Written, true, now)
+	if read.Rewritten {
+		entry.Rewritten = read.Ref.String()
+	}
+	switch {
+	case read.Exception != nil && !read.Rewritten:
+		entry.Result, entry.Exception = record.Exempt, read.Exception.Name
+	case read.Problem == nil && isReapplied(read, img.Stored):
+		entry.Result, entry.Pinned = record.Restored, img.Stored
+	case read.Exception != nil:
+		entry.Result, entry.Exception = record.Exempt, read.Exception.Name
+	default:
+		if problem := rules.Judge(read); problem != nil {
+			entry.Fail(problem)
+		} else if read.Ref.IsPinned() {
+			entry.Result, entry.Pinned, entry.Source = record.Pinned, read.Ref.String(), resolve.Given
+		} else {
+			return read.Ref, true
+		}
+	}
+	return image.Ref{}, false
+}
+
+// isReapplied reports whether stored is what pinner once made of this very
+// reference. Any other string, however equivalent, restarts the container, and
+// for an image volume fails the update.
+func isReapplied(read policy.Reading, stored string) bool {
+	if stored == "" {
+		return false
+	}
+	old, problem := image.Parse(stored)
+	if problem != nil {
+		return false
+	}
+	if read.Original.IsPinned() {
+		return old == read.Original || old == read.Ref
+	}
+	oldTag, _ := old.Tagged()
+	original, _ := read.Original.Tagged()
+	rewritten, _ := read.Ref.Tagged()
+	return old.IsPinned() && oldTag == original || read.Rewritten && (oldTag == rewritten || old == read.Ref)
+}
+
+func (m *Mutation) settle(rules *policy.Rules, img workload.Image, entry *record.Image, ref image.Ref, answer resolve.Answer) {
+	if answer.Problem == nil {
+		entry.Result, entry.Pinned, entry.Source = record.Pinned, ref.Pin(answer.Digest).String(), answer.Source
+		return
+	}
+	entry.Fail(answer.Problem)
+	if rules.Mentions(answer.Problem.Reason) {
+		m.Warnings = append(m.Warnings, img.Describe(answer.Problem))
+	}
+}

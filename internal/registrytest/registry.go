@@ -1,0 +1,180 @@
+// Package registrytest is a registry for tests, on loopback, that counts its
+// requests and fails on demand.
+package registrytest
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/opencontainers/go-digest"
+
+	"pinner.dev/pinner/internal/certs"
+)
+
+// Counts are the requests that have arrived, intercepted ones too.
+type Counts struct{ Pings, Tokens, Heads, Gets int }
+
+// Manifests is the number of manifest requests.
+func (c Counts) Manifests() int { return c.Heads + c.Gets }
+
+// Total is the number of all requests.
+func (c Counts) Total() int { return c.Pings + c.Tokens + c.Manifests() }
+
+// Interceptor sees each request first, and reports whether it has answered it.
+type Interceptor func(http.ResponseWriter, *http.Request) bool
+
+type manifest struct {
+	mediaType types.MediaType
+	body      []byte
+}
+
+// Registry serves HTTPS. It asks for a bearer token, as Docker Hub does, and
+// grants one to anyone for a repository that is not Private.
+type Registry struct {
+	// Host is 127.0.0.1 and a port; CAFile holds the CA of its certificate.
+	Host, CAFile string
+
+	mu          sync.Mutex
+	manifests   map[string]manifest // by path:tag and by path:digest
+	logins      map[string]string   // user:password by private repository
+	tokens      map[string]string   // the repository that each opens
+	serial      int
+	counts      Counts
+	interceptor Interceptor
+}
+
+// New starts a Registry whose certificate also holds the given names.
+func New(tb testing.TB, names ...string) *Registry {
+	tb.Helper()
+	must := func(err error) {
+		if err != nil {
+			tb.Fatal(err)
+		}
+	}
+	ca, err := certs.NewAuthority(time.Now(), time.Hour)
+	must(err)
+	pair, err := certs.NewServer(ca, append([]string{"127.0.0.1"}, names...), time.Now(), time.Hour)
+	must(err)
+	certificate, err := pair.Parse()
+	must(err)
+	r := &Registry{
+		CAFile:    filepath.Join(tb.TempDir(), "registry-ca.crt"),
+		manifests: map[string]manifest{}, logins: map[string]string{}, tokens: map[string]string{},
+	}
+	must(os.WriteFile(r.CAFile, ca.Cert, 0o600))
+	server := httptest.NewUnstartedServer(r)
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{*certificate}, MinVersion: tls.VersionTLS12}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	tb.Cleanup(func() {
+		server.CloseClientConnections() // frees the handlers that Hang
+		server.Close()
+	})
+	r.Host = server.Listener.Addr().String()
+	return r
+}
+
+// Image qualifies path:tag with the registry's host.
+func (r *Registry) Image(name string) string { return r.Host + "/" + name }
+
+// Push points path:tag at a new index, and returns its digest.
+func (r *Registry) Push(name string) digest.Digest {
+	r.mu.Lock()
+	r.serial++
+	build := fmt.Sprintf("%s %d", r.Host, r.serial)
+	r.mu.Unlock()
+	body := fmt.Sprintf(`{"schemaVersion":2,"mediaType":%q,"manifests":[],"annotations":{"build":%q}}`, types.OCIImageIndex, build)
+	return r.PushRaw(name, types.OCIImageIndex, []byte(body))
+}
+
+// Pinned is Push, and returns the reference that pinner should make of the name.
+func (r *Registry) Pinned(name string) string { return r.Image(name) + "@" + r.Push(name).String() }
+
+// PushRaw points path:tag at any content, which is also served by its digest.
+func (r *Registry) PushRaw(name string, mediaType types.MediaType, body []byte) digest.Digest {
+	path, _, _ := strings.Cut(name, ":")
+	d := digest.FromBytes(body)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.manifests[name], r.manifests[path+":"+d.String()] = manifest{mediaType, body}, manifest{mediaType, body}
+	return d
+}
+
+// Delete removes path:tag or path@digest, and leaves the other.
+func (r *Registry) Delete(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.manifests, strings.Replace(name, "@", ":", 1))
+}
+
+// Intercept replaces the Interceptor; nil removes it.
+func (r *Registry) Intercept(i Interceptor) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.interceptor = i
+}
+
+// Counts returns the requests since the last call.
+func (r *Registry) Counts() Counts {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	counts := r.counts
+	r.counts = Counts{}
+	return counts
+}
+
+func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if intercept := r.count(req); intercept != nil && intercept(w, req) {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if req.URL.Path == tokenPath {
+		r.grant(w, req)
+		return
+	}
+	path, reference, _ := strings.Cut(strings.TrimPrefix(req.URL.Path, "/v2/"), "/manifests/")
+	if blobPath, blob, ok := strings.Cut(path, "/blobs/"); ok {
+		path, reference = blobPath, blob
+	}
+	if !r.authorize(w, req, path) {
+		return
+	}
+	m, ok := r.manifests[path+":"+reference]
+	if !ok {
+		http.Error(w, `{"errors":[{"code":"MANIFEST_UNKNOWN"}]}`, http.StatusNotFound)
+		return
+	}
+	w.Header().Set("Content-Type", string(m.mediaType))
+	w.Header().Set("Content-Length", strconv.Itoa(len(m.body)))
+	w.Header().Set("Docker-Content-Digest", digest.FromBytes(m.body).String())
+	_, _ = w.Write(m.body)
+}
+
+func (r *Registry) count(req *http.Request) Interceptor {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case req.URL.Path == "/v2/":
+		r.counts.Pings++
+	case req.URL.Path == tokenPath:
+		r.counts.Tokens++
+	case req.Method == http.MethodHead:
+		r.counts.Heads++
+	default:
+		r.counts.Gets++
+	}
+	return r.interceptor
+}

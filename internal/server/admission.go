@@ -1,0 +1,125 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/gin-gonic/gin"
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record"
+	"pinner.dev/pinner/internal/validate"
+	"pinner.dev/pinner/internal/workload"
+)
+
+// reviewReply is an AdmissionReview of either version that holds a response.
+type reviewReply struct {
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+	Response   response `json:"response"`
+}
+
+type response struct {
+	UID       types.UID             `json:"uid"`
+	Allowed   bool                  `json:"allowed"`
+	Status    *status               `json:"status,omitzero"`
+	Patch     []byte                `json:"patch,omitzero"`
+	PatchType admissionv1.PatchType `json:"patchType,omitzero"`
+	Audit     audit                 `json:"auditAnnotations"`
+	Warnings  []string              `json:"warnings,omitzero"`
+}
+
+type status struct {
+	Status  string              `json:"status"`
+	Message string              `json:"message"`
+	Reason  metav1.StatusReason `json:"reason"`
+	Code    int                 `json:"code"`
+}
+
+// audit is what pinner adds to the API server's audit log. UID joins that to
+// pinner's own record.
+type audit struct {
+	PolicyRevision policy.Revision `json:"policy-revision"`
+	Result         record.Result   `json:"result,omitzero"`
+	UID            types.UID       `json:"uid,omitzero"`
+	Findings       string          `json:"findings,omitzero"`
+	BreakGlass     string          `json:"break-glass,omitzero"`
+}
+
+func auditOf(verdict *validate.Verdict, pol *policy.Policy, uid types.UID) audit {
+	const longest = 16 << 10 // audit backends bound the size of an event
+	a := audit{PolicyRevision: pol.Revision, Result: verdict.Result, UID: uid, BreakGlass: verdict.BreakGlass}
+	if verdict.Audited {
+		a.Findings = verdict.Summary()
+	}
+	a.Findings, a.BreakGlass = a.Findings[:min(len(a.Findings), longest)], a.BreakGlass[:min(len(a.BreakGlass), longest)]
+	return a
+}
+
+func (s *Server) mutate(c *gin.Context) {
+	s.review(c, record.Mutate, func(ctx context.Context, pol *policy.Policy, req *workload.Request) (response, record.Outcome) {
+		mutation := s.mutator.Review(ctx, pol, req)
+		r := response{Allowed: true, Warnings: mutation.Warnings, Audit: audit{PolicyRevision: pol.Revision}}
+		// A second pass must not give a key another value: the API server would
+		// log an error for each pod.
+		if mutation.Patch != nil {
+			r.Patch, r.PatchType, r.Audit.Result = mutation.Patch, admissionv1.PatchTypeJSONPatch, "patched"
+		}
+		return r, mutation.Outcome
+	})
+}
+
+func (s *Server) validate(c *gin.Context) {
+	s.review(c, record.Validate, func(ctx context.Context, pol *policy.Policy, req *workload.Request) (response, record.Outcome) {
+		verdict := s.validator.Review(ctx, pol, req)
+		r := response{Allowed: verdict.Allowed, Warnings: verdict.Warnings, Audit: auditOf(&verdict, pol, req.UID)}
+		if !verdict.Allowed {
+			r.Status = &status{metav1.StatusFailure, verdict.Denial(), metav1.StatusReasonForbidden, http.StatusForbidden}
+		}
+		return r, verdict.Outcome
+	})
+}
+
+type reviewer func(context.Context, *policy.Policy, *workload.Request) (response, record.Outcome)
+
+func (s *Server) review(c *gin.Context, route record.Route, answer reviewer) {
+	began := time.Now()
+	var review *workload.Review
+	if !s.decodeBody(c, s.admission, func(body []byte) (err error) {
+		review, err = workload.DecodeReview(body)
+		return err
+	}) {
+		return
+	}
+	ctx, cancel := withTimeAllowed(c, began)
+	defer cancel()
+	pol, req := s.Policy(), review.Request
+	r, outcome := answer(ctx, pol, req)
+	r.UID = req.UID
+	s.decided(&record.Decision{
+		Route:     route,
+		UID:       req.UID,
+		User:      req.UserInfo.Username,
+		Namespace: req.Namespace,
+		Object:    record.Object{Kind: req.Kind.Kind, Name: req.ObjectName(), SubResource: req.SubResource},
+		Operation: string(req.Operation),
+		DryRun:    req.DryRun,
+		Outcome:   outcome,
+	}, pol, began)
+	reply(c, http.StatusOK, jsonType, reviewReply{review.APIVersion, review.Kind, r})
+}
+
+// withTimeAllowed ends well before ?timeout=, which the API server rounds up to
+// whole seconds. The ImagePolicyWebhook's fixed 30 s would use up the whole
+// write, so the default is also the most.
+func withTimeAllowed(c *gin.Context, began time.Time) (context.Context, context.CancelFunc) {
+	timeout := 10 * time.Second
+	if given, err := time.ParseDuration(c.Query("timeout")); err == nil && given > 0 {
+		timeout = min(timeout, given)
+	}
+	return context.WithDeadline(c.Request.Context(), began.Add(max(timeout/2, timeout-2*time.Second)))
+}

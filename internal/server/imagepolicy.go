@@ -1,0 +1,62 @@
+package server
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/gin-gonic/gin"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"pinner.dev/pinner/internal/record"
+	"pinner.dev/pinner/internal/workload"
+)
+
+type imageReviewReply struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Status     struct {
+		Allowed bool   `json:"allowed"`
+		Reason  string `json:"reason,omitzero"`
+		Audit   struct {
+			audit
+			Images map[string]string `json:",embed"`
+		} `json:"auditAnnotations"`
+	} `json:"status"`
+}
+
+func (s *Server) imagePolicy(c *gin.Context) {
+	began := time.Now()
+	var review *workload.ImageReview
+	if !s.decodeBody(c, s.admission, func(body []byte) (err error) {
+		review, err = workload.DecodeImageReview(body)
+		return err
+	}) {
+		return
+	}
+	ctx, cancel := withTimeAllowed(c, began)
+	defer cancel()
+	pol, uid := s.Policy(), uuid.NewUUID() // an ImageReview has none of its own
+	verdict := s.validator.ImageReview(ctx, pol, review)
+	s.decided(&record.Decision{
+		Route: record.ImagePolicy, UID: uid, Namespace: review.Spec.Namespace,
+		Object: record.Object{Kind: string(workload.Pod)}, Outcome: verdict.Outcome,
+	}, pol, began)
+
+	// A refusal would be cached, and would overrule defaultAllow. A 503 with no
+	// body and no Retry-After is the one failure that is not retried.
+	if !verdict.Allowed && verdict.Result == record.LookupFailed {
+		c.AbortWithStatus(http.StatusServiceUnavailable)
+		return
+	}
+	r := imageReviewReply{APIVersion: review.APIVersion, Kind: review.Kind}
+	r.Status.Allowed, r.Status.Reason = verdict.Allowed, verdict.Denial()
+	verdict.Audited = verdict.Allowed // this door cannot warn
+	r.Status.Audit.audit, r.Status.Audit.Images = auditOf(&verdict, pol, uid), map[string]string{}
+	for i, entry := range verdict.Images {
+		if entry.Pinned != "" {
+			r.Status.Audit.Images["image-"+strconv.Itoa(i+1)] = entry.Pinned
+		}
+	}
+	reply(c, http.StatusOK, jsonType, r)
+}

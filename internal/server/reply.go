@@ -1,0 +1,57 @@
+package server
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/gin-gonic/gin"
+	"github.com/goccy/go-json/jsontext"
+	json "github.com/goccy/go-json/v2"
+
+	"pinner.dev/pinner/internal/api"
+)
+
+const (
+	jsonType    = "application/json"
+	problemType = "application/problem+json"
+)
+
+func reply[T any](c *gin.Context, status int, contentType string, value T) {
+	// A query parameter that is echoed need not be UTF-8.
+	body, err := json.MarshalOf(value, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		panic(err) // a reply type that cannot be encoded
+	}
+	header := c.Writer.Header()
+	header["Content-Type"] = []string{contentType}
+	header["Content-Length"] = []string{strconv.Itoa(len(body))}
+	c.Writer.WriteHeader(status)
+	_, _ = c.Writer.Write(body) // a client that has left needs no answer
+}
+
+func problem(c *gin.Context, p api.Problem) {
+	p.Type, p.Title = "about:blank", http.StatusText(p.Status)
+	reply(c, p.Status, problemType, p)
+	c.Abort()
+}
+
+// reject answers a request that never got as far as an image.
+func (s *Server) reject(c *gin.Context, status int, detail string) {
+	reason := "BadRequest"
+	switch status {
+	case http.StatusUnauthorized:
+		reason = "Unauthenticated"
+	case http.StatusRequestEntityTooLarge:
+		reason = "TooLarge"
+	case http.StatusTooManyRequests:
+		reason = "Overloaded"
+		c.Header("Retry-After", "1") // the API server retries within its timeout
+	case http.StatusInternalServerError:
+		reason = "InternalError"
+	}
+	const longest = 1024 // decoders quote the input
+	detail = detail[:min(len(detail), longest)]
+	s.Recorder.Rejected(status)
+	s.Log.Debug("request rejected", "route", c.FullPath(), "status", status, "detail", detail)
+	problem(c, api.Problem{Status: status, Detail: detail, Reason: reason})
+}

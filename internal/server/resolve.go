@@ -1,0 +1,156 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/gin-gonic/gin"
+	json "github.com/goccy/go-json/v2"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"pinner.dev/pinner/internal/api"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/lookup"
+	"pinner.dev/pinner/internal/record"
+)
+
+func (s *Server) resolveOne(c *gin.Context) {
+	var batch api.Batch
+	if err := readQuery(c.Request.URL.RawQuery, &batch); err != nil {
+		s.reject(c, http.StatusBadRequest, err.Error())
+		return
+	}
+	if batch.Images == nil {
+		s.reject(c, http.StatusBadRequest, "the parameter image is missing")
+		return
+	}
+	results, ok := s.resolve(c, batch)
+	if !ok {
+		return
+	}
+	switch result := results[0]; {
+	case result.Reason != "":
+		problem(c, api.Problem{Status: statusOf(result.Reason), Detail: result.Message, Reason: string(result.Reason), Image: result.Image})
+	case c.NegotiateFormat(gin.MIMEJSON, gin.MIMEPlain) == gin.MIMEPlain:
+		c.String(http.StatusOK, "%s\n", result.Pinned)
+	default:
+		reply(c, http.StatusOK, jsonType, result)
+	}
+}
+
+func (s *Server) resolveBatch(c *gin.Context) {
+	var batch api.Batch
+	if !s.decodeBody(c, s.api, func(body []byte) error {
+		switch err := json.Unmarshal(body, &batch, json.RejectUnknownMembers(true)); {
+		case err != nil:
+			return fmt.Errorf(`the body is not {"images": [...]}: %w`, err)
+		case batch.Images == nil:
+			return errors.New("images is missing")
+		case len(batch.Images) > api.MaxBatch:
+			return fmt.Errorf("a batch holds at most %d images, not %d", api.MaxBatch, len(batch.Images))
+		}
+		return readQuery(c.Request.URL.RawQuery, &batch)
+	}) {
+		return
+	}
+	results, ok := s.resolve(c, batch)
+	if !ok {
+		return
+	}
+	status := http.StatusOK
+	for _, result := range results {
+		if result.Reason != "" {
+			status = http.StatusUnprocessableEntity
+		}
+	}
+	reply(c, status, jsonType, api.Results{Results: results})
+}
+
+// readQuery refuses what it does not know: a mistyped platform that was passed
+// over would yield the wrong digest.
+func readQuery(raw string, batch *api.Batch) error {
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return fmt.Errorf("the query is malformed: %w", err)
+	}
+	for key, values := range query {
+		switch value := values[0]; {
+		case len(values) > 1:
+			err = errors.New("is given twice; POST takes many images")
+		case key == "image" && batch.Images == nil:
+			batch.Images = values
+		case key == "platform":
+			batch.Platform = value
+		case key == "maxAge":
+			err = batch.MaxAge.UnmarshalText([]byte(value))
+		case key == "anyTag":
+			if batch.AnyTag, err = strconv.ParseBool(value); err != nil {
+				err = errors.New("must be true or false")
+			}
+		default:
+			err = errors.New("is unknown; the parameters are image (GET only), maxAge, platform and anyTag")
+		}
+		if err != nil {
+			return fmt.Errorf("parameter %s: %w", image.Quote(key), err)
+		}
+	}
+	return nil
+}
+
+func (s *Server) resolve(c *gin.Context, batch api.Batch) ([]api.Result, bool) {
+	began, pol := time.Now(), s.Policy()
+	ctx, cancel := context.WithTimeout(c.Request.Context(), apiTimeout)
+	defer cancel()
+	// An open API has no logins, so that it reveals nothing private.
+	subject := lookup.Subject{Rules: pol.For("")}
+	if s.Tokens != nil {
+		subject = s.Lookups.Node(subject.Rules)
+	}
+	subject.Slots = s.apiLookups
+	results, err := api.Local{Lookups: s.Lookups, Subject: subject}.Resolve(ctx, batch.Images, batch.Options)
+	if err != nil {
+		s.reject(c, http.StatusBadRequest, err.Error())
+		return nil, false
+	}
+	s.decided(&record.Decision{Route: record.Resolve, UID: uuid.NewUUID(), Outcome: outcomeOf(results)}, pol, began)
+	c.Header("Cache-Control", "no-store")
+	return results, true
+}
+
+func outcomeOf(results []api.Result) record.Outcome {
+	outcome := record.Outcome{Result: record.Pinned, Action: record.None, Allowed: true}
+	for _, r := range results {
+		entry := record.Image{Image: r.Image, Result: record.Pinned, Pinned: r.Pinned, Source: r.Source}
+		if r.Reason != "" {
+			entry.Fail(&image.Problem{Reason: r.Reason, Detail: r.Message})
+			outcome.Blame(r.Reason)
+			outcome.Action, outcome.Allowed = record.Deny, false
+		}
+		outcome.Images = append(outcome.Images, entry)
+	}
+	return outcome
+}
+
+func statusOf(reason image.Reason) int {
+	switch {
+	case reason.IsLookupFailure():
+		return http.StatusServiceUnavailable
+	case reason == image.InvalidReference:
+		return http.StatusBadRequest
+	case reason == image.NotFound:
+		return http.StatusNotFound
+	case reason == image.Unauthorized:
+		return http.StatusBadGateway
+	}
+	return http.StatusForbidden
+}
+
+func (s *Server) showPolicy(c *gin.Context) {
+	pol := s.Policy()
+	reply(c, http.StatusOK, jsonType, api.Policy{Revision: pol.Revision, File: pol.File})
+}

@@ -1,0 +1,142 @@
+// Package server is pinner's HTTP edge: each route decodes, makes one call, and
+// encodes. It is the only package that knows Gin.
+package server
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gin-gonic/gin"
+
+	"pinner.dev/pinner/internal/api"
+	"pinner.dev/pinner/internal/lookup"
+	"pinner.dev/pinner/internal/mutate"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record"
+	"pinner.dev/pinner/internal/validate"
+)
+
+// Recorder is told of every answer. It must not block.
+type Recorder interface {
+	Decision(d *record.Decision, took time.Duration)
+	Rejected(status int)
+}
+
+// Config is what a Server needs. Functions are called for each request, so that
+// their results can change while it runs.
+type Config struct {
+	Policy   func() *policy.Policy
+	Lookups  *lookup.Service
+	Recorder Recorder
+	Metrics  http.Handler
+	Log      *slog.Logger
+	Now      func() time.Time
+	// Ready is false until there is a certificate to serve.
+	Ready func() bool
+	// Tokens, if set, closes /v1 to others and lends it pinner's own logins.
+	Tokens func() Tokens
+	// RequireClientCert closes the admission routes to clients without a
+	// verified certificate.
+	RequireClientCert bool
+}
+
+// Routes selects what a listener serves, besides /healthz and /readyz.
+type Routes struct{ Admission, API, Metrics bool }
+
+// Server holds the state that its listeners share.
+type Server struct {
+	Config
+	mutator   mutate.Mutator
+	validator validate.Validator
+	// The two have separate budgets, so that a flood on one spares the other.
+	admission, api *budget
+	apiLookups     chan struct{}
+	draining       atomic.Bool
+}
+
+var quietGin sync.Once
+
+// New returns a Server.
+func New(c Config) *Server {
+	quietGin.Do(func() { gin.SetMode(gin.ReleaseMode) }) // its debug mode prints among the records
+	return &Server{
+		Config:     c,
+		mutator:    mutate.Mutator{Lookups: c.Lookups, Now: c.Now},
+		validator:  validate.Validator{Lookups: c.Lookups, Now: c.Now},
+		admission:  newBudget(MaxAdmissionRequests, MaxBodySize),
+		api:        newBudget(MaxAPIRequests, MaxAPIBodySize),
+		apiLookups: make(chan struct{}, maxAPILookups),
+	}
+}
+
+// Drain turns readiness off, and asks each client to take its next request to
+// another connection. Requests are still answered.
+func (s *Server) Drain() { s.draining.Store(true) }
+
+// Handler serves the selected routes.
+func (s *Server) Handler(routes Routes) http.Handler {
+	engine := gin.New()
+	engine.HandleMethodNotAllowed, engine.RedirectTrailingSlash = true, false
+	_ = engine.SetTrustedProxies(nil) // cannot fail for nil
+	engine.Use(s.supervise)
+	engine.NoRoute(func(c *gin.Context) { s.reject(c, http.StatusNotFound, "this port has no such route") })
+	engine.NoMethod(func(c *gin.Context) {
+		s.reject(c, http.StatusMethodNotAllowed, "this route takes "+c.Writer.Header().Get("Allow"))
+	})
+	engine.GET("/healthz", func(c *gin.Context) { c.String(http.StatusOK, "ok\n") })
+	engine.GET("/readyz", s.readiness)
+	if routes.Metrics {
+		engine.GET("/metrics", gin.WrapH(s.Metrics))
+	}
+	if routes.Admission {
+		group := engine.Group("/", s.authenticateCaller, s.limit(s.admission))
+		group.POST("/mutate", s.mutate)
+		group.POST("/validate", s.validate)
+		group.POST("/", s.validate)
+		group.POST("/image_policy", s.imagePolicy)
+	}
+	if routes.API {
+		engine.GET("/openapi.json", func(c *gin.Context) { c.Data(http.StatusOK, jsonType, api.OpenAPI) })
+		group := engine.Group("/v1", s.authenticateToken, s.limit(s.api))
+		group.GET("/resolve", s.resolveOne)
+		group.POST("/resolve", s.resolveBatch)
+		group.GET("/policy", s.showPolicy)
+	}
+	return engine
+}
+
+// supervise stands in for Gin's recovery, whose request dump could show a login.
+func (s *Server) supervise(c *gin.Context) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.Log.Error("panic", "route", c.FullPath(), "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			s.reject(c, http.StatusInternalServerError, "internal error; pinner's log has the cause")
+		}
+	}()
+	if s.draining.Load() {
+		c.Header("Connection", "close")
+	}
+	c.Next()
+}
+
+func (s *Server) readiness(c *gin.Context) {
+	switch {
+	case s.draining.Load():
+		c.String(http.StatusServiceUnavailable, "shutting down\n")
+	case !s.Ready():
+		c.String(http.StatusServiceUnavailable, "waiting for a certificate\n")
+	default:
+		c.String(http.StatusOK, "ok\n")
+	}
+}
+
+// decided completes a decision and records it.
+func (s *Server) decided(d *record.Decision, pol *policy.Policy, began time.Time) {
+	d.Kind, d.Time, d.PolicyRevision = record.KindDecision, began.UTC(), pol.Revision
+	s.Recorder.Decision(d, time.Since(began))
+}

@@ -1,0 +1,128 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"pinner.dev/pinner/internal/certs"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/registry"
+	"pinner.dev/pinner/internal/reload"
+	"pinner.dev/pinner/internal/server"
+)
+
+const defaultPollInterval = 500 * time.Millisecond
+
+// watchFiles applies every file once, and again whenever it changes.
+func (s *Service) watchFiles(ctx context.Context) error {
+	o := s.options
+	switch {
+	case (o.Cert == "") != (o.Key == ""):
+		return errors.New("give both --cert and --key, or neither")
+	case o.ClientCA != "" && !s.servesTLS():
+		return errors.New("--client-ca needs TLS; give --cert and --key")
+	case o.Config == "":
+		if err := s.enforce(policy.Defaults()); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(
+		s.watch(ctx, "certificate", s.applyCertificate, o.Cert, o.Key),
+		s.watch(ctx, "client-ca", s.applyClientCA, o.ClientCA),
+		s.watch(ctx, "api-tokens", s.applyTokens, o.APITokenFile),
+		s.watch(ctx, "policy", s.applyPolicy, o.Config),
+	)
+}
+
+func (s *Service) watch(ctx context.Context, name string, apply func([][]byte) error, paths ...string) error {
+	if paths[0] == "" {
+		return nil
+	}
+	files, err := reload.Open(apply, paths...)
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", name, strings.Join(paths, ", "), err)
+	}
+	s.recorder.Reloaded(name, true)
+	s.background.Go(func() {
+		for tick := time.Tick(cmp.Or(s.options.PollInterval, defaultPollInterval)); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+			}
+			switch changed, err := files.Poll(); {
+			case err != nil:
+				s.options.Log.Error("a changed file is refused; its old content stays in force", "file", name, "path", paths[0], "error", err)
+				s.recorder.Reloaded(name, false)
+			case changed:
+				s.options.Log.Info("reloaded", "file", name)
+				s.recorder.Reloaded(name, true)
+			}
+		}
+	})
+	return nil
+}
+
+func (s *Service) applyPolicy(contents [][]byte) error {
+	file, err := policy.ParseAt(s.options.Config, contents[0])
+	if starting := s.policy.Load() == nil; err != nil && (!starting || !errors.Is(err, policy.ErrEmpty)) {
+		return err
+	}
+	return s.enforce(file)
+}
+
+func (s *Service) enforce(file policy.File) error {
+	next := policy.New(file, s.options.Allow...)
+	if err := next.CheckAllowList(); err != nil {
+		return err
+	}
+	for _, host := range next.Registries.Hosts {
+		if err := registry.CheckCAFile(host.CAFile); err != nil {
+			return fmt.Errorf("registries.hosts: %s: %w", host.Host, err)
+		}
+	}
+	if current := s.policy.Load(); current != nil && current.Revision == next.Revision {
+		return nil
+	}
+	s.recorder.Policy(next, s.options.Now())
+	s.resolver.Resize(next.Cache.Size)
+	s.policy.Store(next)
+	s.options.Log.Info("policy in force", "revision", next.Revision)
+	return nil
+}
+
+func (s *Service) applyCertificate(contents [][]byte) error {
+	certificate, err := certs.Pair{Cert: contents[0], Key: contents[1]}.Parse()
+	if err == nil {
+		s.serveWith(certificate)
+	}
+	return err
+}
+
+func (s *Service) serveWith(certificate *tls.Certificate) {
+	if s.certificate.Swap(certificate) == nil {
+		s.recorder.Gauge("pinner_certificate_expiry_timestamp_seconds", "When the serving certificate expires.",
+			func() float64 { return float64(s.certificate.Load().Leaf.NotAfter.Unix()) })
+	}
+}
+
+func (s *Service) applyClientCA(contents [][]byte) error {
+	pool, err := certs.Pool(contents[0])
+	if err == nil {
+		s.clientCAs.Store(pool)
+	}
+	return err
+}
+
+func (s *Service) applyTokens(contents [][]byte) error {
+	tokens, err := server.ParseTokens(string(contents[0]))
+	if err == nil {
+		s.tokens.Store(&tokens)
+	}
+	return err
+}

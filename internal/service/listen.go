@@ -1,0 +1,108 @@
+package service
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+
+	"golang.org/x/sync/errgroup"
+
+	"pinner.dev/pinner/internal/server"
+)
+
+// Port is one of a Service's listeners, named as its flag is.
+type Port string
+
+// The ports.
+const (
+	MainPort Port = "listen"
+	APIPort  Port = "api-listen"
+	OpsPort  Port = "ops-listen"
+)
+
+type listener struct {
+	port Port
+	url  string
+	http *http.Server
+}
+
+// URL is the address that a port is bound to, or "" if it is not open.
+func (s *Service) URL(port Port) string {
+	for _, l := range s.listeners {
+		if l.port == port {
+			return l.url
+		}
+	}
+	return ""
+}
+
+func (s *Service) listen(ctx context.Context) error {
+	o := s.options
+	if o.Listen == "" {
+		return errors.New("--listen needs an address, such as :8443")
+	}
+	return errors.Join(
+		s.open(ctx, MainPort, o.Listen, server.Routes{Admission: true, API: o.APIListen == ""}),
+		s.open(ctx, APIPort, o.APIListen, server.Routes{API: true}),
+		s.open(ctx, OpsPort, o.OpsListen, server.Routes{Metrics: true}),
+	)
+}
+
+func (s *Service) open(ctx context.Context, port Port, address string, routes server.Routes) error {
+	if address == "" {
+		return nil
+	}
+	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return fmt.Errorf("--%s: %w", port, err)
+	}
+	l := listener{port: port, url: "http://" + socket.Addr().String(), http: server.HTTPServer(s.server.Handler(routes), s.options.Log)}
+	if port != OpsPort && s.servesTLS() {
+		l.url = "https://" + socket.Addr().String()
+		socket = tls.NewListener(socket, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: s.tlsFor(routes)})
+	}
+	s.listeners = append(s.listeners, l)
+	s.options.Log.Info("listening", "port", port, "url", l.url)
+	go func() {
+		if err := l.http.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
+			select {
+			case s.failed <- fmt.Errorf("--%s: %w", port, err):
+			default:
+			}
+		}
+	}()
+	return nil
+}
+
+// tlsFor offers HTTP/1.1 alone. The API server calls Services with nothing else,
+// and one request a connection lets a Service spread them over the replicas.
+func (s *Service) tlsFor(routes server.Routes) func(*tls.ClientHelloInfo) (*tls.Config, error) {
+	return func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		certificate := s.certificate.Load()
+		if certificate == nil {
+			return nil, errors.New("there is no certificate yet")
+		}
+		config := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{*certificate}, NextProtos: []string{"http/1.1"}}
+		// Probes and the resolve API share the port, so routes do the refusing.
+		if pool := s.clientCAs.Load(); pool != nil && routes.Admission {
+			config.ClientCAs, config.ClientAuth = pool, tls.VerifyClientCertIfGiven
+		}
+		return config, nil
+	}
+}
+
+func (s *Service) closeListeners(ctx context.Context) error {
+	var group errgroup.Group
+	for _, l := range s.listeners {
+		group.Go(func() error {
+			if err := l.http.Shutdown(ctx); err != nil {
+				return errors.Join(fmt.Errorf("requests on --%s were cut off: %w", l.port, err), l.http.Close())
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}

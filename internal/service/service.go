@@ -1,0 +1,155 @@
+// Package service puts a running pinner together: its files, its core and its
+// listeners, from start to shutdown.
+package service
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/kube"
+	"pinner.dev/pinner/internal/lookup"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record"
+	"pinner.dev/pinner/internal/registry"
+	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/server"
+	"pinner.dev/pinner/internal/version"
+)
+
+const (
+	// drainTimeout is above the longest that an admission request can take.
+	drainTimeout = 15 * time.Second
+	flushTimeout = 5 * time.Second
+)
+
+// Options are the settings of "pinner serve". Listen, Decisions and Log are required.
+type Options struct {
+	Listen, OpsListen, APIListen string
+	Cert, Key, ClientCA          string
+	Config                       string
+	Allow                        image.Patterns
+	APITokenFile                 string
+	// Cluster is nil if there is no access to one.
+	Cluster     *kube.Client
+	PullSecrets bool
+	// DockerConfig is the path of pinner's own logins, or empty.
+	DockerConfig string
+	Clouds       map[policy.Cloud]credentials.Cloud
+	Decisions    io.Writer
+	Log          *slog.Logger
+
+	// The zero values of these use the real network and clock.
+	Registry     registry.Options
+	Now          func() time.Time
+	PollInterval time.Duration
+}
+
+// Service is a running pinner.
+type Service struct {
+	options   Options
+	recorder  *record.Recorder
+	resolver  *resolve.Resolver
+	server    *server.Server
+	listeners []listener
+	failed    chan error
+
+	policy      atomic.Pointer[policy.Policy]
+	certificate atomic.Pointer[tls.Certificate]
+	clientCAs   atomic.Pointer[x509.CertPool]
+	tokens      atomic.Pointer[server.Tokens]
+
+	background sync.WaitGroup
+	cancel     context.CancelFunc
+}
+
+// Start returns once the listeners are open. The Service runs until Stop.
+func Start(ctx context.Context, o Options) (*Service, error) {
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	s := &Service{options: o, recorder: record.New(o.Decisions, o.Log), failed: make(chan error, 1)}
+	ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	s.assemble()
+	err := s.watchFiles(ctx)
+	if err == nil {
+		err = s.listen(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Stop(ctx))
+	}
+	s.warnOfWeakSpots()
+	return s, nil
+}
+
+func (s *Service) assemble() {
+	o := s.options
+	o.Registry.Now, o.Registry.Observer, o.Registry.UserAgent = o.Now, s.recorder, version.UserAgent()
+	s.resolver = resolve.New(registry.New(o.Registry), policy.Defaults().Cache.Size, o.Now)
+	s.recorder.Gauge("pinner_cache_entries", "Answers in the cache.", func() float64 { return float64(s.resolver.Len()) })
+	sources := credentials.Options{DockerConfig: o.DockerConfig, Clouds: o.Clouds, Now: o.Now, Log: o.Log}
+	if s.readsSecrets() {
+		sources.Cluster = o.Cluster
+	}
+	config := server.Config{
+		Policy:            s.policy.Load,
+		Lookups:           &lookup.Service{Resolver: s.resolver, Credentials: credentials.NewFinder(sources)},
+		Recorder:          s.recorder,
+		Metrics:           s.recorder.Handler(),
+		Log:               o.Log,
+		Now:               o.Now,
+		Ready:             func() bool { return !s.servesTLS() || s.certificate.Load() != nil },
+		RequireClientCert: o.ClientCA != "",
+	}
+	if o.APITokenFile != "" {
+		config.Tokens = func() server.Tokens { return *s.tokens.Load() }
+	}
+	s.server = server.New(config)
+}
+
+func (s *Service) readsSecrets() bool { return s.options.Cluster != nil && s.options.PullSecrets }
+
+func (s *Service) servesTLS() bool { return s.options.Cert != "" }
+
+func (s *Service) warnOfWeakSpots() {
+	o := s.options
+	if !s.servesTLS() {
+		o.Log.Warn("serving plain HTTP, which an API server will not call; give --cert and --key (pinner certs makes them)")
+	}
+	if o.Cluster == nil {
+		o.Log.Info("no cluster access, so no pull secrets and no revision pins; give --kubeconfig for those")
+	}
+	hasLogins := s.readsSecrets() || credentials.HasDockerConfig(o.DockerConfig) || len(s.policy.Load().Credentials.Cloud) > 0
+	if hasLogins && o.ClientCA == "" {
+		o.Log.Warn("whoever can reach the admission port can forge a review and learn a private image's digest; give --client-ca, or close the port with a NetworkPolicy")
+	}
+}
+
+// Failed delivers the error of a listener that has stopped by itself.
+func (s *Service) Failed() <-chan error { return s.failed }
+
+// Drain turns readiness off; requests are still answered.
+func (s *Service) Drain() { s.server.Drain() }
+
+// Stop finishes the requests under way and writes their records. It has its own
+// time limits, and outlasts ctx.
+func (s *Service) Stop(ctx context.Context) error {
+	ctx = context.WithoutCancel(ctx)
+	s.Drain()
+	draining, cancel := context.WithTimeout(ctx, drainTimeout)
+	defer cancel()
+	err := s.closeListeners(draining)
+	s.cancel()
+	s.background.Wait()
+	flushing, cancel := context.WithTimeout(ctx, flushTimeout)
+	defer cancel()
+	return errors.Join(err, s.recorder.Close(flushing))
+}
