@@ -1,0 +1,30 @@
+TOOLS ?= $(HOME)/.cache/pinner/tools
+export PATH := $(TOOLS)/bin:$(PATH)
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
+STAMP := pinner.dev/pinner/internal/version
+BUILD := CGO_ENABLED=0 go build -trimpath -tags nomsgpack -ldflags '-s -w -X $(STAMP).release=$(VERSION) -X $(STAMP).commit=$(COMMIT)'
+
+.PHONY: build test race e2e lint tools
+
+build:
+	$(BUILD) -o bin/pinner ./cmd/pinner
+
+test:
+	go test ./...
+
+race:
+	go test -race ./...
+
+# One test: make e2e RUN=TestAdmission
+e2e:
+	go test -tags e2e -count=1 -timeout 40m -run '$(RUN)' -v ./test/e2e
+
+lint:
+	go vet -tags e2e ./...
+	golangci-lint run
+	go mod tidy -diff
+
+tools:
+	scripts/install-tools.sh '$(TOOLS)'

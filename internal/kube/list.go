@@ -1,0 +1,81 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+const (
+	pageSize    = "500"
+	pageTimeout = time.Minute
+	// A watch is renewed after five to ten minutes, as client-go's are.
+	watchSeconds = 300
+)
+
+// Query selects objects; its zero parts select all.
+type Query struct{ Namespace, Labels string }
+
+// List visits the objects a page at a time, so that only what the caller keeps
+// takes memory. It returns the version to watch from.
+func List[T any](ctx context.Context, c *Client, r Resource, q Query, visit func(*T)) (string, error) {
+	type page struct {
+		Metadata metav1.ListMeta `json:"metadata"`
+		Items    []T             `json:"items"`
+	}
+	for next := ""; ; {
+		req := at(c.rest.Get(), r, q.Namespace).Param("limit", pageSize).Param("continue", next).Param("labelSelector", q.Labels)
+		p, err := do[page](ctx, req.Timeout(pageTimeout))
+		if err != nil {
+			return "", err
+		}
+		for i := range p.Items {
+			visit(&p.Items[i])
+		}
+		if next = p.Metadata.Continue; next == "" {
+			return p.Metadata.ResourceVersion, nil
+		}
+	}
+}
+
+// Watch visits the changes in all namespaces after a version, bookmarks too. It
+// returns nil when the server ends the watch, as it does every few minutes.
+func Watch[T any](ctx context.Context, c *Client, r Resource, version string, visit func(watch.EventType, *T)) error {
+	seconds := watchSeconds + rand.IntN(watchSeconds) //nolint:gosec // jitter
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(seconds)*time.Second+pageTimeout)
+	defer cancel()
+	stream, err := at(c.rest.Get(), r, "").Param("watch", "true").Param("allowWatchBookmarks", "true").
+		Param("resourceVersion", version).Param("timeoutSeconds", strconv.Itoa(seconds)).Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	for events := json.NewDecoder(stream); ; {
+		var event struct {
+			Type   watch.EventType `json:"type"`
+			Object json.RawMessage `json:"object"`
+		}
+		switch err := events.Decode(&event); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case event.Type == watch.Error:
+			var failure apierrors.StatusError
+			return errors.Join(&failure, json.Unmarshal(event.Object, &failure.ErrStatus))
+		}
+		object := new(T)
+		if err := json.Unmarshal(event.Object, object); err != nil {
+			return err
+		}
+		visit(event.Type, object)
+	}
+}

@@ -1,0 +1,155 @@
+package rig
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pinner.dev/pinner/internal/kube"
+)
+
+// Namespace is where Kubectl works unless told otherwise.
+const Namespace = "team"
+
+const controllers = "deployment,replicaset,replicationcontroller,statefulset,daemonset,job,cronjob,garbagecollector,namespace,disruption"
+
+// Cluster is a control plane with RBAC, and with no nodes.
+type Cluster struct {
+	// Kubeconfig and Client are an administrator's.
+	Kubeconfig string
+	Client     *kube.Client
+
+	tb      testing.TB
+	dir     string
+	address string
+	certs   Certs
+}
+
+// StartCluster runs etcd, and kube-apiserver with more flags.
+func StartCluster(tb testing.TB, flags ...string) *Cluster {
+	tb.Helper()
+	c := &Cluster{tb: tb, dir: tb.TempDir(), address: FreeAddress(tb), certs: NewCerts(tb)}
+	etcd, peer, token := "http://"+FreeAddress(tb), "http://"+FreeAddress(tb), rand.Text()
+	start(tb, Command(context.Background(), tb, "etcd", "--data-dir", filepath.Join(c.dir, "etcd"), "--unsafe-no-fsync",
+		"--listen-client-urls", etcd, "--advertise-client-urls", etcd,
+		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer))
+	_, port, _ := net.SplitHostPort(c.address)
+	server := start(tb, Command(context.Background(), tb, "kube-apiserver", append([]string{
+		"--etcd-servers", etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port", port,
+		"--tls-cert-file", c.certs.File("tls.crt"), "--tls-private-key-file", c.certs.File("tls.key"),
+		"--token-auth-file", WriteFile(tb, c.dir, "tokens.csv", token+",admin,admin,system:masters\n"), "--authorization-mode=RBAC",
+		"--service-account-issuer=https://" + c.address, "--service-account-key-file", c.certs.File("client.crt"),
+		"--service-account-signing-key-file", c.certs.File("client.key"), "--service-cluster-ip-range=10.96.0.0/16",
+		"--feature-gates=ImageVolume=true", "--disable-admission-plugins=TaintNodesByCondition",
+		// Loopback is no valid endpoint, and a webhook's ClusterIP must never be dialled.
+		"--endpoint-reconciler-type=none", "--enable-aggregator-routing=true",
+	}, flags...)...))
+	c.Kubeconfig = c.KubeconfigFor(token)
+	var err error
+	c.Client, err = kube.Connect(c.Kubeconfig)
+	Must(tb, err)
+	client := c.certs.Client(tb)
+	server.await(tb, func() error {
+		_, err := Get(tb, client, "https://"+c.address+"/readyz")
+		return err
+	})
+	c.CreateNamespace(Namespace)
+	return c
+}
+
+// StartControllers runs kube-controller-manager.
+func (c *Cluster) StartControllers() {
+	c.tb.Helper()
+	start(c.tb, Command(context.Background(), c.tb, "kube-controller-manager", "--kubeconfig", c.Kubeconfig, "--secure-port=0",
+		"--leader-elect=false", "--controllers", controllers, "--kube-api-qps=500", "--kube-api-burst=500"))
+}
+
+// KubeconfigFor writes a kubeconfig with a bearer token.
+func (c *Cluster) KubeconfigFor(token string) string {
+	c.tb.Helper()
+	return WriteFile(c.tb, c.dir, "kubeconfig-"+rand.Text(), fmt.Sprintf(`
+apiVersion: v1
+kind: Config
+clusters: [{name: rig, cluster: {server: "https://%s", certificate-authority: %q}}]
+users: [{name: rig, user: {token: %q}}]
+contexts: [{name: rig, context: {cluster: rig, user: rig, namespace: %s}}]
+current-context: rig
+`, c.address, c.certs.File("ca.crt"), token, Namespace))
+}
+
+// KubeconfigOf writes a kubeconfig with the rights of a service account.
+func (c *Cluster) KubeconfigOf(namespace, account string) string {
+	c.tb.Helper()
+	return c.KubeconfigFor(strings.TrimSpace(c.Kubectl("-n", namespace, "create", "token", account).OK(c.tb)))
+}
+
+// CreateNamespace also makes the default service account.
+func (c *Cluster) CreateNamespace(name string) {
+	c.tb.Helper()
+	_, err := kube.Create(c.tb.Context(), c.Client, kube.Resource{APIVersion: "v1", Plural: "namespaces"}, "", &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	Must(c.tb, err)
+	_, err = kube.Create(c.tb.Context(), c.Client, kube.ServiceAccounts, name, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}})
+	Must(c.tb, err)
+}
+
+// Tool runs kubectl or helm as the administrator, with text on standard input.
+func (c *Cluster) Tool(tool, stdin string, args ...string) Output {
+	c.tb.Helper()
+	cmd := Command(c.tb.Context(), c.tb, tool, args...)
+	cmd.Env, cmd.Stdin = append(cmd.Env, "KUBECONFIG="+c.Kubeconfig), strings.NewReader(stdin)
+	return Run(c.tb, cmd)
+}
+
+// Kubectl runs kubectl.
+func (c *Cluster) Kubectl(args ...string) Output {
+	c.tb.Helper()
+	return c.Tool("kubectl", "", args...)
+}
+
+// Apply runs kubectl apply on a manifest.
+func (c *Cluster) Apply(manifest string, args ...string) Output {
+	c.tb.Helper()
+	return c.Tool("kubectl", manifest, append([]string{"apply", "--validate=false", "-f", "-"}, args...)...)
+}
+
+// Field returns a JSONPath of an object, such as "pod/web" and ".spec.nodeName".
+func (c *Cluster) Field(object, path string) string {
+	c.tb.Helper()
+	return c.Kubectl("get", object, "-o", "jsonpath={"+path+"}").OK(c.tb)
+}
+
+// List returns the objects of a resource.
+func List[T any](c *Cluster, r kube.Resource, q kube.Query) []T {
+	c.tb.Helper()
+	var objects []T
+	_, err := kube.List(c.tb.Context(), c.Client, r, q, func(object *T) { objects = append(objects, *object) })
+	Must(c.tb, err)
+	return objects
+}
+
+// Pods returns the pods in Namespace that match a label selector.
+func (c *Cluster) Pods(labels string) []corev1.Pod {
+	c.tb.Helper()
+	return List[corev1.Pod](c, kube.Pods, kube.Query{Namespace: Namespace, Labels: labels})
+}
+
+// CreatePod returns the pod as it was stored. It may be called from any goroutine.
+func (c *Cluster) CreatePod(pod *corev1.Pod) (*corev1.Pod, error) {
+	return kube.Create(c.tb.Context(), c.Client, kube.Pods, pod.Namespace, pod)
+}
+
+// Pod has a generated name, and a container for each image.
+func Pod(images ...string) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{GenerateName: "web-", Namespace: Namespace}}
+	for i, image := range images {
+		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: fmt.Sprint("c", i), Image: image})
+	}
+	return pod
+}

@@ -1,0 +1,45 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// scratch holds the binary, and is the home of every tool.
+var scratch string
+
+// Main builds pinner, runs the tests, and returns the exit code.
+func Main(m *testing.M) int {
+	var err error
+	if scratch, err = os.MkdirTemp("", "pinner-e2e-"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer os.RemoveAll(scratch)
+	build := exec.CommandContext(context.Background(), "go", "build", "-o", Binary(), Path("cmd/pinner"))
+	if out, err := build.CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "building pinner: %v\n%s", err, out)
+		return 1
+	}
+	return m.Run()
+}
+
+// Binary is the path of the pinner that Main has built.
+func Binary() string { return filepath.Join(scratch, "pinner") }
+
+// Path locates a file of the repository.
+func Path(name string) string {
+	_, self, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(self), "..", "..", name)
+}
+
+// CLI runs the built pinner.
+func CLI(tb testing.TB, args ...string) Output {
+	tb.Helper()
+	return Run(tb, Command(tb.Context(), tb, Binary(), args...))
+}

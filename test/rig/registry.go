@@ -1,0 +1,105 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/random"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"golang.org/x/crypto/bcrypt"
+)
+
+// Registry is the distribution project's registry, over TLS.
+type Registry struct {
+	*Process
+	Host, CAFile string
+
+	tb     testing.TB
+	dir    string
+	certs  Certs
+	client *http.Client
+	login  authn.Authenticator
+}
+
+// StartRegistry runs docker-registry, open to all.
+func StartRegistry(tb testing.TB) *Registry {
+	tb.Helper()
+	r := &Registry{Host: FreeAddress(tb), tb: tb, dir: tb.TempDir(), certs: NewCerts(tb), login: authn.Anonymous}
+	r.CAFile, r.client = r.certs.File("ca.crt"), r.certs.Client(tb)
+	r.run("")
+	return r
+}
+
+// RequireLogin restarts the registry with one user.
+func (r *Registry) RequireLogin(user, password string) {
+	r.tb.Helper()
+	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
+	Must(r.tb, err)
+	r.login = &authn.Basic{Username: user, Password: password}
+	r.Kill()
+	r.run(fmt.Sprintf("auth: {htpasswd: {realm: rig, path: %q}}", WriteFile(r.tb, r.dir, "htpasswd", user+":"+string(hash)+"\n")))
+}
+
+func (r *Registry) run(auth string) {
+	r.tb.Helper()
+	config := WriteFile(r.tb, r.dir, "config.yml", fmt.Sprintf(`
+version: 0.1
+storage: {filesystem: {rootdirectory: %q}, delete: {enabled: true}}
+http: {addr: %q, secret: rig, tls: {certificate: %q, key: %q}}
+%s
+`, r.dir, r.Host, r.certs.File("tls.crt"), r.certs.File("tls.key"), auth))
+	r.Process = start(r.tb, Command(context.Background(), r.tb, "docker-registry", "serve", config))
+	r.await(r.tb, func() error {
+		_, err := Get(r.tb, r.client, "https://"+r.Host+"/")
+		return err
+	})
+}
+
+// Image qualifies path:tag with the registry's host.
+func (r *Registry) Image(path string) string { return r.Host + "/" + path }
+
+// Push points path:tag at a new image for two platforms, and returns
+// host/path:tag@digest with the digest of its index.
+func (r *Registry) Push(path string) string {
+	r.tb.Helper()
+	var index v1.ImageIndex = empty.Index
+	for _, architecture := range []string{"amd64", "arm64"} {
+		image, err := random.Image(64, 1)
+		Must(r.tb, err)
+		platform := &v1.Platform{OS: "linux", Architecture: architecture}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: platform}})
+	}
+	Must(r.tb, remote.WriteIndex(r.parse(r.Image(path)), index, r.options()...))
+	digest, err := index.Digest()
+	Must(r.tb, err)
+	return r.Image(path) + "@" + digest.String()
+}
+
+// Delete removes the manifest of a pinned reference, as a clean-up job does.
+func (r *Registry) Delete(pinned string) {
+	r.tb.Helper()
+	Must(r.tb, remote.Delete(r.parse(pinned), r.options()...))
+}
+
+func (r *Registry) parse(reference string) name.Reference {
+	r.tb.Helper()
+	parsed, err := name.ParseReference(reference)
+	Must(r.tb, err)
+	return parsed
+}
+
+func (r *Registry) options() []remote.Option {
+	return []remote.Option{remote.WithContext(r.tb.Context()), remote.WithTransport(r.client.Transport), remote.WithAuth(r.login)}
+}
+
+// Allow is the start of a policy that allows and trusts one registry.
+func Allow(host, caFile string) string {
+	return fmt.Sprintf("registries:\n  allow: [%[1]q]\n  hosts: [{host: %[1]q, caFile: %[2]q}]\n", host, caFile)
+}
