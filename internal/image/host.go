@@ -35,5 +35,5 @@ func splitPort(host string) (name, port string) {
 
 func validPort(port string) bool {
 	n, err := strconv.ParseUint(port, 10, 16)
-	return err == nil && n > 0
+	return err == nil && n > 0 && len(port) <= len("65535")
 }

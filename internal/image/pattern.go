@@ -6,11 +6,16 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 var (
 	patternHost    = regexp.MustCompile(`^([a-z0-9*-]+(\.[a-z0-9*-]+)*|\[[0-9a-f:]+\])(:[0-9*]+)?$`)
 	patternSegment = regexp.MustCompile(`^[a-z0-9*][a-z0-9._*-]*$`)
+	urlScheme      = regexp.MustCompile(`^[a-z][a-z0-9+-]*://`)
+	digestSuffix   = regexp.MustCompile(`@sha(256|384|512):[0-9a-f]*$`)
+	// hubImage is a one-word name with a digest, or with a tag that is no port.
+	hubImage = regexp.MustCompile(`^([a-z0-9_-]+)(:[0-9]*[a-z._-][\w.-]*|(:[\w.-]+)?@sha[0-9]+:[0-9a-f]*)$`)
 )
 
 // Pattern selects repositories by host and an optional path prefix of whole
@@ -28,16 +33,17 @@ func AnyRegistry() Pattern { return Pattern{host: "*"} }
 // trailing "/" or "/*" and surrounding spaces make no difference.
 func ParsePattern(typed string) (Pattern, error) {
 	s := strings.ToLower(strings.TrimSpace(typed))
-	_, rest, isURL := strings.Cut(s, "://")
-	if isURL {
-		s = rest
+	if strings.Contains(digestSuffix.ReplaceAllString(s, ""), "@") { // the text may hold a password
+		return Pattern{}, errors.New("a pattern takes no login; put that in a pull secret or in pinner's Docker config")
 	}
+	scheme := urlScheme.FindString(s)
+	s = s[len(scheme):]
 	segments := strings.Split(s, "/")
 	for len(segments) > 1 && strings.Trim(segments[len(segments)-1], "*") == "" {
 		segments = segments[:len(segments)-1]
 	}
 	p := Pattern{host: CanonicalHost(segments[0]), path: strings.Join(segments[1:], "/")}
-	if isURL && (p.path == "v1" || p.path == "v2") { // an API root, as in a Docker config
+	if scheme != "" && (p.path == "v1" || p.path == "v2") { // an API root, as in a Docker config
 		p.path = ""
 	}
 	if err := p.check(); err != nil {
@@ -48,16 +54,21 @@ func ParsePattern(typed string) (Pattern, error) {
 
 func (p Pattern) check() error {
 	_, port := splitPort(p.host)
+	isHubName := !looksLikeHost(p.host) && patternSegment.MatchString(p.host)
 	switch {
 	case p.IsAny():
 		return nil
 	case p.host == "":
 		return errors.New("has no host; write one, such as ghcr.io/acme")
+	case strings.ContainsFunc(p.String(), unicode.IsSpace):
+		return errors.New("contains white space; separate patterns with commas")
 	case strings.Contains(p.String(), "**"):
 		return errors.New(`"**" has no meaning: a "*" stands within one label or segment, and a pattern covers all that is below it`)
 	case strings.ContainsAny(p.path, ":@"):
 		return errors.New("selects repositories, so it takes no tag or digest")
-	case !patternHost.MatchString(p.host), port != "" && !strings.Contains(port, "*") && !validPort(port):
+	case hubImage.MatchString(p.String()):
+		return fmt.Errorf("selects repositories, so it takes no tag or digest; write docker.io/library/%s", hubImage.FindStringSubmatch(p.host)[1])
+	case !isHubName && !patternHost.MatchString(p.host), port != "" && !strings.Contains(port, "*") && !validPort(port):
 		return errors.New("does not start with a valid host[:port]")
 	case p.host == "*":
 		return errors.New(`a lone "*" takes no path; name the host`)
@@ -104,7 +115,7 @@ func (p Pattern) MatchHost(host string) bool {
 	if (wantPort == "") != (port == "") || !matchPart(wantPort, port) {
 		return false
 	}
-	return wantName == name || name[0] != '[' && matchParts(wantName, name, ".", false)
+	return wantName == name || name != "" && name[0] != '[' && matchParts(wantName, name, ".", false)
 }
 
 // matchParts compares sep-separated parts; with prefix, s may have more.

@@ -23,6 +23,8 @@ const (
 	MaxLength = 1024
 
 	officialPrefix = "library/"
+	// maxHostName is the limit of DNS. It keeps every pinned form below MaxLength.
+	maxHostName = 253
 )
 
 // Ref is a fully qualified image reference. It is immutable and comparable.
@@ -53,7 +55,10 @@ func Parse(s string) (Ref, *Problem) {
 	if !looksLikeHost(host) {
 		return invalid("the first segment is neither a registry host nor a lower-case account name")
 	}
-	if _, port := splitPort(host); port != "" && !validPort(port) {
+	switch name, port := splitPort(host); {
+	case len(name) > maxHostName:
+		return invalid("the host is longer than " + strconv.Itoa(maxHostName) + " characters")
+	case port != "" && !validPort(port):
 		return invalid("the port is not between 1 and 65535")
 	}
 	if host == DockerHub && !strings.Contains(path, "/") {
@@ -76,10 +81,11 @@ func invalid(cause string) (Ref, *Problem) {
 	return Ref{}, Problemf(InvalidReference, "%s; write [host/]path:tag or [host/]path:tag@sha256:digest", cause)
 }
 
-// isImageID recognises "sha256:<hex>". Runtimes take any prefix of an ID too.
+// isImageID recognises "sha256:<hex>", of which runtimes take any prefix, and a
+// whole ID with no algorithm.
 func isImageID(s string) bool {
 	hex, ok := strings.CutPrefix(s, "sha256:")
-	return ok && hex != "" && strings.Trim(hex, "0123456789abcdef") == ""
+	return (ok && hex != "" || len(hex) == 64) && strings.Trim(hex, "0123456789abcdef") == ""
 }
 
 // syntaxCause words the parser's error, whose own text repeats the raw input.
@@ -106,7 +112,7 @@ func syntaxCause(s string, err error) string {
 func (r Ref) Host() string { return r.name[:r.hostLen] }
 
 // Path is the repository within the registry.
-func (r Ref) Path() string { return r.name[r.hostLen+1:] }
+func (r Ref) Path() string { return strings.TrimPrefix(r.name[r.hostLen:], "/") }
 
 // Name is host/path.
 func (r Ref) Name() string { return r.name }
