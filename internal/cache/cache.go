@@ -8,6 +8,7 @@ package cache
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -31,19 +32,29 @@ type Cache[K comparable, V any] struct {
 	now func() time.Time
 
 	mu      sync.Mutex
-	entries *simplelru.LRU[K, Entry[V]]
+	entries *simplelru.LRU[K, slot[V]]
 	flights map[K]*flight[V]
+	turns   uint64
+}
+
+// slot orders entries by turn, because a clock can give two loads the same time.
+type slot[V any] struct {
+	entry Entry[V]
+	turn  uint64
 }
 
 type flight[V any] struct {
-	done  chan struct{}
-	entry Entry[V]
-	err   error
+	slot[V]
+	done chan struct{}
+	err  error
 }
+
+// errNoReturn is the result of a loader that ends its goroutine.
+var errNoReturn = errors.New("internal error: a load did not return")
 
 // New returns a cache of at least one and at most size entries.
 func New[K comparable, V any](size int, now func() time.Time) *Cache[K, V] {
-	entries, _ := simplelru.NewLRU[K, Entry[V]](max(size, 1), nil) // fails only for a size below 1
+	entries, _ := simplelru.NewLRU[K, slot[V]](max(size, 1), nil) // fails only for a size below 1
 	return &Cache[K, V]{now: now, entries: entries, flights: map[K]*flight[V]{}}
 }
 
@@ -57,7 +68,8 @@ func (c *Cache[K, V]) Get(key K) (Entry[V], bool) {
 func (c *Cache[K, V]) Stale(key K) (Entry[V], bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.entries.Get(key)
+	held, ok := c.entries.Get(key)
+	return held.entry, ok
 }
 
 // Put stores a value for ttl.
@@ -65,10 +77,11 @@ func (c *Cache[K, V]) Put(key K, value V, ttl time.Duration) {
 	now := c.now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.entries.Add(key, Entry[V]{Value: value, At: now, Expires: now.Add(ttl)})
+	c.turns++
+	c.entries.Add(key, slot[V]{Entry[V]{Value: value, At: now, Expires: now.Add(ttl)}, c.turns})
 }
 
-// Remove forgets key.
+// Remove forgets key. A load that is under way still stores its result.
 func (c *Cache[K, V]) Remove(key K) {
 	c.RemoveIf(key, func(Entry[V]) bool { return true })
 }
@@ -77,7 +90,7 @@ func (c *Cache[K, V]) Remove(key K) {
 func (c *Cache[K, V]) RemoveIf(key K, condition func(Entry[V]) bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if entry, ok := c.entries.Peek(key); ok && condition(entry) {
+	if held, ok := c.entries.Peek(key); ok && condition(held.entry) {
 		c.entries.Remove(key)
 	}
 }
@@ -102,9 +115,9 @@ func (c *Cache[K, V]) Len() int {
 func (c *Cache[K, V]) Load(ctx context.Context, key K, load Loader[V]) (Entry[V], error) {
 	now := c.now()
 	c.mu.Lock()
-	if entry, ok := c.entries.Get(key); ok && now.Before(entry.Expires) {
+	if held, ok := c.entries.Get(key); ok && now.Before(held.entry.Expires) {
 		c.mu.Unlock()
-		return entry, nil
+		return held.entry, nil
 	}
 	f := c.flights[key]
 	if f == nil && ctx.Err() == nil {
@@ -127,7 +140,8 @@ func (c *Cache[K, V]) Reload(ctx context.Context, key K, load Loader[V]) (Entry[
 
 // start needs c.mu.
 func (c *Cache[K, V]) start(ctx context.Context, key K, load Loader[V]) *flight[V] {
-	f := &flight[V]{done: make(chan struct{}), entry: Entry[V]{At: c.now()}}
+	c.turns++
+	f := &flight[V]{slot: slot[V]{Entry[V]{At: c.now()}, c.turns}, done: make(chan struct{}), err: errNoReturn}
 	c.flights[key] = f
 	go func() {
 		defer c.land(key, f)
@@ -150,8 +164,8 @@ func (c *Cache[K, V]) land(key K, f *flight[V]) {
 		delete(c.flights, key)
 	}
 	// A slow load must not replace the result of one that began after it.
-	if held, ok := c.entries.Peek(key); f.err == nil && (!ok || !held.At.After(f.entry.At)) {
-		c.entries.Add(key, f.entry)
+	if held, ok := c.entries.Peek(key); f.err == nil && (!ok || held.turn < f.turn) {
+		c.entries.Add(key, f.slot)
 	}
 	close(f.done)
 }
