@@ -13,11 +13,20 @@ import (
 	"pinner.dev/pinner/internal/image"
 )
 
-// maxValues bounds what aliases can expand a small file to.
-const maxValues = 200_000
+const (
+	// maxValues bounds what aliases can expand a small file to.
+	maxValues = 200_000
+	// bytesPerValue makes a long text count as several values.
+	bytesPerValue = 64
+)
 
 // checker is a part of the file with rules that span its fields or items.
 type checker interface{ check() error }
+
+// listChecker is a list whose rules blame one item, the one at index.
+type listChecker interface {
+	checkItems() (index int, err error)
+}
 
 // decoder fills a File from YAML nodes. It exists, in place of the library's
 // strict mode, so that every error carries its line and key path, and so that
@@ -40,10 +49,13 @@ func (e *placeError) Error() string {
 
 func (d *decoder) decode(node *yaml.Node, into reflect.Value, key string) error {
 	line := node.Line
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
+	node = unalias(node)
 	if isNull(node) {
+		// A list whose items are all commented out is not an absent list, which
+		// in an exception would mean everything.
+		if into.Kind() == reflect.Slice && into.IsNil() {
+			into.Set(reflect.MakeSlice(into.Type(), 0, 0))
+		}
 		return nil
 	}
 	if into.Kind() == reflect.Pointer {
@@ -60,11 +72,25 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, key string) error 
 	return err
 }
 
+func unalias(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
-func (d *decoder) fill(node *yaml.Node, into reflect.Value, key string) error {
-	if d.values++; d.values > maxValues {
+func (d *decoder) count(node *yaml.Node) error {
+	if d.values += 1 + len(node.Value)/bytesPerValue; d.values > maxValues {
 		return fmt.Errorf("the policy has more than %d values", maxValues)
+	}
+	return nil
+}
+
+func (d *decoder) fill(node *yaml.Node, into reflect.Value, key string) error {
+	if err := d.count(node); err != nil {
+		return err
 	}
 	unmarshaler, isText := reflect.TypeAssert[encoding.TextUnmarshaler](into.Addr())
 	text := strings.TrimSpace(node.Value)
@@ -98,7 +124,7 @@ func (d *decoder) fillStruct(node *yaml.Node, into reflect.Value, key string) er
 	}
 	seen := make([]bool, len(names))
 	for pair := range slices.Chunk(node.Content, 2) {
-		typed := strings.TrimSpace(pair[0].Value)
+		typed := strings.TrimSpace(unalias(pair[0]).Value)
 		i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, typed) })
 		switch {
 		case i < 0:
@@ -137,12 +163,22 @@ func (d *decoder) fillSlice(node *yaml.Node, into reflect.Value, key string) err
 		return errors.New(`expected a list; start each item with "- "`)
 	}
 	into.Set(reflect.MakeSlice(into.Type(), 0, len(items)))
+	var sources []int // for each element of into, its index in items
 	for i, item := range items {
+		if err := d.count(unalias(item)); err != nil {
+			return err
+		}
 		for _, part := range splitCommas(item) {
+			sources = append(sources, i)
 			into.Set(reflect.Append(into, reflect.Zero(into.Type().Elem())))
 			if err := d.decode(part, into.Index(into.Len()-1), fmt.Sprintf("%s[%d]", key, i)); err != nil {
 				return err
 			}
+		}
+	}
+	if list, ok := reflect.TypeAssert[listChecker](into); ok {
+		if at, err := list.checkItems(); err != nil {
+			return &placeError{items[sources[at]].Line, fmt.Sprintf("%s[%d]", key, sources[at]), err}
 		}
 	}
 	return nil
@@ -150,9 +186,7 @@ func (d *decoder) fillSlice(node *yaml.Node, into reflect.Value, key string) err
 
 func splitCommas(item *yaml.Node) []*yaml.Node {
 	line := item.Line
-	if item.Kind == yaml.AliasNode {
-		item = item.Alias
-	}
+	item = unalias(item)
 	if isNull(item) {
 		return nil
 	}

@@ -47,21 +47,21 @@ func (e *Exception) check() error {
 
 // Expired reports whether the exception has ended by now.
 func (e *Exception) Expired(now time.Time) bool {
-	return !e.Expires.end.IsZero() && !now.Before(e.Expires.end)
+	return e.Expires.text != "" && !now.Before(e.Expires.end)
 }
 
 // Exceptions have distinct names.
 type Exceptions []Exception
 
-func (es *Exceptions) check() error {
-	seen := make(map[string]bool, len(*es))
-	for _, e := range *es {
+func (es Exceptions) checkItems() (int, error) {
+	seen := make(map[string]bool, len(es))
+	for i, e := range es {
 		if seen[e.Name] {
-			return fmt.Errorf("the name %s is used twice", image.Quote(e.Name))
+			return i, fmt.Errorf("the name %s is used twice", image.Quote(e.Name))
 		}
 		seen[e.Name] = true
 	}
-	return nil
+	return 0, nil
 }
 
 // find returns the exception in force, preferring a Skip. ref is nil for an

@@ -32,22 +32,22 @@ func (h *Host) check() error {
 // Hosts has at most one entry for each registry.
 type Hosts []Host
 
-func (hs *Hosts) check() error {
-	plain := make(map[HostName]bool, len(*hs))
-	for _, h := range *hs {
+func (hs Hosts) checkItems() (int, error) {
+	plain := make(map[HostName]bool, len(hs))
+	for i, h := range hs {
 		if _, seen := plain[h.Host]; seen {
-			return fmt.Errorf("%s is listed twice", h.Host)
+			return i, fmt.Errorf("%s is listed twice", h.Host)
 		}
 		plain[h.Host] = h.PlainHTTP
 	}
-	for _, h := range *hs {
+	for i, h := range hs {
 		for _, m := range h.Mirrors {
 			if m.http && !plain[HostName(m.Host())] {
-				return fmt.Errorf("the mirror %s is not HTTPS; if that is meant, add {host: %q, plainHTTP: true}", m, m.Host())
+				return i, fmt.Errorf("the mirror %s is not HTTPS; if that is meant, add {host: %q, plainHTTP: true}", m, m.Host())
 			}
 		}
 	}
-	return nil
+	return 0, nil
 }
 
 // HostName is one canonical registry host, with its port if it has one.
@@ -84,10 +84,14 @@ func (m Mirror) Path(upstream string) string {
 }
 
 func (m Mirror) String() string {
-	if m.http {
-		return "http://" + m.prefix.String()
+	address := m.prefix.String()
+	if strings.HasPrefix(m.prefix.Path()+"/", "v2/") { // the first "v2" is read as the API's
+		address = m.Host() + "/v2/" + m.prefix.Path()
 	}
-	return "https://" + m.prefix.String()
+	if m.http {
+		return "http://" + address
+	}
+	return "https://" + address
 }
 
 // MarshalText gives the URL.

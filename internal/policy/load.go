@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"reflect"
+	"regexp"
+	"strconv"
 
+	"github.com/goccy/go-json/jsontext"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -31,14 +33,9 @@ func Load(path string) (File, error) {
 	if err != nil {
 		return File{}, fmt.Errorf("policy: %w", err)
 	}
-	file, err := Parse(data)
+	file, err := ParseAt(path, data)
 	if err != nil {
 		return file, fmt.Errorf("policy %s: %w", path, err)
-	}
-	for i, h := range file.Registries.Hosts {
-		if h.CAFile != "" && !filepath.IsAbs(h.CAFile) {
-			file.Registries.Hosts[i].CAFile = filepath.Join(filepath.Dir(path), h.CAFile)
-		}
 	}
 	return file, nil
 }
@@ -48,7 +45,7 @@ func Parse(data []byte) (File, error) {
 	if len(data) > MaxFileSize {
 		return File{}, errors.New("the file is larger than 1 MiB")
 	}
-	root, err := onlyDocument(data)
+	root, err := onlyDocument(asYAML(data))
 	if err != nil {
 		return File{}, err
 	}
@@ -62,6 +59,25 @@ func Parse(data []byte) (File, error) {
 	return file, nil
 }
 
+var (
+	jsonString = regexp.MustCompile(`"([^"\\]|\\.)*"`)
+	// aliasError matches what the YAML library says of an unquoted leading "*".
+	aliasError = regexp.MustCompile(`unknown anchor|expected alphabetic or numeric character`)
+)
+
+// asYAML respells the JSON that the YAML library refuses or misreads, such as
+// "\/", surrogate pairs and a leading tab. Lines keep their numbers.
+func asYAML(data []byte) []byte {
+	text := bytes.TrimPrefix(data, []byte("\ufeff"))
+	if !jsontext.Value(text).IsValid() {
+		return data
+	}
+	return jsonString.ReplaceAllFunc(bytes.ReplaceAll(text, []byte("\t"), []byte(" ")), func(quoted []byte) []byte {
+		value, _ := jsontext.AppendUnquote(nil, quoted) // the text is valid
+		return strconv.AppendQuoteToASCII(nil, string(value))
+	})
+}
+
 func onlyDocument(data []byte) (*yaml.Node, error) {
 	var root *yaml.Node
 	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -69,7 +85,7 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 		switch err := documents.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return root, nil
-		case err != nil && bytes.Contains(data, []byte("*")):
+		case err != nil && aliasError.MatchString(err.Error()):
 			return nil, fmt.Errorf(`%w (a value that starts with * needs quotes: "*")`, err)
 		case err != nil:
 			return nil, err

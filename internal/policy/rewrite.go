@@ -26,20 +26,60 @@ func (r *Rewrite) check() error {
 	return nil
 }
 
+// renamed is what the repository named exactly From becomes, if there is one.
+// To need not cover it: "docker.io/x" as a whole name is "docker.io/library/x".
+func (r *Rewrite) renamed() (image.Ref, bool) {
+	from, problem := image.Parse(r.From.String())
+	if problem != nil || from.Name() != r.From.String() {
+		return image.Ref{}, false
+	}
+	return r.move(from)
+}
+
+// move replaces the prefix of ref. It reports false if that leaves no path, or
+// one that is too long.
+func (r *Rewrite) move(ref image.Ref) (image.Ref, bool) {
+	if ref.Name() == r.From.String() && r.To.prefix.Path() == "" {
+		return ref, false
+	}
+	moved, problem := image.Parse(r.To.String() + strings.TrimPrefix(ref.String(), r.From.String()))
+	if problem != nil {
+		return ref, false
+	}
+	return moved, true
+}
+
+// feeds returns a test of whether an output of r could match a From.
+func (r *Rewrite) feeds() func(from Location) bool {
+	if r.To.isRef() {
+		return func(from Location) bool { return from.covers(r.To.ref) }
+	}
+	to := r.To.String() + "/"
+	renamed, renames := r.renamed()
+	return func(from Location) bool {
+		if from.isRef() {
+			return r.To.covers(from.ref) || renames && renamed.Name() == from.ref.Name()
+		}
+		prefix := from.String() + "/"
+		return strings.HasPrefix(to, prefix) || strings.HasPrefix(prefix, to) || renames && from.covers(renamed)
+	}
+}
+
 // Rewrites apply once: the first match wins.
 type Rewrites []Rewrite
 
-// check makes rewriting idempotent, which a webhook that is reinvoked needs.
-func (rs *Rewrites) check() error {
-	for i, producer := range *rs {
-		for j, consumer := range *rs {
-			if producer.To.overlaps(consumer.From) {
-				return fmt.Errorf("the output of rule %d (to: %s) could match rule %d (from: %s); rewrite straight to the final name",
+// checkItems makes rewriting idempotent, which a webhook that is reinvoked needs.
+func (rs Rewrites) checkItems() (int, error) {
+	for i, producer := range rs {
+		feeds := producer.feeds()
+		for j, consumer := range rs {
+			if feeds(consumer.From) {
+				return i, fmt.Errorf("the output of rule %d (to: %s) could match rule %d (from: %s); rewrite straight to the final name",
 					i, producer.To, j, consumer.From)
 			}
 		}
 	}
-	return nil
+	return 0, nil
 }
 
 // Apply returns the rewritten reference, and whether a rule matched.
@@ -52,11 +92,7 @@ func (rs Rewrites) Apply(ref image.Ref) (image.Ref, bool) {
 		if r.To.isRef() {
 			return r.To.ref, true
 		}
-		moved, problem := image.Parse(r.To.String() + strings.TrimPrefix(ref.String(), r.From.String()))
-		if problem != nil || !r.To.coversName(moved) { // no path left, or one that is too long
-			return ref, false
-		}
-		return moved, true
+		return r.move(ref)
 	}
 	return ref, false
 }
@@ -75,34 +111,6 @@ func (l Location) covers(ref image.Ref) bool {
 	}
 	tagged, _ := ref.Tagged()
 	return !ref.IsPinned() && tagged == l.ref
-}
-
-// coversName allows for "docker.io/x", which as a whole name is "docker.io/library/x".
-func (l Location) coversName(ref image.Ref) bool {
-	official, ok := l.official()
-	return l.prefix.Match(ref) || ok && official.Name() == ref.Name()
-}
-
-// official is the repository that a one-segment Docker Hub prefix names.
-func (l Location) official() (image.Ref, bool) {
-	if l.prefix.Host() != image.DockerHub || l.prefix.Path() == "" {
-		return image.Ref{}, false
-	}
-	ref, problem := image.Parse(l.String())
-	return ref, problem == nil
-}
-
-// overlaps reports whether a reference that was rewritten to l could match from.
-func (l Location) overlaps(from Location) bool {
-	switch {
-	case l.isRef():
-		return from.covers(l.ref)
-	case from.isRef():
-		return l.coversName(from.ref)
-	}
-	a, b := l.String()+"/", from.String()+"/"
-	official, ok := l.official()
-	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) || ok && from.covers(official)
 }
 
 func (l Location) String() string {

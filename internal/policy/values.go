@@ -136,12 +136,15 @@ func (ns Namespaces) Match(namespace string) bool {
 	return namespace != "" && Globs(ns).Match(namespace)
 }
 
-func (ns *Namespaces) check() error {
-	for i, g := range *ns {
+// checkItems also lowers the case of the globs.
+func (ns Namespaces) checkItems() (int, error) {
+	for i, g := range ns {
 		if strings.ContainsAny(string(g), "._") {
-			return errors.New(`a namespace has no "." or "_"; these are globs, such as dev-*, not regular expressions`)
+			return i, errors.New(`a namespace has no "." or "_"; these are globs, such as dev-*, not regular expressions`)
 		}
-		(*ns)[i] = Glob(strings.ToLower(string(g)))
+		if err := ns[i].UnmarshalText([]byte(strings.ToLower(string(g)))); err != nil {
+			return i, err
+		}
 	}
-	return nil
+	return 0, nil
 }
