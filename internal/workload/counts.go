@@ -1,16 +1,18 @@
 package workload
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 
 	"github.com/goccy/go-json/jsontext"
-	json "github.com/goccy/go-json/v2"
 )
 
 const (
 	// MaxItems bounds the containers and volumes of an object together, and each
-	// of its other lists. A pod with more does not fit in etcd's default 1.5 MiB.
+	// of its other lists. It is far above what a node can run.
 	MaxItems = 20_000
 	// maxLabelBytes is above the API server's limit on a whole object.
 	maxLabelBytes = 3 << 20
@@ -21,83 +23,108 @@ const (
 // ErrTooMany is returned for a request past MaxItems.
 var ErrTooMany = errors.New("the request is too large")
 
-// The types below mirror the lists of Review and ImageReview with items of size
-// zero. Decoding into them counts at no cost in memory, whereas 16 MiB of "{},"
-// would decode to hundreds of megabytes.
-type (
-	items []skipped
-	// skipped takes any value.
-	skipped struct{}
-	// byteCount takes any value, and notes its length.
-	byteCount int
+// A shape names the members of a JSON object that decode to lists or maps, so
+// that they can be measured first: 16 MiB of "{}," would decode to hundreds of
+// megabytes. A value of an unexpected type is skipped, and so cannot end the
+// count before a list that decoding would reach.
+type shape map[string]measure
 
-	podCounts struct {
-		InitContainers      items `json:"initContainers"`
-		Containers          items `json:"containers"`
-		EphemeralContainers items `json:"ephemeralContainers"`
-		Volumes             items `json:"volumes"`
-		ImagePullSecrets    items `json:"imagePullSecrets"`
+// A measure consumes one value. It may add to the count that the members of the
+// enclosing object share.
+type measure func(d *jsontext.Decoder, shared *int) error
+
+var (
+	podShape = shape{
+		"initContainers": sharedList, "containers": sharedList, "ephemeralContainers": sharedList, "volumes": sharedList,
+		"imagePullSecrets": list,
 	}
-	templateCounts struct {
-		Spec podCounts `json:"spec"`
+	templateShape = shape{"spec": podShape.measure}
+	objectShape   = shape{
+		"metadata": shape{"labels": labels, "ownerReferences": list}.measure,
+		"template": templateShape.measure,
+		"spec": podShape.with(shape{
+			"template":    templateShape.measure,
+			"jobTemplate": shape{"spec": shape{"template": templateShape.measure}.measure}.measure,
+		}).measure,
 	}
-	objectCounts struct {
-		Metadata struct {
-			Labels          byteCount `json:"labels"`
-			OwnerReferences items     `json:"ownerReferences"`
-		} `json:"metadata"`
-		Template templateCounts `json:"template"`
-		Spec     struct {
-			podCounts
-			Template    templateCounts `json:"template"`
-			JobTemplate struct {
-				Spec struct {
-					Template templateCounts `json:"template"`
-				} `json:"spec"`
-			} `json:"jobTemplate"`
-		} `json:"spec"`
-	}
+	reviewShape = shape{"request": shape{
+		"userInfo":  shape{"groups": list}.measure,
+		"object":    objectShape.measure,
+		"oldObject": objectShape.measure,
+	}.measure}
+	imageReviewShape = shape{"spec": shape{"containers": list}.measure}
 )
 
-func (*skipped) UnmarshalJSONFrom(d *jsontext.Decoder) error { return d.SkipValue() }
-
-func (n *byteCount) UnmarshalJSON(value []byte) error {
-	*n = byteCount(len(value))
-	return nil
+func (s shape) with(more shape) shape {
+	both := maps.Clone(s)
+	maps.Copy(both, more)
+	return both
 }
 
-func (p *podCounts) most() int {
-	return max(len(p.InitContainers)+len(p.Containers)+len(p.EphemeralContainers)+len(p.Volumes), len(p.ImagePullSecrets))
-}
-
-func (o *objectCounts) most() int {
-	return max(len(o.Metadata.OwnerReferences), o.Template.Spec.most(), o.Spec.most(),
-		o.Spec.Template.Spec.most(), o.Spec.JobTemplate.Spec.Template.Spec.most())
-}
-
-// checkCounts leaves errors of syntax and type to the real decoding, which
-// stops at the same place.
-func checkCounts(body []byte) error {
+// check returns ErrTooMany, or the error of syntax that kept it from counting
+// to the end. After either, the body must not be decoded.
+func (s shape) check(body []byte) error {
 	if len(body) < countAbove {
 		return nil
 	}
-	var counts struct {
-		Spec    podCounts `json:"spec"`
-		Request struct {
-			UserInfo struct {
-				Groups items `json:"groups"`
-			} `json:"userInfo"`
-			Object    objectCounts `json:"object"`
-			OldObject objectCounts `json:"oldObject"`
-		} `json:"request"`
+	if err := s.measure(jsontext.NewDecoder(bytes.NewBuffer(body)), nil); !errors.Is(err, io.EOF) {
+		return err
 	}
-	_ = json.Unmarshal(body, &counts)
-	r := &counts.Request
-	if max(counts.Spec.most(), len(r.UserInfo.Groups), r.Object.most(), r.OldObject.most()) > MaxItems {
-		return fmt.Errorf("%w: it has more than %d containers and volumes, or items in one list", ErrTooMany, MaxItems)
+	return io.ErrUnexpectedEOF
+}
+
+func (s shape) measure(d *jsontext.Decoder, _ *int) error {
+	shared := 0
+	return each(d, '{', '}', func() error {
+		key, err := d.ReadToken()
+		if err != nil {
+			return err
+		}
+		if member := s[key.String()]; member != nil {
+			return member(d, &shared)
+		}
+		return d.SkipValue()
+	})
+}
+
+func list(d *jsontext.Decoder, _ *int) error { return sharedList(d, new(int)) }
+
+func sharedList(d *jsontext.Decoder, count *int) error {
+	return each(d, '[', ']', func() error {
+		if err := d.SkipValue(); err != nil {
+			return err
+		}
+		if *count++; *count > MaxItems {
+			return fmt.Errorf("%w: it has more than %d containers and volumes, or items in one list", ErrTooMany, MaxItems)
+		}
+		return nil
+	})
+}
+
+func labels(d *jsontext.Decoder, _ *int) error {
+	start := d.InputOffset()
+	return each(d, '{', '}', func() error {
+		if err := d.SkipValue(); err != nil { // keys and values in turn
+			return err
+		}
+		if d.InputOffset()-start > maxLabelBytes {
+			return fmt.Errorf("%w: it has more than %d MiB of labels", ErrTooMany, maxLabelBytes>>20)
+		}
+		return nil
+	})
+}
+
+// each calls consume until the object or array ends, and skips any other value.
+func each(d *jsontext.Decoder, begin, end jsontext.Kind, consume func() error) error {
+	if d.PeekKind() != begin {
+		return d.SkipValue()
 	}
-	if max(r.Object.Metadata.Labels, r.OldObject.Metadata.Labels) > maxLabelBytes {
-		return fmt.Errorf("%w: it has more than %d MiB of labels", ErrTooMany, maxLabelBytes>>20)
+	_, err := d.ReadToken()
+	for err == nil && d.PeekKind() != end {
+		err = consume()
 	}
-	return nil
+	if err == nil {
+		_, err = d.ReadToken()
+	}
+	return err
 }

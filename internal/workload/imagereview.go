@@ -22,13 +22,13 @@ type ImageReview struct {
 
 // DecodeImageReview reads and checks an ImageReview.
 func DecodeImageReview(body []byte) (*ImageReview, error) {
-	if err := checkCounts(body); err != nil {
-		return nil, err
+	if err := imageReviewShape.check(body); err != nil {
+		return nil, unreadable("an ImageReview", err)
 	}
 	review := new(ImageReview)
 	switch err := json.Unmarshal(body, review); {
 	case err != nil:
-		return nil, fmt.Errorf("the body is not an ImageReview: %w", err)
+		return nil, unreadable("an ImageReview", err)
 	case review.Kind != "ImageReview":
 		return nil, fmt.Errorf("kind is %s, not ImageReview", image.Quote(review.Kind))
 	case review.APIVersion != "imagepolicy.k8s.io/v1alpha1":

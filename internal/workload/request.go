@@ -61,7 +61,7 @@ func (r *Request) Changed(kind Kind) []Image {
 // IsMirrorPod reports whether a node is reporting one of its static pods. The
 // annotation alone proves nothing: anyone who creates pods can set it.
 func (r *Request) IsMirrorPod() bool {
-	return r.Object.Annotations().Mirror != nil &&
+	return r.Object != nil && r.Object.Annotations().Mirror != nil &&
 		strings.HasPrefix(r.UserInfo.Username, "system:node:") &&
 		slices.Contains(r.UserInfo.Groups, "system:nodes")
 }

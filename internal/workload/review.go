@@ -21,18 +21,27 @@ type Review struct {
 // DecodeReview reads and checks an AdmissionReview. Like the API server, and
 // unlike encoding/json, it matches keys in their exact case.
 func DecodeReview(body []byte) (*Review, error) {
-	if err := checkCounts(body); err != nil {
-		return nil, err
+	if err := reviewShape.check(body); err != nil {
+		return nil, unreadable("an AdmissionReview", err)
 	}
 	review := new(Review)
 	if err := json.Unmarshal(body, review); err != nil {
 		foreign, ok := decodeForeign(body)
 		if !ok {
-			return nil, fmt.Errorf("the body is not an AdmissionReview: %w", err)
+			return nil, unreadable("an AdmissionReview", err)
 		}
 		review = foreign
 	}
 	return review, review.check()
+}
+
+// unreadable words a failure to read a body. The JSON library repeats a key in
+// full, so its text is cut short.
+func unreadable(what string, err error) error {
+	if errors.Is(err, ErrTooMany) {
+		return err
+	}
+	return fmt.Errorf("the body is not %s: %.512s", what, err)
 }
 
 // decodeForeign reads the review of a kind that is none of pinner's business,
