@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -16,11 +17,11 @@ type Tokens [][sha256.Size]byte
 // SplitTokens reads one token a line, passing over blank lines and # comments.
 func SplitTokens(text string) ([]string, error) {
 	var tokens []string
-	for line := range strings.Lines(text) {
+	for i, line := range strings.Split(text, "\n") {
 		switch line = strings.TrimSpace(line); {
 		case line == "" || line[0] == '#':
 		case strings.ContainsFunc(line, func(r rune) bool { return r <= ' ' || r > '~' }):
-			return nil, errors.New("a token holds a space or a character that is not ASCII; write one token a line")
+			return nil, fmt.Errorf("line %d: a token holds a space or a character that is not ASCII; write one token a line", i+1)
 		default:
 			tokens = append(tokens, line)
 		}

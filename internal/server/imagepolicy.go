@@ -51,7 +51,7 @@ func (s *Server) imagePolicy(c *gin.Context) {
 	}
 	r := imageReviewReply{APIVersion: review.APIVersion, Kind: review.Kind}
 	r.Status.Allowed, r.Status.Reason = verdict.Allowed, verdict.Denial()
-	verdict.Audited = verdict.Allowed // this door cannot warn
+	verdict.Audited = verdict.Audited || verdict.Allowed // this door cannot warn
 	r.Status.Audit.audit, r.Status.Audit.Images = auditOf(&verdict, pol, uid), map[string]string{}
 	for i, entry := range verdict.Images {
 		if entry.Pinned != "" {

@@ -1,8 +1,11 @@
 package server
 
 import (
+	"cmp"
+	"mime"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/gin-gonic/gin"
 	"github.com/goccy/go-json/jsontext"
@@ -27,6 +30,21 @@ func reply[T any](c *gin.Context, status int, contentType string, value T) {
 	header["Content-Length"] = []string{strconv.Itoa(len(body))}
 	c.Writer.WriteHeader(status)
 	_, _ = c.Writer.Write(body) // a client that has left needs no answer
+}
+
+// prefersPlainText reads an Accept header; among equals the first wins. Gin's
+// negotiation passes over the weights.
+func prefersPlainText(accept string) bool {
+	plain, best := false, 0.0
+	for item := range strings.SplitSeq(accept, ",") {
+		mediaType, params, _ := mime.ParseMediaType(item) // a malformed item matches nothing
+		weight, _ := strconv.ParseFloat(cmp.Or(params["q"], "1"), 64)
+		isPlain := mediaType == gin.MIMEPlain || mediaType == "text/*"
+		if weight > best && (isPlain || mediaType == jsonType || mediaType == "application/*" || mediaType == "*/*") {
+			plain, best = isPlain, weight
+		}
+	}
+	return plain
 }
 
 func problem(c *gin.Context, p api.Problem) {

@@ -36,7 +36,7 @@ func (s *Server) resolveOne(c *gin.Context) {
 	switch result := results[0]; {
 	case result.Reason != "":
 		problem(c, api.Problem{Status: statusOf(result.Reason), Detail: result.Message, Reason: string(result.Reason), Image: result.Image})
-	case c.NegotiateFormat(gin.MIMEJSON, gin.MIMEPlain) == gin.MIMEPlain:
+	case prefersPlainText(c.GetHeader("Accept")):
 		c.String(http.StatusOK, "%s\n", result.Pinned)
 	default:
 		reply(c, http.StatusOK, jsonType, result)
