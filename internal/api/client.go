@@ -75,19 +75,18 @@ func (c *Client) post(ctx context.Context, batch Batch) ([]Result, error) {
 	switch {
 	case err == nil && reply.Detail != "":
 		return nil, fmt.Errorf("HTTP %d: %s", resp.StatusCode, image.Quote(reply.Detail))
-	case err != nil, len(reply.Results.Results) != len(batch.Images), !allSound(reply.Results.Results):
+	case err != nil, !slices.EqualFunc(reply.Results.Results, batch.Images, Result.answers):
 		return nil, fmt.Errorf("%s answered HTTP %d, and not as pinner's resolve API does", c.endpoint, resp.StatusCode)
 	}
 	return reply.Results.Results, nil
 }
 
-// allSound keeps a broken server's text out of users' files and terminals.
-func allSound(results []Result) bool {
-	return !slices.ContainsFunc(results, func(r Result) bool {
-		if r.Reason != "" {
-			return strings.ContainsFunc(string(r.Reason)+r.Message, unicode.IsControl)
-		}
-		ref, problem := image.Parse(r.Pinned)
-		return problem != nil || !ref.IsPinned() || ref.Digest() != r.Digest
-	})
+// answers keeps a broken server's text out of users' files and terminals: a
+// result may add a digest to the reference that was sent, and nothing else.
+func (r Result) answers(written string) bool {
+	if r.Reason != "" {
+		return !strings.ContainsFunc(string(r.Reason)+r.Message, unicode.IsControl)
+	}
+	ref, problem := image.Parse(written)
+	return problem == nil && r.Digest.Validate() == nil && r.Pinned == ref.Pin(r.Digest).String()
 }
