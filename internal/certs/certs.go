@@ -92,8 +92,13 @@ func sign(template *x509.Certificate, ca *Pair) (Pair, error) {
 		if issuer, err = ca.Parse(); err != nil {
 			return Pair{}, fmt.Errorf("the CA: %w", err)
 		}
-		if template.NotAfter.After(issuer.Leaf.NotAfter) {
-			template.NotAfter = issuer.Leaf.NotAfter
+		switch end, now := issuer.Leaf.NotAfter, template.NotBefore.Add(backdate); {
+		case !issuer.Leaf.IsCA:
+			return Pair{}, errors.New("the CA's certificate is not that of an authority; make a new CA")
+		case !end.After(now):
+			return Pair{}, fmt.Errorf("the CA expired on %s; make a new one", end.Format(time.DateOnly))
+		case template.NotAfter.After(end):
+			template.NotAfter = end
 		}
 	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, issuer.Leaf, key.Public(), issuer.PrivateKey)

@@ -1,7 +1,7 @@
 package certs
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -66,5 +66,8 @@ func authorityFor(dir string, now time.Time, existing bool) (Pair, error) {
 	}
 	cert, certErr := os.ReadFile(filepath.Join(dir, "ca.crt"))
 	key, keyErr := os.ReadFile(filepath.Join(dir, "ca.key"))
-	return Pair{cert, key}, errors.Join(certErr, keyErr)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return Pair{}, fmt.Errorf("--renew needs the CA in --dir: %w", err)
+	}
+	return Pair{cert, key}, nil
 }
