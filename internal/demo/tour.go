@@ -101,5 +101,6 @@ func call[T any](ctx context.Context, server, request, body string) (T, error) {
 	if resp.StatusCode != http.StatusOK {
 		return reply, fmt.Errorf("the server answered %s", resp.Status)
 	}
-	return reply, json.NewDecoder(resp.Body).Decode(&reply)
+	err = json.NewDecoder(resp.Body).Decode(&reply)
+	return reply, err
 }
