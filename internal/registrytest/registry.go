@@ -135,6 +135,14 @@ func (r *Registry) Counts() Counts {
 	return counts
 }
 
+// Expect checks the requests since the last call of it or of Counts.
+func (r *Registry) Expect(tb testing.TB, want Counts) {
+	tb.Helper()
+	if got := r.Counts(); got != want {
+		tb.Errorf("the registry got %+v, want %+v", got, want)
+	}
+}
+
 func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if intercept := r.count(req); intercept != nil && intercept(w, req) {
 		return

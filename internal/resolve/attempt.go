@@ -78,24 +78,28 @@ func moreTelling(held, next Answer) Answer {
 }
 
 func (r *Resolver) attempt(ctx context.Context, s stop, login credentials.Login, q Query) Answer {
-	key, refusal, afresh := s.answerKey(login), s.refusalKey(login), q.MaxAge == 0
-	if held, ok := r.refusals.Get(refusal); ok && r.now().Sub(held.At) < q.MaxAge {
-		return Answer{Problem: held.Value, Source: FromCache}
+	key, refusalKey, afresh := s.answerKey(login), s.refusalKey(login), q.MaxAge == 0
+	if held, ok := r.refusals.Get(refusalKey); ok && r.now().Sub(held.At) < q.MaxAge {
+		return Answer{Problem: held.Value.problem, Source: FromCache}
 	}
 	ttl := time.Duration(q.Rules.Policy.Cache.TTL)
 	lookup := func(ctx context.Context) (registry.Manifest, time.Duration, error) {
 		began := r.now()
 		// A refusal may have landed between the check above and this flight's start.
-		if held, ok := r.refusals.Get(refusal); ok && began.Sub(held.At) < q.MaxAge {
-			return registry.Manifest{}, 0, held.Value
+		if held, ok := r.refusals.Get(refusalKey); ok && began.Sub(held.At) < q.MaxAge {
+			return registry.Manifest{}, 0, held.Value.problem
 		}
 		manifest, problem := r.registries.Lookup(ctx, s.target, login, afresh)
 		if problem == nil {
-			r.refusals.Remove(refusal)
+			// A slow lookup must not revive a tag that a later one found deleted.
+			if held, ok := r.refusals.Stale(refusalKey); ok && held.Value.asked.After(began) {
+				return registry.Manifest{}, 0, held.Value.problem
+			}
+			r.refusals.Remove(refusalKey)
 			return manifest, ttl, nil
 		}
 		if !problem.Reason.IsLookupFailure() {
-			r.refusals.Put(refusal, problem, min(RefusalTTL, ttl))
+			r.refusals.Put(refusalKey, refusal{problem, began}, min(RefusalTTL, ttl))
 			r.answers.RemoveIf(key, func(held cache.Entry[registry.Manifest]) bool { return !held.At.After(began) })
 		}
 		return registry.Manifest{}, 0, problem

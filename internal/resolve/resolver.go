@@ -91,7 +91,13 @@ type Resolver struct {
 	registries Registries
 	now        func() time.Time
 	answers    *cache.Cache[answerKey, registry.Manifest]
-	refusals   *cache.Cache[refusalKey, *image.Problem]
+	refusals   *cache.Cache[refusalKey, refusal]
+}
+
+// refusal is a registry's "no" to a lookup that began at asked.
+type refusal struct {
+	problem *image.Problem
+	asked   time.Time
 }
 
 // New returns a Resolver that remembers up to size answers.
@@ -100,7 +106,7 @@ func New(registries Registries, size int, now func() time.Time) *Resolver {
 		registries: registries,
 		now:        now,
 		answers:    cache.New[answerKey, registry.Manifest](size, now),
-		refusals:   cache.New[refusalKey, *image.Problem](maxRefusals, now),
+		refusals:   cache.New[refusalKey, refusal](maxRefusals, now),
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"strings"
+	"testing"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -121,4 +123,42 @@ func (p *Pinner) Admit(pod *corev1.Pod) Admission {
 		a.Message = verdict.Result.Message
 	}
 	return a
+}
+
+// MustRun checks that the pod was admitted with an image.
+func (a Admission) MustRun(tb testing.TB, image string) Admission {
+	tb.Helper()
+	if !a.Allowed || a.Image() != image {
+		tb.Errorf("want %s admitted, got %s, allowed %t: %s %q", image, a.Image(), a.Allowed, a.Message, a.Warnings)
+	}
+	return a
+}
+
+// MustBeDenied checks that the pod was refused with all the given words, and was
+// not pinned.
+func (a Admission) MustBeDenied(tb testing.TB, parts ...string) Admission {
+	tb.Helper()
+	for _, part := range parts {
+		if a.Allowed || !strings.Contains(a.Message, part) || strings.Contains(a.Image(), "@") {
+			tb.Errorf("want a denial with %q, got %s, allowed %t: %s", part, a.Image(), a.Allowed, a.Message)
+		}
+	}
+	return a
+}
+
+// MustWarn checks that the warnings have all the given words.
+func (a Admission) MustWarn(tb testing.TB, parts ...string) Admission {
+	tb.Helper()
+	for _, part := range parts {
+		if !strings.Contains(strings.Join(a.Warnings, "\n"), part) {
+			tb.Errorf("no warning has %q: %q", part, a.Warnings)
+		}
+	}
+	return a
+}
+
+// Run is Admit for a pod with the given images.
+func (p *Pinner) Run(images ...string) Admission {
+	p.tb.Helper()
+	return p.Admit(Pod(images...))
 }

@@ -1,0 +1,78 @@
+// Package kubetest is an API server for unit tests: it stores objects by path,
+// counts its requests and fails on demand. The end-to-end tests use a real one.
+package kubetest
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"pinner.dev/pinner/internal/kube"
+)
+
+// Server answers GET for single objects.
+type Server struct {
+	Client *kube.Client
+
+	mu       sync.Mutex
+	objects  map[string]metav1.Object
+	requests []string
+	failure  int32
+}
+
+// New starts a Server with no objects.
+func New(tb testing.TB) *Server {
+	tb.Helper()
+	s := &Server{objects: map[string]metav1.Object{}}
+	server := httptest.NewServer(s)
+	tb.Cleanup(server.Close)
+	var err error
+	if s.Client, err = kube.New(&rest.Config{Host: server.URL}); err != nil {
+		tb.Fatal(err)
+	}
+	return s
+}
+
+// Put stores an object of a core resource.
+func (s *Server) Put(r kube.Resource, object metav1.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.objects["/api/v1/namespaces/"+object.GetNamespace()+"/"+r.Plural+"/"+object.GetName()] = object
+}
+
+// Fail answers every request with a status; 0 ends that.
+func (s *Server) Fail(status int32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failure = status
+}
+
+// Requests returns the method and path of those since the last call.
+func (s *Server) Requests() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	requests := s.requests
+	s.requests = nil
+	return requests
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.requests = append(s.requests, req.Method+" "+req.URL.Path)
+	w.Header().Set("Content-Type", "application/json")
+	status := s.failure
+	if object, ok := s.objects[req.URL.Path]; ok && status == 0 {
+		_ = json.NewEncoder(w).Encode(object)
+		return
+	} else if status == 0 {
+		status = http.StatusNotFound
+	}
+	w.WriteHeader(int(status))
+	_ = json.NewEncoder(w).Encode(metav1.Status{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusFailure, Code: status})
+}
