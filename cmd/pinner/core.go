@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/credentials/cloud"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/lookup"
 	"pinner.dev/pinner/internal/policy"
@@ -69,6 +70,7 @@ func newLookups(cmd *cobra.Command, pol *policy.Policy, cluster credentials.Clus
 		Credentials: credentials.NewFinder(credentials.Options{
 			Cluster:      cluster,
 			DockerConfig: credentials.DockerConfigPath(),
+			Clouds:       cloud.All(),
 			Now:          time.Now,
 			Log:          slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)),
 		}),

@@ -2,6 +2,7 @@ package main
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -36,6 +37,9 @@ func (f *resolverFlags) resolver(cmd *cobra.Command, pol *policy.Policy) (api.Re
 	if f.server == "" {
 		lookups := newLookups(cmd, pol, nil)
 		return api.Local{Lookups: lookups, Subject: lookups.Node(pol.For(""))}, nil
+	}
+	if cmd.Flag("allow").Changed {
+		return nil, errors.New("--allow has no effect with --server, whose own policy applies")
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}}
 	if f.serverCA != "" {

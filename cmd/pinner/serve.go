@@ -14,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/credentials/cloud"
 	"pinner.dev/pinner/internal/kube"
 	"pinner.dev/pinner/internal/service"
 )
@@ -55,6 +56,7 @@ func newServe() *cobra.Command {
 
 func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 	f.Config, f.DockerConfig, f.Log, f.Decisions = f.policy.config, credentials.DockerConfigPath(), f.logger(cmd), cmd.OutOrStdout()
+	f.Clouds = cloud.All()
 	klog.SetSlogLogger(f.Log)
 	signal.Ignore(syscall.SIGPIPE) // a log collector that dies must not take admission with it
 	if f.Allow, err = f.policy.patterns(); err != nil {

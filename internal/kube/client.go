@@ -33,6 +33,7 @@ var (
 	Secrets         = Resource{"v1", "secrets"}
 	ServiceAccounts = Resource{"v1", "serviceaccounts"}
 	Pods            = Resource{"v1", "pods"}
+	Events          = Resource{"v1", "events"}
 )
 
 // Client is safe for concurrent use.
@@ -114,8 +115,8 @@ func Update[T any](ctx context.Context, c *Client, r Resource, namespace, name s
 }
 
 // Patch sends a patch of the given type.
-func Patch[P any](ctx context.Context, c *Client, r Resource, namespace, name string, kind types.PatchType, patch P) error {
-	_, err := send[struct{}](ctx, at(c.rest.Patch(kind), r, namespace).Name(name), patch)
+func Patch[P any](ctx context.Context, c *Client, r Resource, namespace, name string, kind types.PatchType, patch P, subresource ...string) error {
+	_, err := send[struct{}](ctx, at(c.rest.Patch(kind), r, namespace).Name(name).SubResource(subresource...), patch)
 	return err
 }
 

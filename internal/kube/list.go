@@ -22,7 +22,7 @@ const (
 )
 
 // Query selects objects; its zero parts select all.
-type Query struct{ Namespace, Labels string }
+type Query struct{ Namespace, Labels, Fields string }
 
 // List visits the objects a page at a time, so that only what the caller keeps
 // takes memory. It returns the version to watch from.
@@ -32,7 +32,8 @@ func List[T any](ctx context.Context, c *Client, r Resource, q Query, visit func
 		Items    []T             `json:"items"`
 	}
 	for next := ""; ; {
-		req := at(c.rest.Get(), r, q.Namespace).Param("limit", pageSize).Param("continue", next).Param("labelSelector", q.Labels)
+		req := at(c.rest.Get(), r, q.Namespace).Param("limit", pageSize).Param("continue", next).
+			Param("labelSelector", q.Labels).Param("fieldSelector", q.Fields)
 		p, err := do[page](ctx, req.Timeout(pageTimeout))
 		if err != nil {
 			return "", err

@@ -5,14 +5,17 @@ package lookup
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	admissionv1 "k8s.io/api/admission/v1"
 
 	"pinner.dev/pinner/internal/credentials"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/revision"
 	"pinner.dev/pinner/internal/workload"
 )
 
@@ -24,6 +27,8 @@ const maxParallel = 64
 type Service struct {
 	Resolver    *resolve.Resolver
 	Credentials *credentials.Finder
+	// Pins is nil where there is no cluster to keep them in.
+	Pins *revision.Store
 }
 
 // Subject is who is asking, and how.
@@ -36,6 +41,11 @@ type Subject struct {
 	Slots chan struct{}
 	// Progress, if set, is called from any goroutine as each distinct image is done.
 	Progress func(total int)
+	// MayPin permits the creation of revision pins, as opposed to their use.
+	MayPin bool
+
+	owner   revision.Owner // zero if there is no revision
+	secrets []string
 }
 
 // Node is the subject for a pod whose pull secrets are unknown.
@@ -51,7 +61,20 @@ func (s *Service) Workload(rules *policy.Rules, kind workload.Kind, object *work
 	if kind != workload.Pod && len(pod.PullSecrets) == 0 {
 		pod.ServiceAccount = spec.ServiceAccount()
 	}
-	return s.admission(rules, pod)
+	subject := s.admission(rules, pod)
+	subject.secrets = pod.PullSecrets
+	return subject
+}
+
+// Request is Workload, with the pins of its revision for a pod that is created.
+func (s *Service) Request(rules *policy.Rules, kind workload.Kind, req *workload.Request) Subject {
+	subject := s.Workload(rules, kind, req.Object)
+	if s.Pins != nil && rules.Policy.RevisionPins.Enabled && kind == workload.Pod && req.Operation == admissionv1.Create {
+		if owner, ok := revision.OwnerOf(req.Namespace, req.Object.Meta()); ok {
+			subject.owner = owner
+		}
+	}
+	return subject
 }
 
 func (s *Service) admission(rules *policy.Rules, pod credentials.Pod) Subject {
@@ -102,6 +125,11 @@ func (s *Service) All(ctx context.Context, subject *Subject, refs []image.Ref) [
 }
 
 func (s *Service) cached(subject *Subject, ref image.Ref) (resolve.Answer, bool) {
+	if subject.owner.Kind != "" {
+		if answer, ok := s.Pins.Held(subject.owner, ref); ok || subject.MayPin {
+			return answer, ok
+		}
+	}
 	return s.Resolver.Cached(subject.query(ref))
 }
 
@@ -118,6 +146,9 @@ func (s *Service) ask(ctx context.Context, subject *Subject, ref image.Ref) (ans
 		case <-ctx.Done():
 			return resolve.Answer{Problem: image.Problemf(image.Unavailable, "time ran out behind other lookups; try again, with fewer images or a maxAge")}
 		}
+	}
+	if subject.owner.Kind != "" && subject.MayPin {
+		return s.Pins.Pin(ctx, subject.owner, strings.Join(subject.secrets, "/"), subject.query(ref))
 	}
 	return s.Resolver.Resolve(ctx, subject.query(ref))
 }

@@ -50,7 +50,8 @@ func (m *Mutator) Review(ctx context.Context, pol *policy.Policy, req *workload.
 		}
 	}
 	if len(refs) > 0 {
-		subject := m.Lookups.Workload(rules, kind, req.Object)
+		subject := m.Lookups.Request(rules, kind, req)
+		subject.MayPin = !req.DryRun
 		answers := m.Lookups.All(ctx, &subject, refs)
 		for j, answer := range answers {
 			result.settle(rules, images[places[j]], &result.Images[places[j]], refs[j], answer)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"strconv"
@@ -38,6 +39,18 @@ func Load(path string) (File, error) {
 		return file, fmt.Errorf("policy %s: %w", path, err)
 	}
 	return file, nil
+}
+
+// ParseAt is Parse for the content of the file at path, from whose folder a
+// relative caFile starts.
+func ParseAt(path string, data []byte) (File, error) {
+	file, err := Parse(data)
+	for i, h := range file.Registries.Hosts {
+		if h.CAFile != "" && !filepath.IsAbs(h.CAFile) {
+			file.Registries.Hosts[i].CAFile = filepath.Join(filepath.Dir(path), h.CAFile)
+		}
+	}
+	return file, err
 }
 
 // Parse reads YAML or JSON over the defaults, and refuses unknown keys.

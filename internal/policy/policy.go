@@ -6,6 +6,7 @@
 package policy
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/goccy/go-json/jsontext"
@@ -66,3 +67,11 @@ func (p *Policy) Host(host string) Host {
 
 // IsPlaceholder reports whether an injector is expected to replace the image.
 func (p *Policy) IsPlaceholder(written string) bool { return slices.Contains(p.Placeholders, written) }
+
+// CheckAllowList refuses a policy that would deny every image.
+func (p *Policy) CheckAllowList() error {
+	if len(p.Registries.Allow) == 0 {
+		return errors.New("no registry is allowed; list some under registries.allow, or give --allow, as in --allow docker.io/library,ghcr.io/acme")
+	}
+	return nil
+}

@@ -157,4 +157,6 @@ type Decision struct {
 	DryRun         bool            `json:"dryRun"`
 	PolicyRevision policy.Revision `json:"policyRevision"`
 	Outcome
+	// Warnings are those that the requester was sent.
+	Warnings []string `json:"warnings,omitzero"`
 }

@@ -71,6 +71,11 @@ func (m *Metrics) Gauge(name, help string, value func() float64) {
 	m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
 }
 
+// Counter exports a total that is read at each scrape.
+func (m *Metrics) Counter(name, help string, value func() float64) {
+	m.factory.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, value)
+}
+
 func (m *Metrics) observe(d *Decision, took time.Duration) {
 	route := string(d.Route)
 	m.decisions.WithLabelValues(route, string(d.Result), string(d.Reason), string(d.Action)).Inc()

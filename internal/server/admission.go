@@ -109,6 +109,7 @@ func (s *Server) review(c *gin.Context, route record.Route, answer reviewer) {
 		Operation: string(req.Operation),
 		DryRun:    req.DryRun,
 		Outcome:   outcome,
+		Warnings:  r.Warnings,
 	}, pol, began)
 	reply(c, http.StatusOK, jsonType, reviewReply{review.APIVersion, review.Kind, r})
 }

@@ -91,6 +91,9 @@ func (s *Service) enforce(file policy.File) error {
 	}
 	s.recorder.Policy(next, s.options.Now())
 	s.resolver.Resize(next.Cache.Size)
+	if next.RevisionPins.Enabled {
+		s.watchPins()
+	}
 	s.policy.Store(next)
 	s.options.Log.Info("policy in force", "revision", next.Revision)
 	return nil

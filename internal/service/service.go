@@ -21,6 +21,7 @@ import (
 	"pinner.dev/pinner/internal/record"
 	"pinner.dev/pinner/internal/registry"
 	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/revision"
 	"pinner.dev/pinner/internal/server"
 	"pinner.dev/pinner/internal/version"
 )
@@ -61,6 +62,8 @@ type Service struct {
 	server    *server.Server
 	listeners []listener
 	failed    chan error
+	// watchPins is called by the first policy that enables revision pins.
+	watchPins func()
 
 	policy      atomic.Pointer[policy.Policy]
 	certificate atomic.Pointer[tls.Certificate]
@@ -78,7 +81,7 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	}
 	s := &Service{options: o, recorder: record.New(o.Decisions, o.Log), failed: make(chan error, 1)}
 	ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	s.assemble()
+	s.assemble(ctx)
 	err := s.watchFiles(ctx)
 	if err == nil {
 		err = s.listen(ctx)
@@ -90,7 +93,7 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	return s, nil
 }
 
-func (s *Service) assemble() {
+func (s *Service) assemble(ctx context.Context) {
 	o := s.options
 	o.Registry.Now, o.Registry.Observer, o.Registry.UserAgent = o.Now, s.recorder, version.UserAgent()
 	s.resolver = resolve.New(registry.New(o.Registry), policy.Defaults().Cache.Size, o.Now)
@@ -101,7 +104,7 @@ func (s *Service) assemble() {
 	}
 	config := server.Config{
 		Policy:            s.policy.Load,
-		Lookups:           &lookup.Service{Resolver: s.resolver, Credentials: credentials.NewFinder(sources)},
+		Lookups:           &lookup.Service{Resolver: s.resolver, Credentials: credentials.NewFinder(sources), Pins: s.newPins(ctx)},
 		Recorder:          s.recorder,
 		Metrics:           s.recorder.Handler(),
 		Log:               o.Log,
@@ -113,6 +116,20 @@ func (s *Service) assemble() {
 		config.Tokens = func() server.Tokens { return *s.tokens.Load() }
 	}
 	s.server = server.New(config)
+}
+
+func (s *Service) newPins(ctx context.Context) *revision.Store {
+	o := s.options
+	if o.Cluster == nil {
+		s.watchPins = func() {}
+		return nil
+	}
+	pins := revision.New(o.Cluster, s.resolver, o.Log, o.Now)
+	s.watchPins = sync.OnceFunc(func() { s.background.Go(func() { pins.Run(ctx) }) })
+	s.recorder.Gauge("pinner_revision_pins", "Revision pins in memory.", func() float64 { return float64(pins.Len()) })
+	s.recorder.Counter("pinner_revision_pins_suspended_total", "Images resolved without the revision pin that they needed.",
+		func() float64 { return float64(pins.Suspended()) })
+	return pins
 }
 
 func (s *Service) readsSecrets() bool { return s.options.Cluster != nil && s.options.PullSecrets }

@@ -63,7 +63,7 @@ func (v *Validator) CaseOf(pol *policy.Policy, req *workload.Request) (Case, rec
 	}
 	rules := pol.For(req.Namespace)
 	c := Case{
-		Subject:    v.Lookups.Workload(rules, kind, req.Object),
+		Subject:    v.Lookups.Request(rules, kind, req),
 		Images:     req.Changed(kind),
 		Template:   !isPod,
 		BreakGlass: kind.BreakGlass(req.Object),

@@ -151,7 +151,7 @@ func start(tb testing.TB, cmd *exec.Cmd) *Process {
 	tb.Cleanup(func() {
 		if p.Kill(); tb.Failed() {
 			text := ReadFile(tb, p.LogFile)
-			tb.Logf("the end of the log of %s:\n%s", filepath.Base(cmd.Path), text[max(0, len(text)-1500):])
+			tb.Logf("the end of the log of %s:\n%s", filepath.Base(cmd.Path), text[max(0, len(text)-800):])
 		}
 	})
 	return p

@@ -1,0 +1,168 @@
+package revision
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/kube"
+	"pinner.dev/pinner/internal/resolve"
+)
+
+var (
+	errNoCRD    = errors.New("the ImagePin CRD is not installed")
+	errTooMany  = fmt.Errorf("the revision already has %d pins", MaxPins)
+	errNotOurs  = errors.New("another ImagePin has the pin's name; delete it")
+	errTimedOut = errors.New("time ran out")
+)
+
+// attempt is one try at getting one pin.
+type attempt struct {
+	*Store
+	owner    Owner
+	query    resolve.Query
+	call     time.Duration
+	deadline time.Time
+}
+
+func (a *attempt) run(ctx context.Context) resolve.Answer {
+	ctx, cancel := context.WithDeadline(ctx, a.deadline)
+	defer cancel()
+	if a.noCRD.Load() {
+		return a.suspend(a.resolver.Resolve(ctx, a.query), errNoCRD)
+	}
+	revision, err := a.readRevision(ctx)
+	if err != nil {
+		return a.suspend(a.resolver.Resolve(ctx, a.query), err)
+	}
+	if answer, ok := a.Held(a.owner, a.query.Ref); ok {
+		return answer
+	}
+	switch answer, err := a.adopt(ctx, revision); {
+	case err == nil:
+		return answer
+	case !apierrors.IsNotFound(err):
+		return a.suspend(a.resolver.Resolve(ctx, a.query), err)
+	}
+	return a.create(ctx, revision)
+}
+
+func (a *attempt) readRevision(ctx context.Context) (Revision, error) {
+	entry, err := a.revisions.Load(ctx, a.owner, func(ctx context.Context) (Revision, time.Duration, error) {
+		ctx, cancel := context.WithTimeout(ctx, a.call)
+		defer cancel()
+		revision, err := a.owner.read(ctx, a.cluster)
+		return revision, 0, err
+	})
+	return entry.Value, err
+}
+
+// adopt reads a pin that the watch has not reported yet.
+func (a *attempt) adopt(ctx context.Context, r Revision) (resolve.Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, a.call)
+	defer cancel()
+	pin, err := kube.Get[Pin](ctx, a.cluster, Pins, a.owner.Namespace, r.PinName(a.query.Ref.String()))
+	switch {
+	case err != nil:
+		return resolve.Answer{}, err
+	case !pin.isSound():
+		return resolve.Answer{}, errNotOurs
+	}
+	return resolve.Answer{Digest: pin.Spec.Digest, Source: resolve.FromPin}, nil
+}
+
+func (a *attempt) create(ctx context.Context, r Revision) resolve.Answer {
+	release, err := a.reserve(ctx, revisionKey{a.owner.Namespace, r.UID})
+	if err != nil {
+		return a.suspend(a.resolver.Resolve(ctx, a.query), err)
+	}
+	answer := a.resolveAfresh(ctx)
+	if answer.Problem != nil {
+		release()
+		if held, ok := a.Held(a.owner, a.query.Ref); ok { // another replica had more luck
+			return held
+		}
+		return a.report(answer)
+	}
+	// The promise hangs on this call, so it gets all the time that can be spared.
+	// An API server holds it up for 2 s while the CRD is new.
+	call, cancel := context.WithDeadline(ctx, a.deadline.Add(-a.call/2))
+	defer cancel()
+	if _, err = kube.Create(call, a.cluster, Pins, a.owner.Namespace, NewPin(a.owner.Namespace, r, a.query.Ref, answer)); err == nil {
+		return a.report(answer)
+	}
+	release()
+	// Besides a lost race, this covers a CREATE that took effect but timed out.
+	if adopted, adoptErr := a.adopt(ctx, r); adoptErr == nil {
+		return adopted
+	}
+	return a.suspend(answer, err)
+}
+
+func (a *attempt) resolveAfresh(ctx context.Context) resolve.Answer {
+	ctx, cancel := context.WithDeadline(ctx, a.deadline.Add(-a.call))
+	defer cancel()
+	q := a.query
+	q.Freshness = resolve.Freshness{OrStale: true}
+	return a.resolver.Resolve(ctx, q)
+}
+
+// reserve claims one of the revision's pins, and returns the way to give it back.
+func (a *attempt) reserve(ctx context.Context, key revisionKey) (func(), error) {
+	entry, err := a.tallies.Load(ctx, key, func(context.Context) (*atomic.Int32, time.Duration, error) {
+		tally := new(atomic.Int32)
+		tally.Store(int32(min(a.index.count(key), MaxPins))) //nolint:gosec // at most MaxPins
+		return tally, tallyTTL, nil
+	})
+	if err != nil {
+		return nil, errTimedOut
+	}
+	release := func() { entry.Value.Add(-1) }
+	if entry.Value.Add(1) > MaxPins || a.index.count(key) >= MaxPins {
+		release()
+		return nil, errTooMany
+	}
+	return release, nil
+}
+
+// report raises the Events that an answer from the resolver calls for.
+func (a *attempt) report(answer resolve.Answer) resolve.Answer {
+	switch {
+	case answer.Source == resolve.Stale:
+		a.events.warn(a.owner, StaleDigest, answer.Warnings[len(answer.Warnings)-1])
+	case answer.Problem != nil && answer.Problem.Reason.IsLookupFailure():
+		a.events.warn(a.owner, LookupFailed, fmt.Sprintf("%s could not be pinned: %v", a.query.Ref, answer.Problem))
+	}
+	return answer
+}
+
+func (a *attempt) suspend(answer resolve.Answer, err error) resolve.Answer {
+	answer = a.report(answer)
+	warning := fmt.Sprintf(`"one revision, one digest" is suspended for %s %s: %s`, a.owner.Kind, image.Quote(a.owner.Name), causeOf(err))
+	answer.Warnings = append(slices.Clip(answer.Warnings), warning)
+	if !errors.Is(err, errNoOwner) {
+		a.suspended.Add(1)
+		a.events.warn(a.owner, PinSuspended, warning)
+		a.log.Debug("revision pin suspended", "error", err)
+	}
+	return answer
+}
+
+// causeOf words an error for the pod's author.
+func causeOf(err error) string {
+	switch {
+	case slices.Contains([]error{errNoOwner, errNoCRD, errTooMany, errNotOurs, errTimedOut}, err):
+		return err.Error()
+	case apierrors.IsNotFound(err):
+		return errNoCRD.Error()
+	case apierrors.IsForbidden(err):
+		return "the API server refused pinner; check its role, and the namespace's quota"
+	}
+	return "the API server did not answer pinner"
+}

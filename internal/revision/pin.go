@@ -1,0 +1,70 @@
+// Package revision gives every pod of one revision the same digest.
+//
+// The first pod resolves afresh and creates an ImagePin, whose name follows from
+// the revision's UID and the image. CREATE is atomic, so the first writer wins
+// and every other replica adopts its digest: no leader, and no state but etcd.
+// A watch keeps the pins in memory, so later pods cost no call at all.
+package revision
+
+import (
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/kube"
+	"pinner.dev/pinner/internal/resolve"
+)
+
+// Pins is the ImagePin resource.
+var Pins = kube.Resource{APIVersion: "pinner.dev/v1alpha1", Plural: "imagepins"}
+
+// Pin is an ImagePin.
+type Pin struct {
+	metav1.TypeMeta
+	Metadata struct {
+		Name            string                  `json:"name"`
+		Namespace       string                  `json:"namespace"`
+		ResourceVersion string                  `json:"resourceVersion,omitempty"`
+		OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
+	} `json:"metadata"`
+	Spec struct {
+		Revision   Revision       `json:"revision"`
+		Image      string         `json:"image"`
+		Digest     digest.Digest  `json:"digest"`
+		Source     resolve.Source `json:"source"`
+		ResolvedAt metav1.Time    `json:"resolvedAt"`
+	} `json:"spec"`
+}
+
+// Revision is the object that owns a pin.
+type Revision struct {
+	APIVersion string    `json:"-"`
+	Kind       string    `json:"kind"`
+	Name       string    `json:"name"`
+	UID        types.UID `json:"uid"`
+}
+
+// PinName is part of the stored format: replicas of every release must agree on it.
+func (r Revision) PinName(tagged string) string {
+	const longestPrefix = 200
+	hash := digest.FromString(string(r.UID) + "\n" + tagged).Encoded()[:20]
+	return strings.TrimRight(r.Name[:min(len(r.Name), longestPrefix)], ".-") + "-" + hash
+}
+
+// NewPin returns the pin of an answer.
+func NewPin(namespace string, r Revision, ref image.Ref, answer resolve.Answer) *Pin {
+	pin := &Pin{TypeMeta: metav1.TypeMeta{APIVersion: Pins.APIVersion, Kind: "ImagePin"}}
+	pin.Metadata.Name, pin.Metadata.Namespace = r.PinName(ref.String()), namespace
+	pin.Metadata.OwnerReferences = []metav1.OwnerReference{{APIVersion: r.APIVersion, Kind: r.Kind, Name: r.Name, UID: r.UID}}
+	pin.Spec.Revision, pin.Spec.Image = r, ref.String()
+	pin.Spec.Digest, pin.Spec.Source, pin.Spec.ResolvedAt = answer.Digest, answer.Source, metav1.NewTime(answer.ResolvedAt)
+	return pin
+}
+
+// isSound is false for a pin under another name, which could rival the real one.
+func (p *Pin) isSound() bool {
+	return p.Metadata.Name == p.Spec.Revision.PinName(p.Spec.Image) && p.Spec.Digest.Validate() == nil
+}

@@ -1,0 +1,108 @@
+package revision
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"pinner.dev/pinner/internal/cache"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/kube"
+	"pinner.dev/pinner/internal/resolve"
+)
+
+const (
+	// MaxPins bounds the pins of one revision, since any pod can claim an owner.
+	MaxPins = 100
+
+	callTimeout = 2 * time.Second
+	// tallyTTL is far longer than the watch takes to report a new pin.
+	tallyTTL  = time.Minute
+	maxOwners = 8192
+)
+
+// Resolver is what a Store needs of a resolve.Resolver.
+type Resolver interface {
+	Resolve(ctx context.Context, q resolve.Query) resolve.Answer
+}
+
+// Store is safe for concurrent use.
+type Store struct {
+	cluster  *kube.Client
+	resolver Resolver
+	log      *slog.Logger
+
+	index   index
+	noCRD   atomic.Bool
+	orphans chan *Pin
+	events  *events
+	// revisions has each owner's last reading. A new pin always takes a new one.
+	revisions *cache.Cache[Owner, Revision]
+	flights   *cache.Cache[flightKey, resolve.Answer]
+	// tallies count the pins made lately, which the watch may not have reported.
+	tallies   *cache.Cache[revisionKey, *atomic.Int32]
+	suspended atomic.Uint64
+}
+
+// flightKey has the pod's pull secrets, so that a pod which only claims the owner
+// cannot fail the lookup of one that has it.
+type flightKey struct {
+	owner  Owner
+	ref    image.Ref
+	logins string
+}
+
+// New returns a Store, which needs Run.
+func New(cluster *kube.Client, resolver Resolver, log *slog.Logger, now func() time.Time) *Store {
+	return &Store{
+		cluster: cluster, resolver: resolver, log: log,
+		orphans:   make(chan *Pin, maxOrphans),
+		events:    newEvents(cluster, log, now),
+		revisions: cache.New[Owner, Revision](maxOwners, now),
+		flights:   cache.New[flightKey, resolve.Answer](MaxPins, now),
+		tallies:   cache.New[revisionKey, *atomic.Int32](maxOwners/8, now),
+	}
+}
+
+// Len counts the pins in memory.
+func (s *Store) Len() int { return s.index.len() }
+
+// Suspended counts the images that were resolved without the pin that they needed.
+func (s *Store) Suspended() uint64 { return s.suspended.Load() }
+
+// Held answers from memory.
+func (s *Store) Held(o Owner, ref image.Ref) (resolve.Answer, bool) {
+	key := revisionKey{o.Namespace, o.UID}
+	if o.History != "" {
+		known, _ := s.revisions.Stale(o)
+		key.uid = known.Value.UID
+	}
+	tagged, _ := ref.Tagged()
+	d, ok := s.index.find(key, tagged.String())
+	return resolve.Answer{Digest: d, Source: resolve.FromPin}, ok
+}
+
+// Pin answers q with the revision's pin, which it creates if there is none.
+// Failing that it answers from the resolver, with a warning. logins stands for
+// q's Keychain. The caller has checked q.Ref against the policy.
+func (s *Store) Pin(ctx context.Context, o Owner, logins string, q resolve.Query) resolve.Answer {
+	q.Ref, _ = q.Ref.Tagged()
+	allowed := time.Minute
+	if deadline, ok := ctx.Deadline(); ok {
+		allowed = time.Until(deadline)
+	}
+	// An attempt takes less than it is allowed, so that its first caller gets the answer.
+	a := attempt{Store: s, owner: o, query: q, call: min(callTimeout, allowed/5), deadline: time.Now().Add(allowed * 19 / 20)}
+	entry, err := s.flights.Load(ctx, flightKey{o, q.Ref, logins}, func(ctx context.Context) (resolve.Answer, time.Duration, error) {
+		answer := a.run(ctx)
+		if answer.Problem != nil && answer.Problem.Reason == image.NotFound {
+			return answer, min(resolve.RefusalTTL, q.MaxAge), nil
+		}
+		return answer, 0, nil
+	})
+	if err != nil {
+		return a.suspend(s.resolver.Resolve(ctx, q), errTimedOut)
+	}
+	return entry.Value
+}

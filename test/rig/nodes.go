@@ -1,0 +1,46 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"pinner.dev/pinner/internal/kube"
+)
+
+// AddNode registers a node, which gives each DaemonSet one more pod.
+func (c *Cluster) AddNode(name string) {
+	c.tb.Helper()
+	c.Apply(fmt.Sprintf("apiVersion: v1\nkind: Node\nmetadata: {name: %s}", name)).OK(c.tb)
+}
+
+// ReportPodsReady stands in for the kubelets, so that rollouts proceed. Pods are
+// bound to no node, and so go as soon as they are deleted.
+func (c *Cluster) ReportPodsReady() {
+	var loop sync.WaitGroup
+	c.tb.Cleanup(loop.Wait)
+	loop.Go(func() {
+		wait.UntilWithContext(c.tb.Context(), func(ctx context.Context) {
+			// Errors mean that a pod or the test has ended.
+			_, _ = kube.List(ctx, c.Client, kube.Pods, kube.Query{Fields: "status.phase=Pending"}, func(pod *corev1.Pod) {
+				_ = c.Report(ctx, pod, corev1.PodRunning)
+			})
+		}, 100*time.Millisecond)
+	})
+}
+
+// Report sets a pod's phase, as its kubelet would.
+func (c *Cluster) Report(ctx context.Context, pod *corev1.Pod, phase corev1.PodPhase) error {
+	// Long ago, so that no controller waits out a back-off.
+	ready := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse}
+	if ready.LastTransitionTime.Time = time.Now().Add(-time.Hour); phase == corev1.PodRunning {
+		ready.Status = corev1.ConditionTrue
+	}
+	patch := map[string]corev1.PodStatus{"status": {Phase: phase, Conditions: []corev1.PodCondition{ready}}}
+	return kube.Patch(ctx, c.Client, kube.Pods, pod.Namespace, pod.Name, types.MergePatchType, patch, "status")
+}
