@@ -14,6 +14,8 @@ const (
 	MaxBuffered = 4 << 20
 	// linger lets records gather, so that a busy server makes few system calls.
 	linger = 10 * time.Millisecond
+	// retryAfter paces the attempts at a failing sink while no record arrives.
+	retryAfter = time.Second
 )
 
 // journal writes lines in the background, in order, and never makes a caller wait
@@ -23,12 +25,51 @@ type journal struct {
 	dropped func(lines int, cause error)
 	wake    chan struct{}
 	stop    chan struct{}
+	stopped sync.Once
 	done    chan struct{}
 
+	// These belong to run until done is closed. torn is set while the sink ends
+	// within a line.
+	spare   []byte
+	torn    bool
+	lastErr error
+
 	mu      sync.Mutex
-	pending []byte
-	// vital is the part of pending that must outlive a failed write.
-	vital []byte
+	pending batch
+}
+
+// batch is whole lines, of which the vital ones must outlive a failed write.
+type batch struct {
+	text  []byte
+	vital []span
+}
+
+type span struct{ start, end int }
+
+func (b *batch) add(line []byte, vital bool) {
+	start := len(b.text)
+	b.text = append(append(b.text, line...), '\n')
+	if vital {
+		b.vital = append(b.vital, span{start, len(b.text) - 1})
+	}
+}
+
+func (b *batch) extend(later batch) {
+	for _, s := range later.vital {
+		b.vital = append(b.vital, span{len(b.text) + s.start, len(b.text) + s.end})
+	}
+	b.text = append(b.text, later.text...)
+}
+
+// salvage returns the vital lines that do not end within the first written
+// bytes, and the number of other such lines.
+func (b *batch) salvage(written int) (kept batch, lost int) {
+	for _, s := range b.vital {
+		if s.end >= written {
+			kept.add(b.text[s.start:s.end], true)
+		}
+	}
+	return kept, bytes.Count(b.text[written:], []byte("\n")) - len(kept.vital)
 }
 
 func newJournal(sink io.Writer, dropped func(int, error)) *journal {
@@ -40,12 +81,9 @@ func newJournal(sink io.Writer, dropped func(int, error)) *journal {
 // add drops the line if the buffer is full, unless it is vital.
 func (j *journal) add(line []byte, vital bool) {
 	j.mu.Lock()
-	fits := vital || len(j.pending) < MaxBuffered
+	fits := vital || len(j.pending.text) < MaxBuffered
 	if fits {
-		j.pending = append(append(j.pending, line...), '\n')
-	}
-	if vital {
-		j.vital = append(append(j.vital, line...), '\n')
+		j.pending.add(line, vital)
 	}
 	j.mu.Unlock()
 	if !fits {
@@ -59,53 +97,68 @@ func (j *journal) add(line []byte, vital bool) {
 
 func (j *journal) run() {
 	defer close(j.done)
-	var spare []byte
+	var retry <-chan time.Time
 	for {
 		select {
 		case <-j.wake:
-			spare = j.flush(spare)
-			time.Sleep(linger)
+		case <-retry:
 		case <-j.stop:
-			j.flush(spare)
+			j.lastErr = j.flush()
 			return
 		}
+		if j.flush() != nil {
+			retry = time.After(retryAfter)
+		}
+		time.Sleep(linger)
 	}
 }
 
-// flush swaps spare for the pending lines, and returns their buffer for reuse.
-func (j *journal) flush(spare []byte) []byte {
+func (j *journal) flush() error {
 	j.mu.Lock()
-	batch, vital := j.pending, j.vital
-	j.pending, j.vital = spare[:0], nil
+	b := j.pending
+	j.pending = batch{text: j.spare[:0]}
 	j.mu.Unlock()
-	if len(batch) == 0 {
-		return batch
+	if j.spare = b.text; cap(j.spare) > MaxBuffered/4 {
+		j.spare = nil
 	}
-	if written, err := j.sink.Write(batch); err != nil {
-		j.dropped(max(countLines(batch[written:])-countLines(vital), 0), err)
-		var retry []byte
-		if written > 0 && batch[written-1] != '\n' {
-			retry = []byte("\n") // so that the torn line does not spoil the next
-		}
-		j.mu.Lock()
-		j.pending = append(append(retry, vital...), j.pending...)
-		j.vital = append(vital, j.vital...)
-		j.mu.Unlock()
-	}
-	if cap(batch) > MaxBuffered/4 {
+	if len(b.text) == 0 {
 		return nil
 	}
-	return batch
+	written, err := j.write(b.text)
+	if err != nil {
+		kept, lost := b.salvage(written)
+		j.mu.Lock()
+		kept.extend(j.pending)
+		j.pending = kept
+		j.mu.Unlock()
+		j.dropped(lost, err)
+	}
+	return err
 }
 
-func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }
+// write first ends a torn line, so that it does not spoil the next.
+func (j *journal) write(text []byte) (int, error) {
+	if j.torn {
+		if _, err := io.WriteString(j.sink, "\n"); err != nil {
+			return 0, err
+		}
+	}
+	written, err := j.sink.Write(text)
+	j.torn = written > 0 && text[written-1] != '\n'
+	return written, err
+}
 
 func (j *journal) close(ctx context.Context) error {
-	close(j.stop)
+	j.stopped.Do(func() { close(j.stop) })
+	var err error
 	select {
 	case <-j.done:
-		return nil
+		err = j.lastErr
 	case <-ctx.Done():
-		return fmt.Errorf("the last records could not be written: %w", ctx.Err())
+		err = ctx.Err()
 	}
+	if err != nil {
+		return fmt.Errorf("the last records could not be written: %w", err)
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -12,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/version"
 )
 
@@ -26,8 +28,10 @@ type Metrics struct {
 
 	decisions, lookups, rejected, requests, failures *prometheus.CounterVec
 	latency                                          *prometheus.HistogramVec
-	quota, policy, broken                            *prometheus.GaugeVec
+	quota, broken                                    *prometheus.GaugeVec
 	dropped                                          prometheus.Counter
+
+	revision atomic.Pointer[policy.Revision]
 
 	mu    sync.Mutex
 	hosts map[string]bool
@@ -50,12 +54,19 @@ func newMetrics() *Metrics {
 	m.failures = counter("pinner_registry_failures_total", "Lookups that learned nothing about their image.", "host", "reason")
 	m.dropped = counter("pinner_records_dropped_total", "Decision records lost to a slow or failing sink.").WithLabelValues()
 	m.quota = gauge("pinner_registry_quota_remaining", "The RateLimit-Remaining that a registry last sent.", "host")
-	m.policy = gauge("pinner_policy_info", "The revision of the policy in force.", "revision")
 	m.broken = gauge("pinner_reload_failing", "1 while a changed file is refused and its old content stays in force.", "file")
 	m.latency = m.factory.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "pinner_decision_duration_seconds", Help: "Time from a request's arrival to its decision.",
 		Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10},
 	}, []string{"route"})
+	// A GaugeVec changes its series in two steps, between which a scrape would
+	// see no revision, or two.
+	info := prometheus.NewDesc("pinner_policy_info", "The revision of the policy in force.", []string{"revision"}, nil)
+	registry.MustRegister(prometheus.CollectorFunc(func(into chan<- prometheus.Metric) {
+		if revision := m.revision.Load(); revision != nil {
+			into <- prometheus.MustNewConstMetric(info, prometheus.GaugeValue, 1, string(*revision))
+		}
+	}))
 	build := version.Get()
 	gauge("pinner_build_info", "The running build.", "version", "commit").WithLabelValues(build.Version, build.Commit).Set(1)
 	return m

@@ -37,8 +37,7 @@ func New(sink io.Writer, log *slog.Logger) *Recorder {
 // Policy records a revision. Call it before any decision can cite that.
 func (r *Recorder) Policy(p *policy.Policy, since time.Time) {
 	r.journal.add(encode(&Policy{Kind: KindPolicy, Time: since.UTC(), Revision: p.Revision, Policy: &p.File}), true)
-	r.policy.Reset()
-	r.policy.WithLabelValues(string(p.Revision)).Set(1)
+	r.revision.Store(&p.Revision)
 }
 
 // Decision records an answer.
@@ -47,10 +46,11 @@ func (r *Recorder) Decision(d *Decision, took time.Duration) {
 	r.observe(d, took)
 }
 
-// Close writes what is buffered.
+// Close writes what is buffered, and fails if it cannot.
 func (r *Recorder) Close(ctx context.Context) error { return r.journal.close(ctx) }
 
+// encode also escapes U+2028 and U+2029, which some readers take for line ends.
 func encode[T Policy | Decision](record *T) []byte {
-	line, _ := json.MarshalOf(record, jsontext.AllowInvalidUTF8(true)) // both types always marshal
+	line, _ := json.MarshalOf(record, jsontext.AllowInvalidUTF8(true), jsontext.EscapeForJS(true)) // both types always marshal
 	return line
 }
