@@ -6,6 +6,8 @@ package reload
 
 import (
 	"bytes"
+	"fmt"
+	"os"
 	"slices"
 
 	"pinner.dev/pinner/internal/textfile"
@@ -17,6 +19,10 @@ type Files struct {
 	apply func(contents [][]byte) error
 	// settled has been applied or refused; latest was read last.
 	settled, latest snapshot
+	// refusal is why settled is not in force.
+	refusal error
+	// piped files, such as a shell's <(…), have their content only once.
+	piped bool
 }
 
 type snapshot struct {
@@ -29,27 +35,41 @@ type snapshot struct {
 func Open(apply func(contents [][]byte) error, paths ...string) (*Files, error) {
 	f := &Files{paths: paths, apply: apply}
 	f.latest = f.read()
+	f.piped = slices.ContainsFunc(paths, func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && !info.Mode().IsRegular()
+	})
 	return f, f.settle()
 }
 
-// Poll reports whether the files have changed, and if so, whether they were
+// Poll reports whether there is news of the files, and if so, whether they were
 // refused. A change counts once two polls in a row agree on it, because the
-// first half of a file can be valid too.
+// first half of a file can be valid too. Refused content is tried again, because
+// it may name another file that is still on its way.
 func (f *Files) Poll() (changed bool, err error) {
-	before := f.latest
-	f.latest = f.read()
-	if !f.latest.equal(before) || f.latest.equal(f.settled) {
+	if f.piped {
 		return false, nil
 	}
-	return true, f.settle()
+	before, refusal := f.latest, f.refusal
+	f.latest = f.read()
+	known := f.latest.equal(f.settled)
+	if !f.latest.equal(before) || known && refusal == nil {
+		return false, nil
+	}
+	if err = f.settle(); known && sameError(err, refusal) {
+		return false, nil
+	}
+	return true, err
 }
 
 func (f *Files) settle() error {
-	if f.settled = f.latest; f.settled.err != nil {
-		return f.settled.err
+	if f.settled, f.refusal = f.latest, f.latest.err; f.refusal == nil {
+		f.refusal = f.apply(f.settled.contents)
 	}
-	return f.apply(f.settled.contents)
+	return f.refusal
 }
+
+func sameError(a, b error) bool { return fmt.Sprint(a) == fmt.Sprint(b) }
 
 func (f *Files) read() snapshot {
 	var s snapshot

@@ -70,7 +70,13 @@ func (s *Service) watch(ctx context.Context, name string, apply func([][]byte) e
 
 func (s *Service) applyPolicy(contents [][]byte) error {
 	file, err := policy.ParseAt(s.options.Config, contents[0])
-	if starting := s.policy.Load() == nil; err != nil && (!starting || !errors.Is(err, policy.ErrEmpty)) {
+	// An empty file is a policy to start with, or to stay with, but not to change to.
+	if errors.Is(err, policy.ErrEmpty) {
+		if current := s.policy.Load(); current == nil || current.Revision == policy.New(file, s.options.Allow...).Revision {
+			err = nil
+		}
+	}
+	if err != nil {
 		return err
 	}
 	return s.enforce(file)

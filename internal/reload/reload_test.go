@@ -1,0 +1,108 @@
+package reload_test
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"pinner.dev/pinner/internal/reload"
+)
+
+// watched is one file whose content is refused while refusal is set.
+type watched struct {
+	*testing.T
+	files         *reload.Files
+	path, inForce string
+	refusal       error
+}
+
+func watch(t *testing.T, content string) *watched {
+	w := &watched{T: t, path: filepath.Join(t.TempDir(), "file")}
+	w.write(content)
+	w.open()
+	return w
+}
+
+func (w *watched) open() {
+	var err error
+	if w.files, err = reload.Open(func(contents [][]byte) error {
+		if w.refusal == nil {
+			w.inForce = string(bytes.Join(contents, nil))
+		}
+		return w.refusal
+	}, w.path); err != nil {
+		w.Fatal(err)
+	}
+}
+
+func (w *watched) write(content string) {
+	if err := os.WriteFile(w.path, []byte(content), 0o600); err != nil {
+		w.Fatal(err)
+	}
+}
+
+func (w *watched) poll(changed bool, err error, inForce string) {
+	w.Helper()
+	if gotChanged, gotErr := w.files.Poll(); gotChanged != changed || !errors.Is(gotErr, err) || w.inForce != inForce {
+		w.Errorf("got %t, %v and %q; want %t, %v and %q", gotChanged, gotErr, w.inForce, changed, err, inForce)
+	}
+}
+
+func TestContentMustHoldForTwoPolls(t *testing.T) {
+	w := watch(t, "old")
+	w.poll(false, nil, "old")
+	w.write("ne")
+	w.poll(false, nil, "old")
+	w.write("new")
+	w.poll(false, nil, "old")
+	w.poll(true, nil, "new")
+	w.poll(false, nil, "new")
+}
+
+func TestRefusalIsReportedOnceAndTriedAgain(t *testing.T) {
+	w := watch(t, "old")
+	w.refusal = errors.New("first")
+	w.write("new")
+	w.poll(false, nil, "old")
+	w.poll(true, w.refusal, "old")
+	w.poll(false, nil, "old")
+	w.refusal = errors.New("second")
+	w.poll(true, w.refusal, "old")
+	w.refusal = nil
+	w.poll(true, nil, "new")
+	w.poll(false, nil, "new")
+}
+
+func TestDeletedFileComesBack(t *testing.T) {
+	w := watch(t, "old")
+	if err := os.Remove(w.path); err != nil {
+		t.Fatal(err)
+	}
+	w.poll(false, nil, "old")
+	w.poll(true, fs.ErrNotExist, "old")
+	w.poll(false, nil, "old")
+	w.write("old")
+	w.poll(false, nil, "old")
+	w.poll(true, nil, "old")
+}
+
+func TestPipeIsReadOnce(t *testing.T) {
+	out, in, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer out.Close()
+	_, err = in.WriteString("piped")
+	if err = cmp.Or(err, in.Close()); err != nil {
+		t.Fatal(err)
+	}
+	w := &watched{T: t, path: fmt.Sprint("/dev/fd/", out.Fd())}
+	w.open()
+	w.poll(false, nil, "piped")
+	w.poll(false, nil, "piped")
+}
