@@ -50,6 +50,7 @@ func newServe() *cobra.Command {
 	flags.DurationVar(&f.shutdownDelay, "shutdown-delay", 5*time.Second, "after SIGTERM, keep serving for this long, until Services have let go")
 	flags.Var(f.logFormat, "log-format", "text or json")
 	flags.BoolVar(&f.debug, "debug", false, "log each request that is turned away")
+	addBouncerFlags(flags)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.serve(cmd) }
 	return cmd
 }
@@ -59,7 +60,10 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 	f.Clouds = cloud.All()
 	klog.SetSlogLogger(f.Log)
 	signal.Ignore(syscall.SIGPIPE) // a log collector that dies must not take admission with it
-	if f.Allow, err = f.policy.patterns(); err != nil {
+	if f.Allow, err = allowList(cmd.Flags(), f.policy); err != nil {
+		return err
+	}
+	if f.Listen, err = listenAddress(cmd.Flags(), f.Log); err != nil {
 		return err
 	}
 	if f.Cluster, err = kube.Connect(f.kubeconfig); err != nil && !errors.Is(err, kube.ErrNoCluster) {

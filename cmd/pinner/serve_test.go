@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -60,4 +61,25 @@ func TestServeSetUpByVariablesAlone(t *testing.T) {
 	equal(t, "exit code", got.Code, 0)
 	equal(t, "records on standard output", kinds, []record.Kind{record.KindPolicy, record.KindDecision})
 	equal(t, "the token is printed", strings.Contains(got.Stdout+got.Stderr, "secret-token"), false)
+}
+
+func TestDecisionsFileSurvivesCopytruncate(t *testing.T) {
+	config, path := tempFile(t, "registries: {allow: [a.example]}"), tempFile(t, "earlier\n")
+	serving := launch(t, "serve", "--listen", "127.0.0.1:0", "--ops-listen", "", "--config", config, "--decisions", path)
+	awaitLines := func(n int) (text string) {
+		servicetest.Eventually(t, "a record", func() bool {
+			content, _ := os.ReadFile(path)
+			text = string(content)
+			return strings.Count(text, "\n") == n
+		})
+		return text
+	}
+	equal(t, "the record is appended", strings.HasPrefix(awaitLines(2), "earlier\n{"), true)
+	equal(t, "truncating", os.Truncate(path, 0), nil)
+	servicetest.WriteFile(t, config, "registries: {allow: [b.example]}")
+	equal(t, "the next record", servicetest.ParseRecords(t, awaitLines(1))[0].Kind, record.KindPolicy)
+	serving.interrupt()
+	got := serving.wait()
+	equal(t, "exit code", got.Code, 0)
+	equal(t, "standard output", got.Stdout, "")
 }
