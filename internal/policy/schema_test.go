@@ -1,0 +1,166 @@
+package policy_test
+
+import (
+	"encoding"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	json "github.com/goccy/go-json/v2"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"sigs.k8s.io/yaml"
+
+	"pinner.dev/pinner/internal/policy"
+)
+
+const schemaPath = "../../deploy/policy.schema.json"
+
+type schemaNode struct {
+	Type                 string                 `json:"type"`
+	Description          string                 `json:"description"`
+	Properties           map[string]*schemaNode `json:"properties"`
+	AdditionalProperties *bool                  `json:"additionalProperties"`
+	Required             []string               `json:"required"`
+	Items                *schemaNode            `json:"items"`
+	Enum                 []string               `json:"enum"`
+	Default              any                    `json:"default"`
+}
+
+func fileText(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestSchemaMatchesTheTypes(t *testing.T) {
+	text := fileText(t, schemaPath)
+	if strings.Contains(text, `"$ref"`) || strings.Contains(text, `"$id"`) {
+		t.Error("$ref and $id change their meaning when the schema is embedded in another")
+	}
+	var root schemaNode
+	if err := json.Unmarshal([]byte(text), &root); err != nil {
+		t.Fatal(err)
+	}
+	root.match(t, "policy", reflect.ValueOf(policy.Defaults()))
+}
+
+// match compares n with the type of value, which holds the defaults.
+func (n *schemaNode) match(t *testing.T, key string, value reflect.Value) {
+	t.Helper()
+	if n == nil {
+		t.Errorf("%s is missing from the schema", key)
+		return
+	}
+	if value.Kind() == reflect.Pointer {
+		value = reflect.Zero(value.Type().Elem())
+	}
+	want := map[reflect.Kind]string{
+		reflect.Struct: "object", reflect.Slice: "array", reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer",
+	}[value.Kind()]
+	if parser, ok := reflect.TypeAssert[encoding.TextUnmarshaler](reflect.New(value.Type())); ok {
+		want = "string"
+		// The refusal of a word lists the choices.
+		var choices string
+		if err := parser.UnmarshalText([]byte("none")); err != nil {
+			_, choices, _ = strings.Cut(err.Error(), " is not one of ")
+		}
+		if words := strings.Fields(strings.Trim(choices, "[]")); !slices.Equal(n.Enum, words) {
+			t.Errorf("%s has the enum %v, want %v", key, n.Enum, words)
+		}
+	}
+	switch {
+	case n.Type != want:
+		t.Errorf("%s has the type %q, want %q", key, n.Type, want)
+	case want == "array":
+		n.Items.match(t, key+"[]", reflect.Zero(value.Type().Elem()))
+	case want == "object":
+		n.matchFields(t, key, value)
+	}
+}
+
+func (n *schemaNode) matchFields(t *testing.T, key string, value reflect.Value) {
+	t.Helper()
+	if n.AdditionalProperties == nil || *n.AdditionalProperties {
+		t.Errorf("%s takes unknown keys", key)
+	}
+	extra := maps.Clone(n.Properties)
+	for field, fieldValue := range value.Fields() {
+		name, option, _ := strings.Cut(field.Tag.Get("json"), ",")
+		property, path := n.Properties[name], key+"."+name
+		delete(extra, name)
+		if property.match(t, path, fieldValue); property == nil {
+			continue
+		}
+		if property.Description == "" {
+			t.Errorf("%s has no description", path)
+		}
+		got, want := "none", "none"
+		if property.Type != "object" && option != "omitzero" && !slices.Contains(n.Required, name) {
+			want = marshal(t, fieldValue.Interface())
+		}
+		if property.Default != nil {
+			parsed := reflect.New(field.Type).Interface()
+			if err := json.Unmarshal([]byte(marshal(t, property.Default)), parsed); err != nil {
+				t.Errorf("the default of %s: %v", path, err)
+			}
+			got = marshal(t, parsed)
+		}
+		if got != want {
+			t.Errorf("%s has the default %s, want %s", path, got, want)
+		}
+	}
+	for name := range extra {
+		t.Errorf("%s.%s is only in the schema", key, name)
+	}
+}
+
+func TestSchemaAndLoaderAgree(t *testing.T) {
+	schema, err := jsonschema.NewCompiler().Compile(schemaPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	example := fileText(t, "testdata/example.yaml")
+	for text, valid := range map[string]bool{
+		example:                                 true,
+		marshal(t, mustPolicy(t, example).File): true,
+		marshal(t, policy.Defaults()):           true,
+		"{}":                                    true,
+		"cache: {ttl: 0s, staleFor: 1h30m}":     true,
+		"forbiddenTags: ['v[0-9]', '*-SNAPSHOT']":                                                      true,
+		"exceptions: [{name: a, namespaces: [a], effect: Skip, expires: '2027-01-31T18:00:00+01:00'}]": true,
+
+		"registries: {alow: [a.example]}":                   false,
+		"registries: {hosts: [{plainHTTP: true}]}":          false,
+		"credentials: {cloud: [ibm]}":                       false,
+		"forbiddenTags: ['^v.+$']":                          false,
+		"requireDigest: sometimes":                          false,
+		"rewrites: [{from: a.example}]":                     false,
+		"actions: []":                                       false,
+		"actions: [Deny, Warn]":                             false,
+		"onLookupFailure: Warn":                             false,
+		"namespaces: [{actions: [Warn]}]":                   false,
+		"namespaces: [{match: ['dev-.*']}]":                 false,
+		"cache: {size: 0}":                                  false,
+		"cache: {ttl: 30}":                                  false,
+		"cache: {ttl: 1d}":                                  false,
+		"exceptions: [{name: a, effect: Skip}]":             false,
+		"exceptions: [{name: a, namespaces: [a]}]":          false,
+		"exceptions: [{name: a, images: [], effect: Skip}]": false,
+		"exceptions: [{name: a, namespaces: [a], effect: Skip, expires: 01/02/2027}]": false,
+	} {
+		var document any
+		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+			t.Fatal(err)
+		}
+		_, loaded := policy.Parse([]byte(text))
+		if validated := schema.Validate(document); (validated == nil) != valid || (loaded == nil) != valid {
+			t.Errorf("%s\nwant valid %t; the schema says %v, the loader %v", text, valid, validated, loaded)
+		}
+	}
+}
