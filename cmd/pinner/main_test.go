@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	for _, pair := range os.Environ() {
-		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "PINNER_") || strings.HasPrefix(name, "KUBERNETES_") {
+		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "PINNER_") || strings.HasPrefix(name, "BOUNCER_") || strings.HasPrefix(name, "KUBERNETES_") {
 			_ = os.Unsetenv(name)
 		}
 	}

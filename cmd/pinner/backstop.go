@@ -1,0 +1,81 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+
+	"pinner.dev/pinner/internal/backstop"
+	"pinner.dev/pinner/internal/image"
+)
+
+const yamlFormat format = "yaml"
+
+func newBackstop() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backstop",
+		Short: "Print the rules that need no lookup as a ValidatingAdmissionPolicy",
+		Long: `Print a ValidatingAdmissionPolicy and its binding, with which the API server
+enforces the policy on pods even while pinner is down. What it cannot enforce is
+listed on standard error.`,
+		Example: "  pinner backstop --config policy.yaml | kubectl apply -f -",
+		Args:    cobra.NoArgs,
+	}
+	policyFlags, output := addPolicyFlags(cmd), addOutputFlag(cmd, yamlFormat, jsonFormat)
+	own := cmd.Flags().StringP("namespace", "n", "pinner-system", "pinner's own namespace, which is exempt as kube-system is")
+	exempt := cmd.Flags().StringSlice("exempt", nil, "more `namespaces` to exempt: all that the webhooks do not cover")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !policyFlags.given() {
+			return errors.New("give the policy to enforce, with --config or --allow")
+		}
+		pol, err := policyFlags.load()
+		if err != nil {
+			return err
+		}
+		var namespaces []string
+		for _, typed := range append(*exempt, *own) {
+			name := strings.ToLower(strings.TrimSpace(typed))
+			if len(validation.IsDNS1123Label(name)) > 0 {
+				return fmt.Errorf("%s is not the name of a namespace", image.Quote(typed))
+			}
+			namespaces = append(namespaces, name)
+		}
+		b := backstop.New(pol, namespaces, time.Now())
+		for _, note := range b.LeftOut {
+			cmd.PrintErrln("left out:", note)
+		}
+		return printBackstop(cmd.OutOrStdout(), b, output.format)
+	}
+	return cmd
+}
+
+func printBackstop(w io.Writer, b backstop.Backstop, as format) error {
+	list := metav1.List{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}}
+	for _, pair := range b.Pairs {
+		list.Items = append(list.Items, runtime.RawExtension{Object: &pair.Policy}, runtime.RawExtension{Object: &pair.Binding})
+	}
+	if as == jsonFormat {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(list)
+	}
+	text := "# Made by pinner backstop. Left out:\n# - " + strings.Join(b.LeftOut, "\n# - ") + "\n"
+	for _, item := range list.Items {
+		document, err := yaml.Marshal(item)
+		if err != nil {
+			return err
+		}
+		text += "---\n" + string(document)
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}

@@ -1,0 +1,216 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/servicetest"
+	"pinner.dev/pinner/test/rig"
+)
+
+// applyBackstop uses the manual's command, and waits until it is in force.
+func applyBackstop(t *testing.T, c *rig.Cluster, policyFile string) {
+	t.Helper()
+	manifest := rig.CLI(t, "backstop", "--config", policyFile).OK(t)
+	c.Apply(manifest, "--prune", "-l", "app.kubernetes.io/name=pinner-backstop",
+		"--prune-allowlist=admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy",
+		"--prune-allowlist=admissionregistration.k8s.io/v1/ValidatingAdmissionPolicyBinding").OK(t)
+	revision := c.Field("validatingadmissionpolicy/pinner-backstop", `.metadata.annotations.pinner\.dev/policy-revision`)
+	rig.Eventually(t, func() error {
+		out := c.Kubectl("run", "probe", "--image=sha256:ab", "--dry-run=server")
+		if !strings.Contains(out.Stderr, revision) {
+			return fmt.Errorf("revision %s is not in force: %s", revision, out)
+		}
+		return nil
+	})
+}
+
+func TestTheBackstopHoldsWithPinnerStopped(t *testing.T) {
+	c, registry, certs := rig.StartCluster(t), rig.StartRegistry(t), rig.NewCerts(t)
+	c.CreateNamespace("pinner-system")
+	c.Kubectl("-n", "kube-system", "create", "serviceaccount", "default").OK(t)
+	pinned, old := registry.Push("app:1"), "pod/"+created(t, c, rig.Pod("nginx")).Name
+	pinner := rig.StartPinner(t, certs, rig.Allow(registry.Host, registry.CAFile)+"requireDigest: true")
+	c.Register(pinner.URL(), certs, "v1")
+	applyBackstop(t, c, pinner.PolicyFile)
+	equal(t, "image", created(t, c, rig.Pod(registry.Image("app:1"))).Spec.Containers[0].Image, pinned)
+	c.Kubectl("run", "typo", "--image", registry.Image("app:2")).Refused(t, "Warning:", "NotFound", "a warning on this request gives the cause")
+
+	pinner.Kill()
+	for _, kind := range []string{"mutating", "validating"} {
+		c.Kubectl("patch", kind+"webhookconfiguration/pinner", "--type=json", "-p", `[{"op":"add","path":"/webhooks/0/failurePolicy","value":"Ignore"}]`).OK(t)
+	}
+	rig.Eventually(t, func() error { _, err := c.CreatePod(rig.Pod(pinned)); return err })
+	refused(t, c, rig.Pod(registry.Image("app:1")), `container "c0"`, "NotPinned", "pinner's backstop")
+	refused(t, c, rig.Pod(registry.Image("app")), "ForbiddenTag: Images using latest tag are not allowed")
+	refused(t, c, rig.Pod(pinned, "nginx:1"), `container "c1", image "nginx:1": RegistryNotAllowed`)
+	c.Kubectl("label", old, "seen=yes").OK(t)
+	c.Kubectl("set", "image", old, "c0=nginx:1").Refused(t, "RegistryNotAllowed")
+	c.Kubectl("debug", old, "--profile=general", "--image=busybox:1").Refused(t, "ephemeral container", "RegistryNotAllowed")
+	c.Kubectl("debug", old, "--profile=general", "--image", pinned).OK(t)
+	for _, namespace := range []string{"pinner-system", "kube-system"} {
+		c.Kubectl("-n", namespace, "run", "own", "--image=nginx").OK(t)
+	}
+	mirror := `{"spec":{"nodeName":"one"},"metadata":{"annotations":{"kubernetes.io/config.mirror":"x"}}}`
+	c.Kubectl("run", "forged", "--image=nginx", "--overrides", mirror).Refused(t, "RegistryNotAllowed")
+	c.Kubectl("run", "static", "--image=nginx", "--overrides", mirror, "--as=system:node:one", "--as-group=system:nodes", "--as-group=system:masters").OK(t)
+}
+
+var comparedPolicies = []string{
+	`registries: {allow: [docker.io/library, ghcr.io/acme, "localhost:5000"]}`,
+	`
+registries: {allow: ["*"]}
+forbiddenTags: [latest, "*-rc[0-9]", "v?.x", Dev]
+requireDigest: true
+requiredLabels: [team]
+breakGlass: {namespaces: ["dev-*"]}`,
+	`
+registries: {allow: ["*.example.com", "registry.corp:*", "ghcr.io/acme-*/app", "[::1]:5000", docker.io/acme]}
+forbiddenTags: []
+requireDigest: true
+namespaces:
+  - {match: [dev-a], allow: [quay.io], forbiddenTags: ["1.*"], requireDigest: false}
+  - {match: ["dev-*"], actions: [Warn, Audit]}
+  - {match: [lab], actions: [Audit]}
+exceptions:
+  - {name: check, images: [docker.io/acme, quay.io], effect: CheckOnly}
+  - {name: skip, namespaces: [team, dev-b], images: [localhost, docker.io/library/nginx], effect: Skip}
+  - {name: past, namespaces: [team], effect: Skip, expires: 2020-01-01}`,
+	`
+registries: {allow: [docker.io, ghcr.io]}
+requireDigest: true
+onLookupFailure: Allow
+actions: [Warn]
+exceptions: [{name: all, namespaces: [lab], effect: Skip}]`,
+}
+
+// seededReferences mixes sound parts with, one time in six, an odd one.
+func seededReferences(random *rand.Rand, n int) []string {
+	hex := digest.FromString("image").Encoded()
+	pick := func(sound, odd []string) string {
+		if random.IntN(6) == 0 {
+			sound = odd
+		}
+		return sound[random.IntN(len(sound))]
+	}
+	references := []string{hex, "sha256:" + hex, "sha256:ab", "sha256:xy", "localhost:5000", "localhost", "ghcr.io", "auto", "@", "/", ":"}
+	for len(references) < n {
+		reference := pick(
+			[]string{"", "", "docker.io/", "index.docker.io/", "Registry-1.Docker.io/", "ghcr.io/", "GHCR.io/", "quay.io/", "localhost/", "localhost:5000/", "a.example.com/", "registry.corp:443/", "[::1]:5000/"},
+			[]string{"ghcr.io:443/", "a.b.example.com/", "example.com/", "aXexample.com/", "registry.corp/", "registry.corp:0/", "registry.corp:65536/", "registry.corp:000443/", "LOCALHOST/", "Foo/", "a_b.example.com/", "-a.io/", "https://ghcr.io/", "ghcr.io./", "é.io/", "[::1]/", strings.Repeat("a", 241) + ".example.com/", strings.Repeat("a", 242) + ".example.com/"},
+		) + pick(
+			[]string{"nginx", "library/nginx", "acme/app", "acme", "acme-x/app", "acme-x/app/a__b", "a.b/c--d"},
+			[]string{"Nginx", "acme//app", "acme/../app", "a___b", "app-", "", "a b", "a\nb", `a"b'\`, strings.Repeat("a", 247), strings.Repeat("a", 248), strings.Repeat("a", 256)},
+		) + pick(
+			[]string{"", ":latest", ":1.27", ":2-rc1", ":v1.x", ":Dev", ":dev"},
+			[]string{":", ":-x", ":LATEST", ":a:b", ":v1Xx", ":" + strings.Repeat("t", 128), ":" + strings.Repeat("t", 129)},
+		) + pick(
+			[]string{"", "", "@sha256:" + hex},
+			[]string{"@", "@sha256:abc", "@sha256:" + strings.ToUpper(hex), "@sha512:" + hex + hex, "@md5:" + hex[:32], "@sha256:" + hex + "@sha256:" + hex},
+		)
+		if reference != "" && !slices.Contains(references, reference) {
+			references = append(references, reference)
+		}
+	}
+	return references
+}
+
+var reasons = regexp.MustCompile(`InvalidReference|RegistryNotAllowed|ForbiddenTag|MissingLabel|NotPinned|Unavailable`)
+
+// verdict is a denial or a warning, and its reasons.
+func verdict(allowed bool, text string) string {
+	return fmt.Sprint("allowed ", allowed, reasons.FindAllString(text, -1))
+}
+
+func TestTheBackstopAgreesWithPinner(t *testing.T) {
+	c := rig.StartCluster(t)
+	namespaces := []string{rig.Namespace, "dev-a", "dev-b", "lab"}
+	for _, name := range namespaces[1:] {
+		c.CreateNamespace(name)
+	}
+	config, err := clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
+	rig.Must(t, err)
+	client, err := rest.HTTPClientFor(config)
+	rig.Must(t, err)
+	random := rand.New(rand.NewPCG(1, 2))
+	references, seen := seededReferences(random, 1000), map[string]int{}
+	for _, text := range comparedPolicies {
+		// This pinner's dialer reaches no registry, so a verdict that needs a lookup shows as Unavailable.
+		pinner := servicetest.Start(t, text)
+		pinner.Client = client
+		applyBackstop(t, c, pinner.PolicyFile)
+		file, err := policy.Load(pinner.PolicyFile)
+		rig.Must(t, err)
+		compared := 0
+		for _, reference := range references {
+			pod := randomPod(random, namespaces, reference)
+			body, err := json.Marshal(pod)
+			rig.Must(t, err)
+			reply := pinner.Do(http.MethodPost, config.Host+"/api/v1/namespaces/"+pod.Namespace+"/pods?dryRun=All", body, "Content-Type", "application/json")
+			got := verdict(reply.Status == http.StatusCreated, strings.Join(reply.Header.Values("Warning"), "")+refusalOf(reply))
+			answer := pinner.Review("/validate", servicetest.Create(pod))
+			said := strings.Join(answer.Warnings, "")
+			if !answer.Allowed {
+				said = answer.Result.Message
+			}
+			want := verdict(answer.Allowed, said)
+			if strings.Contains(said, "Unavailable") || strings.Contains(said, "internal address") {
+				// Whatever a registry said, only the digest rule could object.
+				rules := policy.New(file).For(pod.Namespace)
+				needsDigest := rules.RequireDigest && rules.OnLookupFailure == policy.FailDeny &&
+					rules.Read(reference, false, time.Now()).Exception == nil && rules.Mentions(image.NotPinned)
+				if strings.Contains(got, "NotPinned") != needsDigest || regexp.MustCompile(`Invalid|NotAllowed|Forbidden`).MatchString(got) {
+					t.Errorf("%q in %s: the backstop says %s, and pinner would look it up", reference, pod.Namespace, got)
+				}
+				continue
+			}
+			compared++
+			if seen[want]++; got != want {
+				t.Errorf("%q in %s: the backstop says %s, pinner %s\n%s", reference, pod.Namespace, got, want, text)
+			}
+		}
+		if compared < 500 {
+			t.Errorf("only %d verdicts were compared", compared)
+		}
+	}
+	t.Log(seen)
+	for _, want := range []string{"allowed true []", "allowed true [ForbiddenTag]", "allowed false [InvalidReference]", "allowed false [RegistryNotAllowed]", "allowed false [ForbiddenTag MissingLabel]"} {
+		if seen[want] == 0 {
+			t.Errorf("no case gave %s", want)
+		}
+	}
+}
+
+func refusalOf(reply servicetest.Reply) string {
+	var status struct{ Message string }
+	_ = json.Unmarshal(reply.Body, &status) // a pod has no message
+	return status.Message
+}
+
+func randomPod(random *rand.Rand, namespaces []string, reference string) *corev1.Pod {
+	pod := rig.Pod(reference)
+	pod.Namespace = namespaces[random.IntN(len(namespaces))]
+	if random.IntN(8) > 0 {
+		pod.Labels = map[string]string{"team": ""}
+	}
+	if random.IntN(8) == 0 {
+		pod.Annotations = map[string]string{policy.BreakGlassAnnotation: []string{"outage", " "}[random.IntN(2)]}
+	}
+	return pod
+}
