@@ -6,10 +6,15 @@ COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
 STAMP := pinner.dev/pinner/internal/version
 BUILD := CGO_ENABLED=0 go build -trimpath -tags nomsgpack -ldflags '-s -w -X $(STAMP).release=$(VERSION) -X $(STAMP).commit=$(COMMIT)'
 
-.PHONY: build test race e2e lint tools
+.PHONY: build dist test race e2e lint tools
 
 build:
 	$(BUILD) -o bin/pinner ./cmd/pinner
+
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+dist:
+	scripts/dist.sh '$(DIST)' '$(VERSION)' '$(PLATFORMS)' env $(BUILD)
 
 test:
 	go test ./...
