@@ -6,7 +6,7 @@ COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
 STAMP := pinner.dev/pinner/internal/version
 BUILD := CGO_ENABLED=0 go build -trimpath -tags nomsgpack -ldflags '-s -w -X $(STAMP).release=$(VERSION) -X $(STAMP).commit=$(COMMIT)'
 
-.PHONY: build dist test race e2e lint tools
+.PHONY: build manifests dist test race e2e lint tools
 
 build:
 	$(BUILD) -o bin/pinner ./cmd/pinner
@@ -33,3 +33,6 @@ lint:
 
 tools:
 	scripts/install-tools.sh '$(TOOLS)'
+
+manifests:
+	scripts/render.sh

@@ -3,13 +3,11 @@ package service
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	"pinner.dev/pinner/internal/certs"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/registry"
 	"pinner.dev/pinner/internal/reload"
@@ -103,29 +101,6 @@ func (s *Service) enforce(file policy.File) error {
 	s.policy.Store(next)
 	s.options.Log.Info("policy in force", "revision", next.Revision)
 	return nil
-}
-
-func (s *Service) applyCertificate(contents [][]byte) error {
-	certificate, err := certs.Pair{Cert: contents[0], Key: contents[1]}.Parse()
-	if err == nil {
-		s.serveWith(certificate)
-	}
-	return err
-}
-
-func (s *Service) serveWith(certificate *tls.Certificate) {
-	if s.certificate.Swap(certificate) == nil {
-		s.recorder.Gauge("pinner_certificate_expiry_timestamp_seconds", "When the serving certificate expires.",
-			func() float64 { return float64(s.certificate.Load().Leaf.NotAfter.Unix()) })
-	}
-}
-
-func (s *Service) applyClientCA(contents [][]byte) error {
-	pool, err := certs.Pool(contents[0])
-	if err == nil {
-		s.clientCAs.Store(pool)
-	}
-	return err
 }
 
 func (s *Service) applyTokens(contents [][]byte) error {

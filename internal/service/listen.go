@@ -77,23 +77,6 @@ func (s *Service) open(ctx context.Context, port Port, address string, routes se
 	return nil
 }
 
-// tlsFor offers HTTP/1.1 alone. The API server calls Services with nothing else,
-// and one request a connection lets a Service spread them over the replicas.
-func (s *Service) tlsFor(routes server.Routes) func(*tls.ClientHelloInfo) (*tls.Config, error) {
-	return func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		certificate := s.certificate.Load()
-		if certificate == nil {
-			return nil, errors.New("there is no certificate yet")
-		}
-		config := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{*certificate}, NextProtos: []string{"http/1.1"}}
-		// Probes and the resolve API share the port, so routes do the refusing.
-		if pool := s.clientCAs.Load(); pool != nil && routes.Admission {
-			config.ClientCAs, config.ClientAuth = pool, tls.VerifyClientCertIfGiven
-		}
-		return config, nil
-	}
-}
-
 func (s *Service) closeListeners(ctx context.Context) error {
 	var group errgroup.Group
 	for _, l := range s.listeners {

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"pinner.dev/pinner/internal/certs"
 	"pinner.dev/pinner/internal/credentials"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/kube"
@@ -36,9 +37,11 @@ const (
 type Options struct {
 	Listen, OpsListen, APIListen string
 	Cert, Key, ClientCA          string
-	Config                       string
-	Allow                        image.Patterns
-	APITokenFile                 string
+	// Managed stands in for Cert and Key if it names a Secret.
+	Managed      certs.Managed
+	Config       string
+	Allow        image.Patterns
+	APITokenFile string
 	// Cluster is nil if there is no access to one.
 	Cluster     *kube.Client
 	PullSecrets bool
@@ -83,6 +86,9 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.assemble(ctx)
 	err := s.watchFiles(ctx)
+	if err == nil {
+		err = s.manageCertificate(ctx)
+	}
 	if err == nil {
 		err = s.listen(ctx)
 	}
@@ -134,7 +140,7 @@ func (s *Service) newPins(ctx context.Context) *revision.Store {
 
 func (s *Service) readsSecrets() bool { return s.options.Cluster != nil && s.options.PullSecrets }
 
-func (s *Service) servesTLS() bool { return s.options.Cert != "" }
+func (s *Service) servesTLS() bool { return s.options.Cert != "" || s.options.Managed.Secret != "" }
 
 func (s *Service) warnOfWeakSpots() {
 	o := s.options

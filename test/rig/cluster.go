@@ -18,7 +18,7 @@ import (
 // Namespace is where Kubectl works unless told otherwise.
 const Namespace = "team"
 
-const controllers = "deployment,replicaset,replicationcontroller,statefulset,daemonset,job,cronjob,garbagecollector,namespace,disruption"
+const controllers = "deployment,replicaset,replicationcontroller,statefulset,daemonset,job,cronjob,garbagecollector,namespace,disruption,clusterrole-aggregation"
 
 // Cluster is a control plane with RBAC, and with no nodes.
 type Cluster struct {

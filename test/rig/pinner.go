@@ -12,8 +12,8 @@ import (
 // Pinner is one "pinner serve". It keeps its addresses over restarts.
 type Pinner struct {
 	*Process
-	Address, OpsAddress   string
-	PolicyFile, Decisions string
+	Address, APIAddress, OpsAddress string
+	PolicyFile, Decisions           string
 	// Args and Env are used by the next Start.
 	Args, Env []string
 
@@ -25,7 +25,7 @@ func NewPinner(tb testing.TB, policy string, flags ...string) *Pinner {
 	tb.Helper()
 	dir := tb.TempDir()
 	p := &Pinner{
-		Address: FreeAddress(tb), OpsAddress: FreeAddress(tb), tb: tb,
+		Address: FreeAddress(tb), APIAddress: FreeAddress(tb), OpsAddress: FreeAddress(tb), tb: tb,
 		PolicyFile: WriteFile(tb, dir, "policy.yaml", policy), Decisions: filepath.Join(dir, "decisions.jsonl"),
 	}
 	p.Args = append([]string{"serve"}, flags...)

@@ -1,0 +1,61 @@
+groups:
+  - name: pinner
+    rules:
+      - alert: PinnerDown
+        expr: absent(pinner_policy_info)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No pinner replica is running, so pods are refused or go unpinned.
+      - alert: PinnerOverloaded
+        expr: sum(rate(pinner_rejected_requests_total{code="429"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: pinner is shedding requests.
+      - alert: PinnerSlow
+        expr: histogram_quantile(0.9, sum by (le) (rate(pinner_decision_duration_seconds_bucket{route="/mutate"}[5m]))) > 2
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: One pod in ten waits more than 2 s for pinner.
+      - alert: PinnerRegistryFailing
+        expr: sum by (host, reason) (rate(pinner_registry_failures_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Lookups at {{ $labels.host }} fail with {{ $labels.reason }}.
+      - alert: PinnerRegistryQuotaLow
+        expr: min by (host) (pinner_registry_quota_remaining and on (instance, host) sum by (instance, host) (rate(pinner_registry_requests_total[15m])) > 0) < 10
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.host }} has almost no quota left for pinner."
+      - alert: PinnerPinsSuspended
+        expr: sum(increase(pinner_revision_pins_suspended_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Pods were pinned without their revision pin, so a revision may run two digests.
+      - alert: PinnerReloadFailing
+        expr: max by (file) (pinner_reload_failing) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.file }} cannot be reloaded, and a replica that restarts may not come up.
+      - alert: PinnerPolicySplit
+        expr: count(count by (revision) (pinner_policy_info)) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The replicas enforce different policies.
+      - alert: PinnerCertificateExpiring
+        expr: min(pinner_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The serving certificate expires within 14 days.
+      - alert: PinnerRecordsDropped
+        expr: sum(increase(pinner_records_dropped_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Decisions went unrecorded.

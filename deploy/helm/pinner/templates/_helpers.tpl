@@ -1,0 +1,100 @@
+{{- define "pinner.name" -}}
+{{ ternary .Release.Name (printf "%s-pinner" .Release.Name) (contains "pinner" .Release.Name) | trunc 50 | trimSuffix "-" }}
+{{- end }}
+
+{{/* Mutating webhooks run in the order of these names, and pinner must follow the injectors. */}}
+{{- define "pinner.mutatingName" -}}
+zzz-{{ include "pinner.name" . }}
+{{- end }}
+
+{{- define "pinner.selector" -}}
+app.kubernetes.io/name: pinner
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Takes (list $ NAME) or (list $ NAME NAMESPACE). */}}
+{{- define "pinner.metadata" -}}
+metadata:
+  name: {{ index . 1 }}
+  {{- if gt (len .) 2 }}
+  namespace: {{ index . 2 | quote }}
+  {{- end }}
+  labels:
+    {{- include "pinner.selector" (first .) | nindent 4 }}
+{{- end }}
+
+{{/* The metadata of an object with the release's name, in its namespace. */}}
+{{- define "pinner.namespaced" -}}
+{{ include "pinner.metadata" (list . (include "pinner.name" .) .Release.Namespace) }}
+{{- end }}
+
+{{- define "pinner.tlsSecret" -}}
+{{- $mode := .Values.certificates.mode -}}
+{{- if eq $mode "secret" }}{{ .Values.certificates.secretName }}
+{{- else if eq $mode "certManager" }}{{ include "pinner.name" . }}-issued
+{{- else }}{{ include "pinner.name" . }}-tls
+{{- end }}
+{{- end }}
+
+{{/* The names in the serving certificate, separated by commas. */}}
+{{- define "pinner.certificateNames" -}}
+{{- $names := list -}}
+{{- range list (include "pinner.name" .) (printf "%s-api" (include "pinner.name" .)) -}}
+{{- $names = append $names (printf "%s.%s.svc" . $.Release.Namespace) -}}
+{{- end -}}
+{{- with .Values.webhooks.url }}{{ $names = append $names (urlParse .).hostname }}{{ end -}}
+{{ concat $names .Values.certificates.extraNames | join "," }}
+{{- end }}
+
+{{- define "pinner.actions" -}}
+{{- $actions := .Values.policy.actions | default (list "Warn" "Audit") -}}
+{{- if .Values.enforce }}{{ $actions = prepend (without $actions "Warn" "Deny") "Deny" }}{{ end -}}
+{{ toJson $actions }}
+{{- end }}
+
+{{- define "pinner.failurePolicy" -}}
+{{ .Values.webhooks.failurePolicy | default (ternary "Fail" "Ignore" .Values.enforce) }}
+{{- end }}
+
+{{- define "pinner.excluded" -}}
+{{ concat (list .Release.Namespace "kube-system") .Values.excludedNamespaces | uniq | toJson }}
+{{- end }}
+
+{{/* What all three webhooks share. Takes (list $ PATH). */}}
+{{- define "pinner.webhook" -}}
+{{- $root := first . -}}
+{{- $values := $root.Values -}}
+admissionReviewVersions: [v1]
+timeoutSeconds: {{ $values.webhooks.timeoutSeconds }}
+clientConfig:
+  {{- if $values.webhooks.url }}
+  url: {{ print (trimSuffix "/" $values.webhooks.url) (last .) | quote }}
+  {{- else }}
+  service: {name: {{ include "pinner.name" $root }}, namespace: {{ quote $root.Release.Namespace }}, path: {{ last . }}, port: 443}
+  {{- end }}
+  {{- if eq $values.certificates.mode "secret" }}
+  caBundle: {{ b64enc $values.certificates.caBundle }}
+  {{- end }}
+namespaceSelector:
+  matchExpressions:
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ include "pinner.excluded" $root }}}
+{{- end }}
+
+{{/* The API server decides the match conditions, so they hold with pinner down. */}}
+{{- define "pinner.pods" -}}
+failurePolicy: {{ include "pinner.failurePolicy" . }}
+rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods, pods/ephemeralcontainers], scope: Namespaced}
+matchConditions:
+  - name: sets-an-image
+    expression: >-
+      oldObject == null
+      {{- range list "containers" "initContainers" "ephemeralContainers" }}
+      || object.spec.?{{ . }}.orValue([]).map(c, c.?image) != oldObject.spec.?{{ . }}.orValue([]).map(c, c.?image)
+      {{- end }}
+      || object.spec.?volumes.orValue([]).map(v, v.?image) != oldObject.spec.?volumes.orValue([]).map(v, v.?image)
+  - name: not-a-mirror-pod
+    expression: >-
+      !(object.metadata.?annotations[?'kubernetes.io/config.mirror'].hasValue()
+      && request.userInfo.username.startsWith('system:node:') && 'system:nodes' in request.userInfo.groups)
+{{- end }}

@@ -1,0 +1,31 @@
+{{- $name := include "pinner.name" . -}}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "pinner.namespaced" . }}
+  {{- with .Values.serviceAccountAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "pinner.metadata" (list . $name) }}
+rules:
+  - {apiGroups: [pinner.dev], resources: [imagepins], verbs: [get, list, watch, create, delete]}
+  # To check that a pod's owner exists.
+  - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- if .Values.credentials.readPullSecrets }}
+  - {apiGroups: [""], resources: [secrets, serviceaccounts], verbs: [get]}
+  {{- end }}
+  {{- if eq .Values.certificates.mode "managed" }}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [{{ include "pinner.mutatingName" . }}], verbs: [get, patch]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [{{ $name }}], verbs: [get, patch]}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{{ include "pinner.metadata" (list . $name) }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}]

@@ -1,0 +1,90 @@
+image:
+  # Required. No image is published: docs/building.md shows how to push one.
+  repository: ""
+  # Defaults to the chart's appVersion. May be tag@sha256:…
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# false: pods are pinned, violations get Warn and Audit, and the webhooks fail open.
+# true: violations get Deny, and the pod webhooks fail closed.
+enforce: false
+
+# The policy file (docs/policy.md). A change applies with no restart.
+# actions defaults to [Warn, Audit]; enforce replaces Warn with Deny.
+policy:
+  registries:
+    # Required, such as [docker.io/library, ghcr.io/acme].
+    allow: []
+  requireDigest: true
+
+# Namespaces that the webhooks skip, besides pinner's own and kube-system.
+excludedNamespaces: []
+
+webhooks:
+  timeoutSeconds: 10
+  # Fail or Ignore for the pod webhooks, whatever enforce says.
+  failurePolicy: ""
+  # https://host:port, for an API server that cannot reach Services. Its host is
+  # added to a managed certificate.
+  url: ""
+
+certificates:
+  # managed: pinner makes and rotates its own.
+  # certManager: cert-manager issues one from issuerRef, or from a private CA.
+  # secret: secretName holds tls.crt and tls.key, and caBundle their CA in PEM.
+  mode: managed
+  issuerRef: {}
+  secretName: ""
+  caBundle: ""
+  # More DNS names or IP addresses, for clients of the resolve API.
+  extraNames: []
+  # A Secret with ca.crt. The admission routes then need a client certificate.
+  clientCASecret: ""
+
+credentials:
+  # false takes get on Secrets and ServiceAccounts out of pinner's role.
+  readPullSecrets: true
+  # A kubernetes.io/dockerconfigjson Secret with pinner's own logins.
+  dockerConfigSecret: ""
+
+api:
+  # A Secret whose key "tokens" has the resolve API's bearer tokens, one a line.
+  tokenSecret: ""
+
+networkPolicy:
+  enabled: false
+  # Lists of NetworkPolicy peers. admissionFrom is required: the API servers, as in
+  # [{ipBlock: {cidr: 192.0.2.0/28}}]. The others are open to all if empty.
+  admissionFrom: []
+  apiFrom: []
+  metricsFrom: []
+
+monitoring:
+  # A ServiceMonitor and a PrometheusRule, for the Prometheus Operator.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  labels: {}
+
+replicas: 2
+resources:
+  requests: {cpu: 100m, memory: 64Mi}
+  limits: {memory: 256Mi}
+# Empty makes a class just below the system's.
+priorityClassName: ""
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+serviceAccountAnnotations: {}
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# For proxy variables, and the files that caFile names.
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -1,0 +1,450 @@
+# Rendered from helm/pinner by "make manifests". Before you apply it, replace
+# registry.example: in the Deployment's image, and in the ConfigMap's allow-list.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: pinner-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: imagepins.pinner.dev
+spec:
+  group: pinner.dev
+  scope: Namespaced
+  names:
+    kind: ImagePin
+    listKind: ImagePinList
+    plural: imagepins
+    singular: imagepin
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Kind, type: string, jsonPath: .spec.revision.kind}
+        - {name: Owner, type: string, jsonPath: .spec.revision.name}
+        - {name: Image, type: string, jsonPath: .spec.image}
+        - {name: Digest, type: string, jsonPath: .spec.digest}
+        - {name: Source, type: string, jsonPath: .spec.source, priority: 1}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          description: >-
+            The digest that every pod of one revision gets for one image. pinner creates
+            it with the first pod. Delete it to have the next pod resolve the tag afresh.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              type: object
+              required: [revision, image, digest, source, resolvedAt]
+              x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: a pin cannot change; delete it to have the next pod resolve afresh
+              properties:
+                revision:
+                  description: The object that owns the pin.
+                  type: object
+                  required: [kind, name, uid]
+                  properties:
+                    kind:
+                      type: string
+                      enum: [ReplicaSet, ReplicationController, Job, ControllerRevision]
+                    name: {type: string, maxLength: 253}
+                    uid: {type: string, maxLength: 64}
+                image:
+                  description: host/path:tag, after rewrites.
+                  type: string
+                  maxLength: 1024
+                digest:
+                  description: The digest of the top-level manifest.
+                  type: string
+                  maxLength: 135
+                  pattern: ^(sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128})$
+                source:
+                  description: Where the digest came from; stale means an earlier answer, taken while the registry was down.
+                  type: string
+                  enum: [registry, stale]
+                resolvedAt:
+                  description: When the registry was asked.
+                  type: string
+                  format: date-time
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: pinner
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+value: 1000000000
+description: pinner admits the other pods, so it must be scheduled before them.
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: pinner
+  namespace: "pinner-system"
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: pinner
+      app.kubernetes.io/instance: "pinner"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: pinner
+  namespace: "pinner-system"
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+---
+# pinner fills this in. With no data here, upgrades and GitOps tools leave its keys alone.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: pinner-tls
+  namespace: "pinner-system"
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+type: Opaque
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: pinner
+  namespace: "pinner-system"
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+data:
+  policy.yaml: |
+    actions:
+    - Warn
+    - Audit
+    registries:
+      allow:
+      - registry.example
+    requireDigest: true
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pinner-pins-edit
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - {apiGroups: [pinner.dev], resources: [imagepins], verbs: [delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pinner-pins-view
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [pinner.dev], resources: [imagepins], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pinner
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+rules:
+  - {apiGroups: [pinner.dev], resources: [imagepins], verbs: [get, list, watch, create, delete]}
+  # To check that a pod's owner exists.
+  - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets, serviceaccounts], verbs: [get]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [zzz-pinner], verbs: [get, patch]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [pinner], verbs: [get, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: pinner
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pinner}
+subjects: [{kind: ServiceAccount, name: pinner, namespace: "pinner-system"}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: pinner
+  namespace: "pinner-system"
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+rules:
+  - {apiGroups: [""], resources: [secrets], resourceNames: [pinner-tls], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: pinner
+  namespace: "pinner-system"
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pinner}
+subjects: [{kind: ServiceAccount, name: pinner, namespace: "pinner-system"}]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: pinner
+  namespace: "pinner-system"
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+spec:
+  selector:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+  ports:
+    - {name: admission, port: 443, targetPort: admission}
+    - {name: metrics, port: 9090, targetPort: metrics}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: pinner-api
+  namespace: "pinner-system"
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+spec:
+  selector:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+  ports:
+    - {name: api, port: 443, targetPort: api}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: pinner
+  namespace: "pinner-system"
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: pinner
+      app.kubernetes.io/instance: "pinner"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: pinner
+        app.kubernetes.io/instance: "pinner"
+    spec:
+      serviceAccountName: pinner
+      priorityClassName: "pinner"
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: pinner
+              app.kubernetes.io/instance: "pinner"
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: pinner
+              app.kubernetes.io/instance: "pinner"
+      containers:
+        - name: pinner
+          image: "registry.example/pinner:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --config=/etc/pinner/policy/policy.yaml
+            - --listen=:8443
+            - --api-listen=:8444
+            - --ops-listen=:9090
+            - --log-format=json
+            - --cert-secret=pinner-system/pinner-tls
+            - "--cert-names=pinner.pinner-system.svc,pinner-api.pinner-system.svc"
+            - --mutating-config=zzz-pinner
+            - --validating-config=pinner
+          env:
+            - {name: DOCKER_CONFIG, value: /etc/pinner/docker}
+          ports:
+            - {name: admission, containerPort: 8443}
+            - {name: api, containerPort: 8444}
+            - {name: metrics, containerPort: 9090}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 100m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: policy, mountPath: /etc/pinner/policy, readOnly: true}
+      volumes:
+        - name: policy
+          configMap: {name: pinner}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: zzz-pinner
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+webhooks:
+  - name: pin.pinner.dev
+    sideEffects: NoneOnDryRun
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: pinner, namespace: "pinner-system", path: /mutate, port: 443}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["pinner-system","kube-system"]}
+    failurePolicy: Ignore
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods, pods/ephemeralcontainers], scope: Namespaced}
+    matchConditions:
+      - name: sets-an-image
+        expression: >-
+          oldObject == null
+          || object.spec.?containers.orValue([]).map(c, c.?image) != oldObject.spec.?containers.orValue([]).map(c, c.?image)
+          || object.spec.?initContainers.orValue([]).map(c, c.?image) != oldObject.spec.?initContainers.orValue([]).map(c, c.?image)
+          || object.spec.?ephemeralContainers.orValue([]).map(c, c.?image) != oldObject.spec.?ephemeralContainers.orValue([]).map(c, c.?image)
+          || object.spec.?volumes.orValue([]).map(v, v.?image) != oldObject.spec.?volumes.orValue([]).map(v, v.?image)
+      - name: not-a-mirror-pod
+        expression: >-
+          !(object.metadata.?annotations[?'kubernetes.io/config.mirror'].hasValue()
+          && request.userInfo.username.startsWith('system:node:') && 'system:nodes' in request.userInfo.groups)
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: pinner
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+webhooks:
+  - name: pods.pinner.dev
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: pinner, namespace: "pinner-system", path: /validate, port: 443}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["pinner-system","kube-system"]}
+    failurePolicy: Ignore
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods, pods/ephemeralcontainers], scope: Namespaced}
+    matchConditions:
+      - name: sets-an-image
+        expression: >-
+          oldObject == null
+          || object.spec.?containers.orValue([]).map(c, c.?image) != oldObject.spec.?containers.orValue([]).map(c, c.?image)
+          || object.spec.?initContainers.orValue([]).map(c, c.?image) != oldObject.spec.?initContainers.orValue([]).map(c, c.?image)
+          || object.spec.?ephemeralContainers.orValue([]).map(c, c.?image) != oldObject.spec.?ephemeralContainers.orValue([]).map(c, c.?image)
+          || object.spec.?volumes.orValue([]).map(v, v.?image) != oldObject.spec.?volumes.orValue([]).map(v, v.?image)
+      - name: not-a-mirror-pod
+        expression: >-
+          !(object.metadata.?annotations[?'kubernetes.io/config.mirror'].hasValue()
+          && request.userInfo.username.startsWith('system:node:') && 'system:nodes' in request.userInfo.groups)
+  - name: templates.pinner.dev
+    sideEffects: None
+    admissionReviewVersions: [v1]
+    timeoutSeconds: 10
+    clientConfig:
+      service: {name: pinner, namespace: "pinner-system", path: /validate, port: 443}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: ["pinner-system","kube-system"]}
+    # This one is a courtesy: the pods are what is enforced.
+    failurePolicy: Ignore
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, replicasets, statefulsets, daemonsets], scope: Namespaced}
+      - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs], scope: Namespaced}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [replicationcontrollers], scope: Namespaced}
+    matchConditions:
+      - name: not-owned
+        expression: "!object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false))"
+      - name: sets-a-template
+        expression: oldObject == null || object.spec.?template != oldObject.spec.?template || object.spec.?jobTemplate != oldObject.spec.?jobTemplate
+---
+# Whoever creates a pin chooses what a revision runs, and many roles grant "*".
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: pinner-pins
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [pinner.dev], apiVersions: ["*"], operations: [CREATE], resources: [imagepins]}
+  validations:
+    - expression: "request.userInfo.username == 'system:serviceaccount:pinner-system:pinner'"
+      message: only pinner creates pins
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: pinner-pins
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+spec:
+  policyName: pinner-pins
+  validationActions: [Deny]

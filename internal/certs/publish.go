@@ -1,0 +1,86 @@
+package certs
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"pinner.dev/pinner/internal/kube"
+)
+
+// webhookConfig is all that pinner reads of a webhook configuration. Sent back as
+// a strategic merge patch, it changes each caBundle and nothing else, and only if
+// the version is still the one that was read.
+type webhookConfig struct {
+	Metadata struct {
+		Name            string `json:"name"`
+		ResourceVersion string `json:"resourceVersion"`
+	} `json:"metadata"`
+	Webhooks []struct {
+		Name         string `json:"name"`
+		ClientConfig struct {
+			CABundle []byte `json:"caBundle"`
+		} `json:"clientConfig"`
+	} `json:"webhooks"`
+
+	resource kube.Resource
+}
+
+// webhookConfigs has nil for one that does not exist: not yet, or because it has
+// been deleted in an emergency.
+type webhookConfigs []*webhookConfig
+
+func (m *Manager) readConfigs(ctx context.Context) (webhookConfigs, error) {
+	var configs webhookConfigs
+	for plural, name := range map[string]string{"mutatingwebhookconfigurations": m.Mutating, "validatingwebhookconfigurations": m.Validating} {
+		if name == "" {
+			continue
+		}
+		resource := kube.Resource{APIVersion: "admissionregistration.k8s.io/v1", Plural: plural}
+		switch config, err := kube.Get[webhookConfig](ctx, m.Cluster, resource, "", name); {
+		case apierrors.IsNotFound(err):
+			configs = append(configs, nil)
+		case err != nil:
+			return nil, err
+		default:
+			config.resource = resource
+			configs = append(configs, config)
+		}
+	}
+	return configs, nil
+}
+
+func (cs webhookConfigs) allExist() bool { return !slices.Contains(cs, nil) }
+
+func (cs webhookConfigs) trust(bundle []byte) bool {
+	return !slices.ContainsFunc(cs, func(c *webhookConfig) bool { return c.lacks(bundle) })
+}
+
+func (c *webhookConfig) lacks(bundle []byte) bool {
+	if c == nil {
+		return false
+	}
+	for _, webhook := range c.Webhooks {
+		if !bytes.Equal(webhook.ClientConfig.CABundle, bundle) {
+			return true
+		}
+	}
+	return false
+}
+
+func (cs webhookConfigs) publish(ctx context.Context, cluster *kube.Client, bundle []byte) error {
+	var errs []error
+	for _, c := range cs {
+		if c.lacks(bundle) {
+			for i := range c.Webhooks {
+				c.Webhooks[i].ClientConfig.CABundle = bundle
+			}
+			errs = append(errs, kube.Patch(ctx, cluster, c.resource, "", c.Metadata.Name, types.StrategicMergePatchType, c))
+		}
+	}
+	return errors.Join(errs...)
+}
