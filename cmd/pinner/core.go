@@ -18,8 +18,12 @@ import (
 	"pinner.dev/pinner/internal/version"
 )
 
-// cliTimeout is longer than the server's: no pod is waiting.
-const cliTimeout = 30 * time.Second
+const (
+	// cliTimeout is longer than the server's: no pod is waiting.
+	cliTimeout = 30 * time.Second
+	// cliCacheSize holds every image of a run, whatever the policy gives the server.
+	cliCacheSize = 1 << 20
+)
 
 type policyFlags struct {
 	config string
@@ -66,7 +70,7 @@ func (f *policyFlags) load() (*policy.Policy, error) {
 func newLookups(cmd *cobra.Command, pol *policy.Policy, cluster credentials.Cluster) *lookup.Service {
 	registries := registry.New(registry.Options{Timeout: cliTimeout, UserAgent: version.UserAgent()})
 	return &lookup.Service{
-		Resolver: resolve.New(registries, pol.Cache.Size, time.Now),
+		Resolver: resolve.New(registries, max(pol.Cache.Size, cliCacheSize), time.Now),
 		Credentials: credentials.NewFinder(credentials.Options{
 			Cluster:      cluster,
 			DockerConfig: credentials.DockerConfigPath(),

@@ -26,7 +26,7 @@ every time. Without --config or --allow, any registry is allowed.`,
 		if err != nil {
 			return err
 		}
-		resolver, err := resolverFlags.resolver(cmd, pol)
+		resolver, err := resolverFlags.resolver(cmd, pol.For(""))
 		if err != nil {
 			return err
 		}

@@ -33,10 +33,12 @@ func addResolverFlags(cmd *cobra.Command) *resolverFlags {
 	return &f
 }
 
-func (f *resolverFlags) resolver(cmd *cobra.Command, pol *policy.Policy) (api.Resolver, error) {
+func (f *resolverFlags) resolver(cmd *cobra.Command, rules *policy.Rules) (api.Resolver, error) {
 	if f.server == "" {
-		lookups := newLookups(cmd, pol, nil)
-		return api.Local{Lookups: lookups, Subject: lookups.Node(pol.For(""))}, nil
+		lookups := newLookups(cmd, rules.Policy, nil)
+		subject := lookups.Node(rules)
+		subject.Progress = progress(cmd)
+		return api.Local{Lookups: lookups, Subject: subject}, nil
 	}
 	if cmd.Flag("allow").Changed {
 		return nil, errors.New("--allow has no effect with --server, whose own policy applies")

@@ -6,6 +6,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -58,6 +59,12 @@ type Result struct {
 
 func failed(written string, problem *image.Problem) Result {
 	return Result{Image: written, Reason: problem.Reason, Message: fmt.Sprintf("image %s: %v", image.Quote(written), problem)}
+}
+
+// Problem takes a failed Result apart again.
+func (r Result) Problem() *image.Problem {
+	prefix := failed(r.Image, &image.Problem{Reason: r.Reason}).Message
+	return &image.Problem{Reason: r.Reason, Detail: strings.TrimPrefix(r.Message, prefix)}
 }
 
 // Problem is an RFC 9457 problem. Reason is an image.Reason, or one of the

@@ -25,6 +25,7 @@ type File struct {
 	BreakGlass      BreakGlass      `json:"breakGlass"`
 	RevisionPins    RevisionPins    `json:"revisionPins"`
 	Cache           Cache           `json:"cache"`
+	ImagePaths      []ImagePaths    `json:"imagePaths"`
 }
 
 // Defaults is the policy of an empty file. It allows no registry.

@@ -62,12 +62,13 @@ func TestLoadExample(t *testing.T) {
 			{"name": "postgres", "images": ["ghcr.io/cloudnative-pg"], "effect": "CheckOnly"},
 			{"name": "kind", "namespaces": ["dev"], "images": ["localhost:5001"], "effect": "Skip", "expires": "2027-01-31"}],
 		"breakGlass": {"namespaces": []}, "revisionPins": {"enabled": true},
-		"cache": {"size": 10000, "ttl": "30s", "staleFor": "1h0m0s"}}`), "")
+		"cache": {"size": 10000, "ttl": "30s", "staleFor": "1h0m0s"},
+		"imagePaths": [{"group": "tekton.dev", "kind": "Task", "paths": ["spec.steps[*].image"]}]}`), "")
 	if got := marshal(t, file); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 
-	file.Registries, file.Rewrites, file.Namespaces, file.Exceptions = policy.Registries{}, nil, nil, nil
+	file.Registries, file.Rewrites, file.Namespaces, file.Exceptions, file.ImagePaths = policy.Registries{}, nil, nil, nil, nil
 	if got, want := marshal(t, policy.Defaults()), marshal(t, file); got != want {
 		t.Errorf("the defaults are %s\nwant %s", got, want)
 	}

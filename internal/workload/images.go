@@ -54,7 +54,10 @@ func (i Image) Key() string {
 }
 
 // String names the place and the image for a message.
-func (i Image) String() string {
+func (i Image) String() string { return i.Place() + ", image " + image.Quote(i.Written) }
+
+// Place names the container or volume for a message.
+func (i Image) Place() string {
 	noun := "container"
 	switch i.Field {
 	case InitContainers:
@@ -69,7 +72,7 @@ func (i Image) String() string {
 	if i.Name != "" {
 		name = image.Quote(i.Name)
 	}
-	return noun + " " + name + ", image " + image.Quote(i.Written)
+	return noun + " " + name
 }
 
 // Describe words a problem with the image. Both webhooks use it, so that the API

@@ -20,6 +20,11 @@ const (
 	PodTemplate           Kind = "PodTemplate"
 )
 
+// Kinds lists every Kind.
+func Kinds() []Kind {
+	return []Kind{Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob, ReplicationController, PodTemplate}
+}
+
 // KindOf reports false for every other kind, such as a custom resource that
 // shares a name with a built-in one.
 func KindOf(group, kind string) (Kind, bool) {

@@ -21,3 +21,5 @@ exceptions:
 breakGlass: {namespaces: []}
 revisionPins: {enabled: true}
 cache: {size: 10000, ttl: 30s, staleFor: 1h}
+imagePaths:
+  - {group: tekton.dev, kind: Task, paths: ["spec.steps[*].image"]}

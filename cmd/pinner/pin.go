@@ -1,0 +1,109 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pinner.dev/pinner/internal/manifest"
+)
+
+type pinFlags struct {
+	files                  *fileFlags
+	resolver               *resolverFlags
+	output                 *formatFlag
+	update, diff, exitCode bool
+}
+
+func newPin() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pin PATH...",
+		Short: "Add digests to the images in manifests, Compose files and Dockerfiles",
+		Long: `Add a digest to each image, in place, and change no other byte. With - it is a
+filter, and a KRM function for kustomize. If any image fails, nothing is written.`,
+		Example: "  pinner pin deploy/ Dockerfile\n  helm template shop ./chart | pinner pin - | kubectl apply -f -",
+	}
+	f := pinFlags{files: addFileFlags(cmd), resolver: addResolverFlags(cmd), output: addOutputFlag(cmd, textFormat, jsonFormat)}
+	cmd.Flags().BoolVar(&f.update, "update", false, "refresh the digest of tag@digest references too")
+	cmd.Flags().BoolVar(&f.diff, "diff", false, "show the changes, and write nothing")
+	cmd.Flags().BoolVar(&f.exitCode, "exit-code", false, "exit with 1 if there is anything to change")
+	cmd.RunE = f.run
+	return cmd
+}
+
+func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
+	isFilter := slices.Contains(paths, manifest.Stdin)
+	switch {
+	case isFilter && len(paths) > 1:
+		return errors.New("give - alone, or only files and folders")
+	case isFilter && f.output.format == jsonFormat && !f.diff:
+		return errors.New("with -, standard output is the pinned input; for a report in its place, add --diff")
+	}
+	pol, files, err := f.files.read(cmd, paths)
+	if err != nil {
+		return err
+	}
+	resolver, err := f.resolver.resolver(cmd, pol.Anywhere())
+	if err != nil {
+		return err
+	}
+	plan, err := manifest.Pinner{
+		Parser: f.files.parser(pol), Policy: pol, Resolver: resolver, Options: f.resolver.Options, Remote: f.resolver.server != "", Update: f.update,
+	}.Plan(cmd.Context(), files)
+	if err = cmp.Or(cmd.Context().Err(), err); err != nil {
+		return err
+	}
+	var status status
+	for _, failure := range plan.Failures {
+		status.note(failure.Reason)
+		cmd.PrintErrln(printable(failure.Position.String() + ": " + failure.Message))
+	}
+	switch {
+	case plan.Failures != nil:
+		cmd.PrintErrf("%s failed, so nothing was written\n", count(len(plan.Failures), "image"))
+	case f.diff:
+	case isFilter:
+		err = filter(cmd.OutOrStdout(), plan, files[0])
+	default:
+		if err = plan.Write(); err == nil {
+			cmd.PrintErrf("pinned %s in %s\n", count(len(plan.Pinned), "image"), count(len(plan.Changes), "file"))
+		}
+	}
+	if err == nil && (f.diff || !isFilter) {
+		err = f.print(cmd.OutOrStdout(), plan)
+	}
+	if f.exitCode && plan.Changes != nil {
+		status.code = exitFindings
+	}
+	return cmp.Or(err, status.err())
+}
+
+func filter(w io.Writer, plan manifest.Plan, input *manifest.File) error {
+	output, err := plan.Output(input)
+	if err == nil {
+		_, err = w.Write(output)
+	}
+	return err
+}
+
+func (f *pinFlags) print(w io.Writer, plan manifest.Plan) error {
+	if f.output.format == jsonFormat {
+		return printJSON(w, plan)
+	}
+	var text strings.Builder
+	if f.diff {
+		for _, change := range plan.Changes {
+			text.WriteString(change.Diff())
+		}
+	} else {
+		for _, p := range plan.Pinned {
+			text.WriteString(printable(p.Position.String()+": "+p.Pinned) + "\n")
+		}
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"pinner.dev/pinner/internal/manifest"
+	"pinner.dev/pinner/internal/registrytest"
+	"pinner.dev/pinner/internal/service"
+	"pinner.dev/pinner/internal/servicetest"
+)
+
+func podManifest(image string) string {
+	return "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec:\n  containers:\n  - {name: c0, image: \"" + image + "\"}\n"
+}
+
+// project writes files in a new working folder, and returns a policy file that allows r.
+func project(tb testing.TB, r *registrytest.Registry, files map[string]string) string {
+	tb.Helper()
+	config := filepath.Join(tb.TempDir(), "policy.yaml")
+	servicetest.WriteFile(tb, config, servicetest.Allow(r))
+	tb.Chdir(tb.TempDir())
+	for name, content := range files {
+		if err := os.MkdirAll(filepath.Dir(name), 0o750); err != nil {
+			tb.Fatal(err)
+		}
+		servicetest.WriteFile(tb, name, content)
+	}
+	return config
+}
+
+func contentOf(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func withInput(tb testing.TB, stdin string, args ...string) outcome {
+	tb.Helper()
+	var stdout, stderr bytes.Buffer
+	root := newRoot()
+	root.SetArgs(args)
+	root.SetIn(strings.NewReader(stdin))
+	root.SetOut(&stdout)
+	root.SetErr(&stderr)
+	return outcome{run(tb.Context(), root), stdout.String(), stderr.String()}
+}
+
+func TestPinAFolder(t *testing.T) {
+	r := registrytest.New(t)
+	image, pinned := r.Image("app:1"), r.Pinned("app:1")
+	untouched := map[string]string{
+		"app/chart/Chart.yaml":         "apiVersion: v2\nname: chart\n",
+		"app/chart/templates/pod.yaml": podManifest(image),
+		"app/template.yaml":            "{{- if .Values.on }}\n" + podManifest(image) + "{{- end }}\n",
+		"app/variable.yaml":            podManifest("app:${TAG}"),
+		"app/other.yaml":               "image: " + image + "\n  broken: [\n",
+		"app/tsconfig.json":            "// comment\n{}",
+		"app/dockerfile.go":            "package main\n",
+		"app/.git/pod.yaml":            podManifest(image),
+	}
+	files := map[string]string{"app/Dockerfile.dev": "FROM " + image + "\n", "real.yaml": podManifest(image)}
+	maps.Copy(files, untouched)
+	config := project(t, r, files)
+	if err := cmp.Or(os.Symlink("../real.yaml", "app/a.yaml"), os.Symlink("a.yaml", "app/b.yaml"), os.Chmod("real.yaml", 0o754)); err != nil {
+		t.Fatal(err)
+	}
+	skipped := `app/chart/templates: skipped: these are Helm templates; pipe the output of helm template to pinner
+app/template.yaml: skipped: it is a template
+app/variable.yaml:6: skipped: the image "app:${TAG}" has a variable
+`
+	diff := execute(t, "pin", "--config", config, "--diff", "--exit-code", "app/Dockerfile.dev")
+	equal(t, "--diff", diff, outcome{Code: 1, Stdout: "--- app/Dockerfile.dev\n+++ app/Dockerfile.dev\n@@ -1 +1 @@\n-FROM " + image + "\n+FROM " + pinned + "\n"})
+	r.Counts()
+	equal(t, "pin", execute(t, "pin", "--config", config, "app"), outcome{
+		Stdout: "app/Dockerfile.dev:1: " + pinned + "\napp/a.yaml:6: " + pinned + "\n", Stderr: skipped + "pinned 2 images in 2 files\n",
+	})
+	equal(t, "manifest requests", r.Counts().Manifests(), 1)
+	equal(t, "the linked file", contentOf(t, "real.yaml"), podManifest(pinned))
+	link, _ := os.Readlink("app/a.yaml")
+	info, _ := os.Stat("real.yaml")
+	equal(t, "link and mode", fmt.Sprint(link, info.Mode()), "../real.yaml-rwxr-xr--")
+	for name, content := range untouched {
+		equal(t, name, contentOf(t, name), content)
+	}
+
+	moved := r.Pinned("app:1")
+	equal(t, "again", execute(t, "pin", "--config", config, "--exit-code", "app"), outcome{Stderr: skipped + "pinned 0 images in 0 files\n"})
+	var plan manifest.Plan
+	if err := json.Unmarshal([]byte(execute(t, "pin", "--config", config, "--update", "-o", "json", "real.yaml").Stdout), &plan); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "--update", plan.Pinned, []manifest.Pinned{{Position: manifest.Position{File: "real.yaml", Line: 6}, Image: pinned, Pinned: moved}})
+	equal(t, "the updated file", contentOf(t, "real.yaml"), podManifest(moved))
+}
+
+func TestPinIsAllOrNothing(t *testing.T) {
+	r := registrytest.New(t)
+	r.Push("app:1")
+	good := podManifest(r.Image("app:1"))
+	config := project(t, r, map[string]string{
+		"good.yaml": good, "bad/a.yaml": podManifest(r.Image("app:2")), "bad/Dockerfile": "\nFROM " + r.Image("app"),
+		"broken/a.yaml": good + "\t- x\n",
+	})
+	got := execute(t, "pin", "--config", config, "good.yaml", "bad")
+	lines := strings.Split(got.Stderr, "\n")
+	if got.Code != 1 || len(lines) != 4 || !strings.HasPrefix(lines[0], "bad/Dockerfile:2: FROM, image") || lines[2] != "2 images failed, so nothing was written" {
+		t.Errorf("got %+v", got)
+	}
+	equal(t, "a missing tag", lines[1], fmt.Sprintf(`bad/a.yaml:6: Pod "web", container "c0", image %q: NotFound: registry %s has no app:2; check the spelling, or push it first`, r.Image("app:2"), r.Host))
+	equal(t, "a broken manifest", execute(t, "pin", "--config", config, "good.yaml", "broken"), outcome{Code: 2, Stderr: "broken/a.yaml:7: found character that cannot start any token\n"})
+	r.Intercept(registrytest.Status(503))
+	equal(t, "an outage", execute(t, "pin", "--config", config, "good.yaml").Code, 2)
+	equal(t, "a filter's output", withInput(t, good, "pin", "--config", config, "-").Stdout, "")
+	equal(t, "the good file", contentOf(t, "good.yaml"), good)
+}
+
+func TestPinThroughAServer(t *testing.T) {
+	r := registrytest.New(t)
+	pinned, server := r.Pinned("app:1"), servicetest.Start(t, servicetest.Allow(r)).URL(service.MainPort)
+	equal(t, "a filter", withInput(t, podManifest(r.Image("app:1")), "pin", "--server", server, "-"), outcome{Stdout: podManifest(pinned)})
+	if got := withInput(t, "FROM nginx:1\n", "pin", "--server", server, "-"); got.Code != 1 || !strings.HasPrefix(got.Stderr, `-:1: FROM, image "nginx:1": RegistryNotAllowed: Images from`) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+// BenchmarkPin reports time and allocation by the file, so that linear growth
+// shows as equal figures.
+func BenchmarkPin(b *testing.B) {
+	const images = 100
+	for _, files := range []int{1000, 10_000} {
+		b.Run(fmt.Sprint(files, "-files"), func(b *testing.B) {
+			r, contents := registrytest.New(b), map[string]string{}
+			for i := range files {
+				name := fmt.Sprintf("app%d:1", i%images)
+				r.Push(name)
+				contents[fmt.Sprintf("%d/%d.yaml", i/100, i)] = podManifest(r.Image(name)) + strings.Repeat("  - {name: patch, args: [a, b, c]}\n", 30)
+			}
+			var allocated uint64
+			for b.Loop() {
+				b.StopTimer()
+				config := project(b, r, contents)
+				var before, after runtime.MemStats
+				runtime.ReadMemStats(&before)
+				b.StartTimer()
+				got := withInput(b, "", "pin", "--config", config, ".")
+				runtime.ReadMemStats(&after)
+				allocated += after.TotalAlloc - before.TotalAlloc
+				requests := r.Counts().Manifests()
+				if b.ReportMetric(float64(requests), "manifest-requests"); got.Stderr != fmt.Sprintf("pinned %[1]d images in %[1]d files\n", files) || requests != images {
+					b.Fatalf("%d requests: %s", requests, got.Stderr)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*files), "µs/file")
+			b.ReportMetric(float64(allocated)/float64(b.N*files), "B/file")
+		})
+	}
+}

@@ -1,0 +1,122 @@
+package manifest
+
+import (
+	"cmp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/workload"
+)
+
+// readObject reports whether n is a Kubernetes object. A List, and the
+// ResourceList that kustomize sends a function, stand for their items.
+func (t *tree) readObject(n *yaml.Node, depth int) bool {
+	apiVersion, kind := t.text(n, "apiVersion"), t.text(n, "kind")
+	if _, isWorkload := kindOf("", kind); apiVersion == "" && isWorkload && t.get(n, "spec") != nil {
+		t.fail(n, "this %s has no apiVersion", kind)
+	}
+	if kind == "" && apiVersion != "" && t.get(n, "spec") != nil {
+		t.fail(n, "this object has no kind")
+	}
+	if apiVersion == "" || kind == "" {
+		return false
+	}
+	t.readKind(n, strings.ToLower(workload.GroupOf(apiVersion)), kind, depth)
+	return true
+}
+
+func (t *tree) readKind(n *yaml.Node, group, kind string, depth int) {
+	if itemKind, isList := strings.CutSuffix(kind, "List"); isList && t.get(n, "items") != nil {
+		if depth > maxDepth {
+			t.fail(n, "its Lists nest too deeply")
+		}
+		for _, item := range t.items(n, "items") {
+			if t.get(item, "kind") == nil { // as in the API's own PodList
+				t.readKind(item, group, itemKind, depth+1)
+			} else {
+				t.readObject(item, depth+1)
+			}
+		}
+		return
+	}
+	meta := t.get(n, "metadata")
+	u := Unit{
+		Line: n.Line, IsKubernetes: true, Namespace: cmp.Or(t.text(meta, "namespace"), t.Namespace),
+		Title: kind + " " + image.Quote(cmp.Or(t.text(meta, "name"), t.text(meta, "generateName"))),
+	}
+	if builtin, ok := kindOf(group, kind); ok {
+		u.Kind = builtin
+		t.readPod(&u, n)
+	}
+	for _, custom := range t.ImagePaths {
+		if custom.Covers(group, kind) {
+			for _, path := range custom.Paths {
+				t.follow(&u, n, path, path.Steps())
+			}
+		}
+	}
+	if u.Images != nil || u.Kind == workload.Pod {
+		t.file.Units = append(t.file.Units, u)
+	}
+}
+
+// kindOf is more forgiving than an API server: in any letter case, and in any of
+// the groups that workloads have been in.
+func kindOf(group, kind string) (workload.Kind, bool) {
+	for _, k := range workload.Kinds() {
+		if strings.EqualFold(string(k), kind) {
+			return k, group == "" || group == "apps" || group == "batch" || group == "extensions"
+		}
+	}
+	return "", false
+}
+
+func (t *tree) readPod(u *Unit, object *yaml.Node) {
+	for _, owner := range t.items(t.get(object, "metadata"), "ownerReferences") {
+		u.IsOwned = u.IsOwned || t.text(owner, "controller") == "true"
+	}
+	pod, spec := object, object
+	for _, key := range u.Kind.SpecPath() {
+		pod, spec = spec, t.expect(spec, yaml.MappingNode, key)
+	}
+	u.BreakGlass, u.Labels = t.text(pod, "metadata", "annotations", policy.BreakGlassAnnotation), map[string]bool{}
+	for _, label := range t.members(t.get(pod, "metadata", "labels"), 0) {
+		u.Labels[label.key] = true
+	}
+	for _, field := range workload.Fields() {
+		for i, item := range t.items(spec, string(field)) {
+			if item = t.resolve(item); item != nil && item.Kind != yaml.MappingNode {
+				t.fail(item, "each of %s must be a mapping", field)
+			}
+			place := workload.Image{Field: field, Index: i, Name: t.text(item, "name")}.Place()
+			t.addImage(u, u.Title+", "+place, t.get(item, field.ImagePath()...))
+		}
+	}
+}
+
+func (t *tree) follow(u *Unit, n *yaml.Node, path policy.FieldPath, steps []string) {
+	switch n = t.resolve(n); {
+	case n == nil:
+	case len(steps) == 0:
+		t.addImage(u, u.Title+", "+string(path), n)
+	case steps[0] == policy.AnyStep && n.Kind == yaml.MappingNode:
+		for _, m := range t.members(n, 0) {
+			t.follow(u, m.value, path, steps[1:])
+		}
+	case n.Kind == yaml.SequenceNode: // also where the path leaves [*] out
+		if steps[0] == policy.AnyStep {
+			steps = steps[1:]
+		}
+		for _, item := range n.Content {
+			if item = t.resolve(item); item != nil && item.Kind == yaml.SequenceNode && (len(steps) == 0 || steps[0] != policy.AnyStep) {
+				continue
+			}
+			t.follow(u, item, path, steps)
+		}
+	default:
+		t.follow(u, t.get(n, steps[0]), path, steps[1:])
+	}
+}

@@ -1,0 +1,84 @@
+package manifest
+
+import (
+	"net/url"
+	"path/filepath"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/record"
+	"pinner.dev/pinner/internal/version"
+)
+
+// SARIF is a log in SARIF 2.1.0, as code scanning tools take it.
+type SARIF struct {
+	Version string      `json:"version"`
+	Runs    [1]sarifRun `json:"runs"`
+}
+
+type sarifRun struct {
+	Tool struct {
+		Driver struct {
+			Name    string      `json:"name"`
+			Version string      `json:"version"`
+			Rules   []sarifRule `json:"rules"`
+		} `json:"driver"`
+	} `json:"tool"`
+	Results []sarifResult `json:"results"`
+}
+
+type sarifRule struct {
+	ID               image.Reason `json:"id"`
+	ShortDescription sarifText    `json:"shortDescription"`
+}
+
+type sarifText struct {
+	Text string `json:"text"`
+}
+
+type sarifResult struct {
+	RuleID    image.Reason `json:"ruleId"`
+	Level     string       `json:"level"`
+	Message   sarifText    `json:"message"`
+	Locations [1]struct {
+		PhysicalLocation struct {
+			ArtifactLocation struct {
+				URI string `json:"uri"`
+			} `json:"artifactLocation"`
+			Region struct {
+				StartLine int `json:"startLine"`
+			} `json:"region"`
+		} `json:"physicalLocation"`
+	} `json:"locations"`
+}
+
+var sarifRules = []sarifRule{
+	{image.InvalidReference, sarifText{"The image reference is malformed"}},
+	{image.RegistryNotAllowed, sarifText{"The registry is not on the allow-list"}},
+	{image.ForbiddenTag, sarifText{"The tag is forbidden"}},
+	{image.NotPinned, sarifText{"The image has no digest"}},
+	{image.MissingLabel, sarifText{"The pod lacks a required label"}},
+	{image.NotFound, sarifText{"The registry has no such image"}},
+	{image.Unauthorized, sarifText{"The registry refused access"}},
+	{image.RateLimited, sarifText{"The registry is limiting requests"}},
+	{image.Unavailable, sarifText{"The registry gave no usable answer"}},
+}
+
+// SARIF makes an error of what the webhook would deny, and a warning of the rest.
+func (r Report) SARIF() SARIF {
+	var run sarifRun
+	run.Tool.Driver.Name, run.Tool.Driver.Version, run.Tool.Driver.Rules = "pinner", version.Get().Version, sarifRules
+	for _, f := range r.Findings {
+		result := sarifResult{RuleID: f.Reason, Level: "warning", Message: sarifText{f.Message}}
+		if f.Action == record.Deny {
+			result.Level = "error"
+		}
+		uri := url.URL{Path: filepath.ToSlash(filepath.Clean(f.File))}
+		if filepath.IsAbs(f.File) {
+			uri.Scheme = "file"
+		}
+		location := &result.Locations[0].PhysicalLocation
+		location.ArtifactLocation.URI, location.Region.StartLine = uri.String(), max(f.Line, 1)
+		run.Results = append(run.Results, result)
+	}
+	return SARIF{Version: "2.1.0", Runs: [1]sarifRun{run}}
+}
