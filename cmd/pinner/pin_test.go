@@ -64,6 +64,7 @@ func TestPinAFolder(t *testing.T) {
 		"app/chart/Chart.yaml":         "apiVersion: v2\nname: chart\n",
 		"app/chart/templates/pod.yaml": podManifest(image),
 		"app/template.yaml":            "{{- if .Values.on }}\n" + podManifest(image) + "{{- end }}\n",
+		"app/rollout.yaml":             strings.Replace(podManifest(image), "v1", "example.com/v1", 1),
 		"app/variable.yaml":            podManifest("app:${TAG}"),
 		"app/other.yaml":               "image: " + image + "\n  broken: [\n",
 		"app/tsconfig.json":            "// comment\n{}",
@@ -77,6 +78,7 @@ func TestPinAFolder(t *testing.T) {
 		t.Fatal(err)
 	}
 	skipped := `app/chart/templates: skipped: these are Helm templates; pipe the output of helm template to pinner
+app/rollout.yaml:1: skipped: Pod "web" has containers; name their images under imagePaths in the policy
 app/template.yaml: skipped: it is a template
 app/variable.yaml:6: skipped: the image "app:${TAG}" has a variable
 `

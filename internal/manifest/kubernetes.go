@@ -51,12 +51,20 @@ func (t *tree) readKind(n *yaml.Node, group, kind string, depth int) {
 		u.Kind = builtin
 		t.readPod(&u, n)
 	}
+	known := u.Kind != ""
 	for _, custom := range t.ImagePaths {
 		if custom.Covers(group, kind) {
+			known = true
 			for _, path := range custom.Paths {
 				t.follow(&u, n, path, path.Steps())
 			}
 		}
+	}
+	if !known && (t.get(n, "spec", "containers") != nil || t.get(n, "spec", "template", "spec", "containers") != nil) {
+		if isBuiltinGroup(group) {
+			t.fail(n, "Kubernetes has no kind %s", image.Quote(kind))
+		}
+		t.file.skip(n.Line, u.Title+" has containers; name their images under imagePaths in the policy")
 	}
 	if u.Images != nil || u.Kind == workload.Pod {
 		t.file.Units = append(t.file.Units, u)
@@ -68,10 +76,14 @@ func (t *tree) readKind(n *yaml.Node, group, kind string, depth int) {
 func kindOf(group, kind string) (workload.Kind, bool) {
 	for _, k := range workload.Kinds() {
 		if strings.EqualFold(string(k), kind) {
-			return k, group == "" || group == "apps" || group == "batch" || group == "extensions"
+			return k, isBuiltinGroup(group)
 		}
 	}
 	return "", false
+}
+
+func isBuiltinGroup(group string) bool {
+	return group == "" || group == "apps" || group == "batch" || group == "extensions"
 }
 
 func (t *tree) readPod(u *Unit, object *yaml.Node) {
