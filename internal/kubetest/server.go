@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -15,14 +17,16 @@ import (
 	"pinner.dev/pinner/internal/kube"
 )
 
-// Server answers GET for single objects.
+// Server answers GET for single objects, and for lists.
 type Server struct {
+	URL    string
 	Client *kube.Client
 
 	mu       sync.Mutex
 	objects  map[string]metav1.Object
 	requests []string
 	failure  int32
+	closed   []string
 }
 
 // New starts a Server with no objects.
@@ -31,6 +35,7 @@ func New(tb testing.TB) *Server {
 	s := &Server{objects: map[string]metav1.Object{}}
 	server := httptest.NewServer(s)
 	tb.Cleanup(server.Close)
+	s.URL = server.URL
 	var err error
 	if s.Client, err = kube.New(&rest.Config{Host: server.URL}); err != nil {
 		tb.Fatal(err)
@@ -38,11 +43,15 @@ func New(tb testing.TB) *Server {
 	return s
 }
 
-// Put stores an object of a core resource.
+// Put stores an object.
 func (s *Server) Put(r kube.Resource, object metav1.Object) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.objects["/api/v1/namespaces/"+object.GetNamespace()+"/"+r.Plural+"/"+object.GetName()] = object
+	root := "/api/"
+	if strings.Contains(r.APIVersion, "/") {
+		root = "/apis/"
+	}
+	s.objects[root+r.APIVersion+"/namespaces/"+object.GetNamespace()+"/"+r.Plural+"/"+object.GetName()] = object
 }
 
 // Fail answers every request with a status; 0 ends that.
@@ -50,6 +59,13 @@ func (s *Server) Fail(status int32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.failure = status
+}
+
+// Forbid refuses every request for a resource, named by its plural.
+func (s *Server) Forbid(plural string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = append(s.closed, plural)
 }
 
 // Requests returns the method and path of those since the last call.
@@ -67,6 +83,13 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	s.requests = append(s.requests, req.Method+" "+req.URL.Path)
 	w.Header().Set("Content-Type", "application/json")
 	status := s.failure
+	if slices.ContainsFunc(s.closed, func(plural string) bool { return strings.Contains(req.URL.Path+"/", "/"+plural+"/") }) {
+		status = http.StatusForbidden
+	}
+	if req.URL.Query().Has("limit") && status == 0 {
+		_ = json.NewEncoder(w).Encode(s.list(req.URL))
+		return
+	}
 	if object, ok := s.objects[req.URL.Path]; ok && status == 0 {
 		_ = json.NewEncoder(w).Encode(object)
 		return
