@@ -125,6 +125,12 @@ func (c *Client) Delete(ctx context.Context, r Resource, namespace, name string)
 	return at(c.rest.Delete(), r, namespace).Name(name).Do(ctx).Error()
 }
 
+// Discover gives NotFound unless the API server serves a resource's group and
+// version. Every user may ask that.
+func (c *Client) Discover(ctx context.Context, r Resource) error {
+	return at(c.rest.Get(), Resource{APIVersion: r.APIVersion}, "").Do(ctx).Error()
+}
+
 // Secret reads a Secret.
 func (c *Client) Secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
 	return Get[corev1.Secret](ctx, c, Secrets, namespace, name)
