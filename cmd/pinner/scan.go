@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/scan"
+)
+
+func newScan() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "scan",
+		Short: "Hold a live cluster against the policy and the registries",
+		Long: `Report, by workload, in all namespaces unless -n names one:
+
+  denied    with Deny on, its next pod would be refused
+  missing   the registry no longer has its pinned digest
+  mixed     one revision runs more than one digest
+  moved     its tag names another digest by now
+  unpinned  its pods name an image by tag alone
+
+Lookups use the pods' pull secrets where you may read them, and then your Docker
+logins. Without --config or --allow, any registry with a public address is allowed.`,
+		Example: "  pinner scan --config policy.yaml --only denied\n  pinner scan --context prod -n shop -l app=web -o json",
+		Args:    cobra.NoArgs,
+	}
+	policyFlags, clusterFlags, output := addPolicyFlags(cmd), addClusterFlags(cmd), addOutputFlag(cmd, textFormat, jsonFormat)
+	selector := cmd.Flags().StringP("selector", "l", "", "only pods, and templates of pods, with these `labels`")
+	exempt := cmd.Flags().StringSlice("exempt", nil, "`namespaces` that the webhooks skip, besides kube-system and pinner-system")
+	only := cmd.Flags().StringSlice("only", nil, fmt.Sprintf("report only these `findings`, of %v", scan.Kinds()))
+	offline := cmd.Flags().Bool("offline", false, "ask no registry")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		scope := scan.Scope{Selector: *selector, Offline: *offline}
+		var err error
+		if scope.Namespace, err = clusterFlags.namespace(); err != nil {
+			return err
+		}
+		own := cmp.Or(setting("PINNER_NAMESPACE"), "pinner-system")
+		if scope.Exempt, err = namespaceNames(append([]string{metav1.NamespaceSystem, own}, *exempt...)); err != nil {
+			return err
+		}
+		if scope.Only, err = findingKinds(*only); err != nil {
+			return err
+		}
+		scanner, err := newScanner(cmd, policyFlags, clusterFlags)
+		if err != nil {
+			return err
+		}
+		report, err := scanner.Scan(cmd.Context(), scope)
+		switch {
+		case apierrors.IsForbidden(err) && scope.Namespace == "":
+			return fmt.Errorf("%w; to scan one namespace, give -n", err)
+		case err != nil:
+			return err
+		case output.format == jsonFormat:
+			err = printJSON(cmd.OutOrStdout(), report)
+		default:
+			err = printScan(cmd.OutOrStdout(), report, policyFlags.given())
+		}
+		switch {
+		case err != nil:
+			return err
+		case len(report.Unchecked) > 0:
+			return exitFailure
+		case len(report.Workloads) > 0:
+			return exitFindings
+		}
+		return nil
+	}
+	return cmd
+}
+
+func newScanner(cmd *cobra.Command, policyFlags *policyFlags, clusterFlags *clusterFlags) (*scan.Scanner, error) {
+	scanner := &scan.Scanner{Now: time.Now}
+	var err error
+	if policyFlags.given() {
+		if scanner.Policy, err = policyFlags.load(); err != nil {
+			return nil, err
+		}
+	}
+	if scanner.Cluster, err = clusterFlags.connect(); err != nil {
+		return nil, err
+	}
+	// The log would name every Secret that is closed to the caller, and the report
+	// names those that matter. Only a cloud's refusal is found nowhere else.
+	pol, logs := cmp.Or(scanner.Policy, scan.DefaultPolicy()), cmd
+	if len(pol.Credentials.Cloud) == 0 {
+		logs = &cobra.Command{}
+		logs.SetErr(io.Discard)
+	}
+	scanner.Lookups = newLookups(logs, pol, scanner.Cluster)
+	return scanner, nil
+}
+
+func findingKinds(typed []string) ([]scan.Kind, error) {
+	var kinds []scan.Kind
+	for _, word := range typed {
+		kind := scan.Kind(strings.ToLower(strings.TrimSpace(word)))
+		if !slices.Contains(scan.Kinds(), kind) {
+			return nil, fmt.Errorf("--only: %s is not one of %v", image.Quote(word), scan.Kinds())
+		}
+		kinds = append(kinds, kind)
+	}
+	return kinds, nil
+}

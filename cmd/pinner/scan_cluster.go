@@ -1,0 +1,79 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/kube"
+)
+
+// clusterFlags are kubectl's. --server and --namespace count only if they are
+// typed, because their variables name a pinner's URL and pinner's own namespace.
+type clusterFlags struct {
+	flags     *pflag.FlagSet
+	loading   *clientcmd.ClientConfigLoadingRules
+	overrides clientcmd.ConfigOverrides
+	all       bool
+}
+
+func addClusterFlags(cmd *cobra.Command) *clusterFlags {
+	f := &clusterFlags{flags: cmd.Flags(), loading: clientcmd.NewDefaultClientConfigLoadingRules()}
+	f.loading.MigrationRules = nil // they write to ~/.kube
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	names.ContextOverrideFlags.Namespace.Description = "scan only this namespace"
+	names.AuthOverrideFlags.Username, names.AuthOverrideFlags.Password = clientcmd.FlagInfo{}, clientcmd.FlagInfo{}
+	clientcmd.BindOverrideFlags(&f.overrides, f.flags, names)
+	f.flags.StringVar(&f.loading.ExplicitPath, "kubeconfig", "", "kubeconfig `file`; by default $KUBECONFIG, ~/.kube/config or the pod's service account")
+	f.flags.BoolVarP(&f.all, "all-namespaces", "A", false, "scan all namespaces, as is the default, even with -n")
+	return f
+}
+
+// namespace is empty for all.
+func (f *clusterFlags) namespace() (string, error) {
+	if f.all && typed(f.flags.Lookup("all-namespaces")) || !typed(f.flags.Lookup(clientcmd.FlagNamespace)) {
+		return "", nil
+	}
+	names, err := namespaceNames([]string{f.overrides.Context.Namespace})
+	if err != nil {
+		return "", err
+	}
+	return names[0], nil
+}
+
+func (f *clusterFlags) connect() (*kube.Client, error) {
+	if !typed(f.flags.Lookup(clientcmd.FlagAPIServer)) {
+		f.overrides.ClusterInfo.Server = ""
+	}
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(f.loading, &f.overrides).ClientConfig()
+	switch {
+	case clientcmd.IsEmptyConfig(err):
+		return nil, errors.New("no cluster is configured; give --kubeconfig, or set KUBECONFIG")
+	case err != nil:
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	return kube.New(config)
+}
+
+// namespaceNames checks names as people type them, and drops repeats.
+func namespaceNames(typed []string) ([]string, error) {
+	var names []string
+	for _, word := range typed {
+		name := strings.ToLower(strings.TrimSpace(word))
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return nil, fmt.Errorf("%s is not the name of a namespace", image.Quote(word))
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}

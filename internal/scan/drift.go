@@ -1,0 +1,167 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+)
+
+// sighting is a digest that some pods of a revision run in one container.
+type sighting struct {
+	evidence
+	*holding
+	pods int
+}
+
+// inspect finds what is unpinned, missing, moved and mixed.
+func (e *examination) inspect(ctx context.Context, prospects []*prospect) {
+	var seen []sighting
+	for _, h := range e.holdings(prospects) {
+		if h.ref.IsPinned() {
+			seen = append(seen, e.inspectPinned(ctx, h))
+		} else {
+			seen = append(seen, e.inspectUnpinned(ctx, h)...)
+		}
+	}
+	e.findMixed(seen)
+}
+
+func (e *examination) inspectPinned(ctx context.Context, h *holding) sighting {
+	s := sighting{evidence{digest: h.ref.Digest(), top: h.resolved}, h, h.pods}
+	if !e.wants(Missing, Mixed, Moved) {
+		return s
+	}
+	answer, known := e.ask(ctx, h, h.ref)
+	if !known {
+		return s
+	}
+	if s.evidence = s.with(answer); answer.Problem != nil {
+		next := "push it again, or pin another"
+		if h.resolved {
+			next = "push it again, or restart the workload to resolve the tag afresh"
+		}
+		e.find(s.finding(Missing, "the registry no longer has this digest, so a new node cannot pull it; "+next))
+	}
+	tag, tagged := h.ref.Tagged()
+	if !tagged || !e.wants(Moved) {
+		return s
+	}
+	switch current, known := e.ask(ctx, h, tag); {
+	case !known:
+	case current.Problem == nil:
+		e.findMoved(s, evidence{digest: current.Digest, top: true}.with(current))
+	case h.resolved: // a tag that an author wrote beside a digest need not exist
+		e.find(s.finding(Moved, "the tag is gone, so a new revision would be denied; push it again, or use another"))
+	}
+	return s
+}
+
+func (e *examination) inspectUnpinned(ctx context.Context, h *holding) []sighting {
+	var seen []sighting
+	message := "each node decides what the tag means; replace the pods with pinner running, or add a digest"
+	if len(h.reported) > 0 && e.wants(Mixed, Moved) {
+		var certain bool
+		if seen, certain = e.inspectReported(ctx, h); !certain {
+			message += " (what nodes report does not show whether the tag has moved)"
+		}
+	}
+	if !h.excepted {
+		e.find(Finding{Kind: Unpinned, Container: h.container, Image: h.written, Pods: h.pods, Message: message})
+	}
+	return seen
+}
+
+// inspectReported reports false if a digest may or may not be part of the tag's.
+func (e *examination) inspectReported(ctx context.Context, h *holding) (seen []sighting, certain bool) {
+	answer, known := e.ask(ctx, h, h.ref)
+	if !known {
+		return nil, true
+	}
+	current, certain := evidence{digest: answer.Digest, top: true}.with(answer), true
+	for _, use := range h.reported {
+		s := sighting{current, h, use.Pods}
+		if use.Digest != current.digest {
+			own, _ := e.ask(ctx, h, h.ref.Pin(use.Digest))
+			s.evidence = evidence{digest: use.Digest}.with(own)
+			if answer.Problem == nil && !e.findMoved(s, current) {
+				certain = false
+			}
+		}
+		seen = append(seen, s)
+	}
+	return seen, certain
+}
+
+func (e *examination) findMoved(s sighting, current evidence) bool {
+	if !s.differs(current) {
+		return false
+	}
+	next := "restart the workload to take it"
+	if s.ref.IsPinned() && !s.resolved {
+		next = "pinner pin --update takes it"
+	}
+	f := s.finding(Moved, fmt.Sprintf("the tag has moved from %s to %s; %s", s.digest, current.digest, next))
+	f.Current = current.digest
+	e.find(f)
+	return true
+}
+
+func (s sighting) finding(kind Kind, message string) Finding {
+	return Finding{Kind: kind, Container: s.container, Image: s.written, Pods: s.pods, Digest: s.digest, Message: message}
+}
+
+func (e *examination) findMixed(seen []sighting) {
+	type place struct {
+		revision  revisionID
+		container string
+	}
+	var order []place
+	byPlace := map[place][]sighting{}
+	for _, s := range seen {
+		if at := (place{s.revision, s.container}); s.pods > 0 && s.revision.name != "" {
+			if byPlace[at] == nil {
+				order = append(order, at)
+			}
+			byPlace[at] = append(byPlace[at], s)
+		}
+	}
+	for _, at := range order {
+		uses := rivals(byPlace[at])
+		if len(uses) == 0 {
+			continue
+		}
+		tag, _ := byPlace[at][0].ref.Tagged()
+		f := Finding{Kind: Mixed, Container: at.container, Image: tag.String(), Revision: at.revision.String(), Digests: uses}
+		shares := make([]string, len(uses))
+		for i, use := range uses {
+			f.Pods += use.Pods
+			shares[i] = fmt.Sprintf("%s in %d", use.Digest, use.Pods)
+		}
+		f.Message = fmt.Sprintf("%s runs %s of its pods; restart the workload", f.Revision, strings.Join(shares, " and "))
+		e.find(f)
+	}
+}
+
+// rivals lists the digests that certainly differ from another, the commonest
+// first. Digests that the pods' specs name need no more proof.
+func rivals(seen []sighting) []Use {
+	pods, contested := map[digest.Digest]int{}, map[digest.Digest]bool{}
+	for _, a := range seen {
+		pods[a.digest] += a.pods
+		if slices.ContainsFunc(seen, func(b sighting) bool {
+			return a.differs(b.evidence) || a.digest != b.digest && a.ref.IsPinned() && b.ref.IsPinned()
+		}) {
+			contested[a.digest] = true
+		}
+	}
+	var uses []Use
+	for d := range contested {
+		uses = append(uses, Use{d, pods[d]})
+	}
+	slices.SortFunc(uses, func(a, b Use) int { return cmp.Or(cmp.Compare(b.Pods, a.Pods), cmp.Compare(a.Digest, b.Digest)) })
+	return uses
+}

@@ -1,0 +1,122 @@
+package scan
+
+import (
+	"github.com/opencontainers/go-digest"
+	"k8s.io/apimachinery/pkg/types"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/revision"
+	"pinner.dev/pinner/internal/workload"
+)
+
+// group is a workload: the templates that can still make pods, and its pods.
+type group struct {
+	id        ID
+	templates []*template
+	batches   []*batch
+	pods      int
+}
+
+// recipe is all that admission reads of a pod or a template. The inventory keeps
+// one copy of each, so pointers compare, and nothing may change it.
+type recipe struct {
+	images        []workload.Image
+	secrets       []workload.LocalName
+	account       string
+	breakGlass    string
+	missingLabels []policy.LabelKey
+}
+
+// template is one that can still make a pod.
+type template struct {
+	*recipe
+	revision revisionID
+	// redundant is set if a batch or another template tells as much.
+	redundant bool
+}
+
+// batch is the pods of a workload that are alike.
+type batch struct {
+	likeness
+	pods     int
+	reported []reported
+}
+
+type likeness struct {
+	*recipe
+	group *group
+	// originals is the annotation that pinner has left.
+	originals string
+	revision  revisionID
+	// from is the template that would replace these pods, if one is known.
+	from *template
+	// superseded pods will not be made again.
+	superseded bool
+}
+
+// reported counts the pods whose runtime gives one repository digest for a container.
+type reported struct {
+	container string
+	ref       image.Ref
+	pods      int
+}
+
+func (b *batch) report(container string, ref image.Ref) {
+	for i := range b.reported {
+		if r := &b.reported[i]; r.container == container && r.ref == ref {
+			r.pods++
+			return
+		}
+	}
+	b.reported = append(b.reported, reported{container, ref, 1})
+}
+
+const controllerRevision = "ControllerRevision"
+
+// revisionID is zero for pods that belong to no revision. A ControllerRevision
+// has no uid here, because pods name it without one.
+type revisionID struct {
+	kind, name string
+	uid        types.UID
+}
+
+func (r revisionID) String() string { return r.kind + "/" + r.name }
+
+func revisionOf(pod *metadata) revisionID {
+	switch owner, ok := revision.OwnerOf(pod.Namespace, pod.Metadata); {
+	case !ok:
+		return revisionID{}
+	case owner.History != "":
+		return revisionID{kind: controllerRevision, name: owner.History}
+	default:
+		return revisionID{string(owner.Kind), owner.Name, owner.UID}
+	}
+}
+
+// pins are the digests of the ImagePins.
+type pins map[pinKey]digest.Digest
+
+type pinKey struct {
+	namespace string
+	revision  revisionID
+	image     string
+}
+
+func (p pins) add(pin *revision.Pin) {
+	r := pin.Spec.Revision
+	if pin.Metadata.Name != r.PinName(pin.Spec.Image) || pin.Spec.Digest.Validate() != nil {
+		return // the webhook ignores it too
+	}
+	if r.Kind == controllerRevision {
+		r.UID = ""
+	}
+	p[pinKey{pin.Metadata.Namespace, revisionID{r.Kind, r.Name, r.UID}, pin.Spec.Image}] = pin.Spec.Digest
+}
+
+// held is the digest that /mutate would give a tag without asking the registry.
+func (p pins) held(namespace string, r revisionID, read policy.Reading) (digest.Digest, bool) {
+	tagged, _ := read.Ref.Tagged()
+	d, ok := p[pinKey{namespace, r, tagged.String()}]
+	return d, ok && read.Exception == nil && !read.Ref.IsPinned()
+}

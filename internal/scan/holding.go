@@ -1,0 +1,76 @@
+package scan
+
+import (
+	"slices"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/workload"
+)
+
+// holding is the image of one container, in some pods or in those to come.
+type holding struct {
+	container, written string
+	ref                image.Ref
+	revision           revisionID
+	logins             *recipe
+	pods               int
+	// excepted is set under CheckOnly.
+	excepted bool
+	// resolved is set if the digest in ref is what pinner made of its tag.
+	resolved bool
+	// reported is what runtimes say of a ref with no digest.
+	reported []Use
+}
+
+// holdings lists what the pods run, and the digests that only a template or a
+// revision's pin holds. It leaves out what is malformed or under a Skip exception.
+func (e *examination) holdings(prospects []*prospect) []*holding {
+	var all []*holding
+	now := e.judge.Now()
+	for _, b := range e.batches {
+		for _, img := range b.images {
+			read := e.rules.Read(img.Written, false, now)
+			if isSkipped(read) {
+				continue
+			}
+			h := &holding{
+				container: img.Key(), written: img.Written, ref: read.Ref, revision: b.revision, logins: b.recipe, pods: b.pods,
+				excepted: read.Exception != nil, resolved: read.Ref.IsPinned() && b.wasSubmittedByTag(img),
+			}
+			for _, r := range b.reported {
+				if r.container == h.container && r.ref.Name() == h.ref.Name() && !h.ref.IsPinned() {
+					h.reported = append(h.reported, Use{r.ref.Digest(), r.pods})
+				}
+			}
+			all = append(all, h)
+		}
+	}
+	for _, p := range prospects {
+		for _, img := range p.images {
+			read := e.rules.Read(img.Written, true, now)
+			if isSkipped(read) {
+				continue
+			}
+			h := &holding{container: img.Key(), written: img.Written, ref: read.Ref, revision: p.revision, logins: &p.recipe}
+			if d, ok := e.pins.held(e.id.Namespace, p.revision, read); ok {
+				h.ref, h.resolved = h.ref.Pin(d), true
+				h.written = h.ref.String()
+			}
+			if h.ref.IsPinned() && !slices.ContainsFunc(all, func(o *holding) bool { return o.container == h.container && o.ref == h.ref }) {
+				all = append(all, h)
+			}
+		}
+	}
+	return all
+}
+
+func isSkipped(read policy.Reading) bool {
+	return read.Problem != nil || read.Exception != nil && read.Exception.Effect == policy.Skip
+}
+
+func (b *batch) wasSubmittedByTag(img workload.Image) bool {
+	original, noted := b.original(img.Key())
+	ref, problem := image.Parse(original)
+	return noted && problem == nil && !ref.IsPinned()
+}

@@ -1,0 +1,244 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"pinner.dev/pinner/internal/kube"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/revision"
+	"pinner.dev/pinner/internal/workload"
+)
+
+const unfinished = "status.phase!=Succeeded,status.phase!=Failed"
+
+// controllerKinds has Deployments before the ReplicaSets that refer to them.
+var controllerKinds = []struct {
+	apiVersion string
+	kind       workload.Kind
+}{
+	{"apps/v1", workload.Deployment}, {"apps/v1", workload.ReplicaSet}, {"apps/v1", workload.StatefulSet}, {"apps/v1", workload.DaemonSet},
+	{"batch/v1", workload.CronJob}, {"batch/v1", workload.Job}, {"v1", workload.ReplicationController},
+}
+
+// inventory is what a scan keeps of the cluster.
+type inventory struct {
+	scope    *Scope
+	selector labels.Selector
+	policy   *policy.Policy
+
+	controllers map[controllerKey]*controller
+	recipes     map[string]*recipe
+	batches     map[likeness]*batch
+	groups      map[ID]*group
+	pins        pins
+	gaps        []Gap
+}
+
+type controllerKey struct {
+	namespace string
+	uid       types.UID
+}
+
+type controller struct {
+	top ID
+	// template is nil if the controller will make no more pods.
+	template *template
+	// version tells its present ReplicaSet or pods from earlier ones, and is empty
+	// if that is not known.
+	version string
+	// partitioned is set if some pods of a StatefulSet stay at their revision.
+	partitioned bool
+}
+
+func newInventory(scope *Scope, selector labels.Selector, pol *policy.Policy) *inventory {
+	return &inventory{
+		scope: scope, selector: selector, policy: pol, pins: pins{},
+		controllers: map[controllerKey]*controller{}, recipes: map[string]*recipe{}, batches: map[likeness]*batch{}, groups: map[ID]*group{},
+	}
+}
+
+func (inv *inventory) read(ctx context.Context, cluster *kube.Client) error {
+	query := kube.Query{Namespace: inv.scope.Namespace}
+	for _, c := range controllerKinds {
+		resource := kube.Resource{APIVersion: c.apiVersion, Plural: strings.ToLower(string(c.kind)) + "s"}
+		_, err := kube.List(ctx, cluster, resource, query, func(o *controllerObject) { inv.addController(c.apiVersion, c.kind, o) })
+		if err := inv.tolerate(resource, err, "their templates were not judged"); err != nil {
+			return err
+		}
+	}
+	if err := inv.readPins(ctx, cluster); err != nil {
+		return err
+	}
+	query.Labels, query.Fields = inv.scope.Selector, unfinished
+	if _, err := kube.List(ctx, cluster, kube.Pods, query, inv.addPod); err != nil {
+		return fmt.Errorf("listing pods: %w", err)
+	}
+	return nil
+}
+
+func (inv *inventory) readPins(ctx context.Context, cluster *kube.Client) error {
+	if !inv.policy.RevisionPins.Enabled || inv.scope.Offline {
+		return nil
+	}
+	_, err := kube.List(ctx, cluster, revision.Pins, kube.Query{Namespace: inv.scope.Namespace}, inv.pins.add)
+	// Without the CRD there are no pins, and RBAC refuses before that shows.
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && apierrors.IsNotFound(cluster.Discover(ctx, revision.Pins)) {
+		return nil
+	}
+	return inv.tolerate(revision.Pins, err, "revisions were judged as if they had no pins")
+}
+
+// tolerate turns a refusal into a Gap.
+func (inv *inventory) tolerate(r kube.Resource, err error, consequence string) error {
+	switch {
+	case apierrors.IsForbidden(err):
+		inv.gaps = append(inv.gaps, Gap{Resource: r.Plural, Message: fmt.Sprintf("you may not list %s, so %s", r.Plural, consequence)})
+	case err != nil:
+		return fmt.Errorf("listing %s: %w", r.Plural, err)
+	}
+	return nil
+}
+
+func (inv *inventory) addController(apiVersion string, kind workload.Kind, o *controllerObject) {
+	meta := &o.Metadata
+	if !inv.scope.covers(meta.Namespace) {
+		return
+	}
+	c := &controller{top: ID{meta.Namespace, apiVersion, string(kind), meta.Name}}
+	inv.controllers[controllerKey{meta.Namespace, meta.UID}] = c
+	live, rev := meta.DeletionTimestamp == "", revisionID{}
+	var deployment *controller // set if this is its present ReplicaSet
+	switch kind {
+	case workload.Deployment:
+		c.version = meta.Annotations.DeploymentRevision
+	case workload.DaemonSet:
+		c.version = meta.Annotations.DaemonSetGeneration
+	case workload.StatefulSet:
+		c.version, c.partitioned = o.Status.UpdateRevision, o.Spec.UpdateStrategy.RollingUpdate.Partition > 0
+		rev = revisionID{kind: controllerRevision, name: c.version}
+	case workload.ReplicaSet, workload.ReplicationController, workload.Job:
+		rev = revisionID{string(kind), meta.Name, meta.UID}
+		owner, owned := meta.Controller()
+		if owned {
+			c.top = ownerID(meta.Namespace, owner)
+			if above := inv.controllers[controllerKey{meta.Namespace, owner.UID}]; above != nil && above.version != "" && above.version == meta.Annotations.DeploymentRevision {
+				deployment = above
+			}
+		}
+		if kind == workload.Job {
+			live = live && !o.isFinishedJob()
+		} else { // an owned one with no replicas is history
+			live = live && (!owned || o.Spec.Replicas > 0 || deployment != nil)
+		}
+	default:
+	}
+	if !live {
+		return
+	}
+	source := o.template(kind)
+	c.template = &template{recipe: inv.recipeOf(source, addedLabels(kind)), revision: rev}
+	if !inv.selector.Matches(labels.Set(source.Metadata.Labels)) {
+		return
+	}
+	if deployment != nil && deployment.template != nil && deployment.template.recipe == c.template.recipe {
+		deployment.template.redundant = true
+	}
+	g := inv.group(c.top)
+	g.templates = append(g.templates, c.template)
+}
+
+func (inv *inventory) addPod(p *pod) {
+	meta := &p.Metadata
+	if !inv.scope.covers(meta.Namespace) || p.isOver() || p.isMirror() {
+		return
+	}
+	like := likeness{recipe: inv.recipeOf(&p.podTemplate, nil), originals: meta.Annotations.OriginalImages, revision: revisionOf(meta)}
+	id := ID{meta.Namespace, "v1", string(workload.Pod), meta.Name}
+	if owner, owned := meta.Controller(); owned {
+		id = ownerID(meta.Namespace, owner)
+		if c := inv.controllers[controllerKey{meta.Namespace, owner.UID}]; c != nil {
+			id = c.top
+			like.from, like.superseded = c.successor(meta.Labels)
+		}
+	}
+	like.group = inv.group(id)
+	b := inv.batches[like]
+	if b == nil {
+		b = &batch{likeness: like}
+		inv.batches[like], like.group.batches = b, append(like.group.batches, b)
+		if like.from != nil {
+			like.from.redundant = true
+		}
+	}
+	b.pods++
+	like.group.pods++
+	for _, status := range slices.Concat(p.Status.InitContainers, p.Status.Containers) {
+		if ref, ok := status.repoDigest(); ok {
+			b.report(status.Name, ref)
+		}
+	}
+}
+
+// successor returns the template that would make a pod like this one again, or
+// reports that the pod is the last of its sort.
+func (c *controller) successor(podLabels map[string]string) (from *template, superseded bool) {
+	var version string
+	switch workload.Kind(c.top.Kind) {
+	case workload.StatefulSet:
+		version = podLabels[appsv1.ControllerRevisionHashLabelKey]
+	case workload.DaemonSet:
+		version = podLabels[daemonSetGenerationLabel]
+	default:
+	}
+	if version != "" && c.version != "" && version != c.version {
+		return nil, !c.partitioned
+	}
+	return c.template, c.template == nil
+}
+
+func ownerID(namespace string, owner workload.Owner) ID {
+	return ID{namespace, owner.APIVersion, owner.Kind, owner.Name}
+}
+
+func (inv *inventory) group(id ID) *group {
+	g := inv.groups[id]
+	if g == nil {
+		g = &group{id: id}
+		inv.groups[id] = g
+	}
+	return g
+}
+
+// recipeOf leaves out ephemeral containers, which no new pod has.
+func (inv *inventory) recipeOf(t *podTemplate, addedLabels []string) *recipe {
+	t.Spec.EphemeralContainers = nil
+	r := &recipe{images: t.Spec.Images(), secrets: t.Spec.ImagePullSecrets, account: t.Spec.ServiceAccount(), breakGlass: t.Metadata.Annotations.BreakGlass}
+	for _, key := range inv.policy.RequiredLabels {
+		if _, has := t.Metadata.Labels[string(key)]; !has && !slices.Contains(addedLabels, string(key)) {
+			r.missingLabels = append(r.missingLabels, key)
+		}
+	}
+	key := fmt.Sprintf("%#v", *r)
+	if held := inv.recipes[key]; held != nil {
+		return held
+	}
+	inv.recipes[key] = r
+	return r
+}
+
+func (inv *inventory) sorted() []*group {
+	return slices.SortedFunc(maps.Values(inv.groups), func(a, b *group) int {
+		return cmp.Or(cmp.Compare(a.id.Namespace, b.id.Namespace), cmp.Compare(a.id.Kind, b.id.Kind),
+			cmp.Compare(a.id.Name, b.id.Name), cmp.Compare(a.id.APIVersion, b.id.APIVersion))
+	})
+}

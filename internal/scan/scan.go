@@ -1,0 +1,140 @@
+// Package scan holds a live cluster against the policy, the revision pins and
+// the registries.
+//
+// It lists controllers, pins and pods, and folds the pods of each workload into
+// batches of those that are alike, so that memory follows the number of
+// workloads. Each workload then gets two questions: would its next pod be
+// admitted, which validate answers, and what has become of the digests it runs.
+package scan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/kube"
+	"pinner.dev/pinner/internal/lookup"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/registry"
+	"pinner.dev/pinner/internal/validate"
+)
+
+const (
+	// parallel keeps a lookup from spending its timeout in one registry's queue.
+	parallel = registry.MaxLookupsPerHost
+	// answerTTL outlasts a scan, which so asks once and sees one state of each tag.
+	answerTTL = policy.Duration(24 * time.Hour)
+)
+
+// Scope says what to look at, and for what.
+type Scope struct {
+	// Namespace is empty for all.
+	Namespace string `json:"namespace"`
+	// Selector picks pods, and templates by the labels of the pods that they make.
+	Selector string `json:"selector"`
+	// Exempt are the namespaces that the webhooks skip. One is looked at only if
+	// it is Namespace, and nothing in it is denied.
+	Exempt []string `json:"exempt"`
+	// Only is empty for every Kind.
+	Only    []Kind `json:"only"`
+	Offline bool   `json:"offline"`
+}
+
+func (s *Scope) wants(kinds ...Kind) bool {
+	return len(s.Only) == 0 || slices.ContainsFunc(kinds, func(k Kind) bool { return slices.Contains(s.Only, k) })
+}
+
+func (s *Scope) covers(namespace string) bool {
+	return namespace == s.Namespace || !slices.Contains(s.Exempt, namespace)
+}
+
+// DefaultPolicy allows any registry but trusts none with an internal address:
+// the references were written by the authors of pods, not by the caller.
+func DefaultPolicy() *policy.Policy { return policy.New(policy.Defaults(), image.AnyRegistry()) }
+
+// Scanner only reads.
+type Scanner struct {
+	Cluster *kube.Client
+	Lookups *lookup.Service
+	// Policy is nil if the caller has given none, and DefaultPolicy applies.
+	Policy *policy.Policy
+	Now    func() time.Time
+}
+
+// Scan fails if it cannot list pods. What else it may not read, and any lookup
+// that fails, is a Gap in the report.
+func (s *Scanner) Scan(ctx context.Context, scope Scope) (*Report, error) {
+	selector, err := labels.Parse(scope.Selector)
+	if err != nil {
+		return nil, fmt.Errorf("the selector %s: %w", image.Quote(scope.Selector), err)
+	}
+	pol := cmp.Or(s.Policy, DefaultPolicy())
+	file := pol.File
+	file.Cache.TTL = answerTTL
+	r := &run{
+		Scope: &scope, policy: policy.New(file), policyGiven: s.Policy != nil,
+		judge: &validate.Validator{Lookups: s.Lookups, Now: s.Now}, slots: make(chan struct{}, parallel),
+	}
+	inv := newInventory(&scope, selector, pol)
+	if err := inv.read(ctx, s.Cluster); err != nil {
+		return nil, err
+	}
+	r.pins = inv.pins
+	report := &Report{Scope: scope, PolicyRevision: pol.Revision, Unchecked: inv.gaps}
+	groups := inv.sorted()
+	ledgers := make([]ledger, len(groups))
+	var workers errgroup.Group
+	workers.SetLimit(parallel)
+	for i, g := range groups {
+		workers.Go(func() error {
+			if ctx.Err() == nil {
+				ledgers[i] = r.examine(ctx, g)
+			}
+			return context.Cause(ctx)
+		})
+	}
+	if err := workers.Wait(); err != nil {
+		return nil, err
+	}
+	for i, g := range groups {
+		report.add(g, ledgers[i])
+	}
+	return report, nil
+}
+
+// run is what the workloads of one scan share.
+type run struct {
+	*Scope
+	policy      *policy.Policy
+	policyGiven bool
+	judge       *validate.Validator
+	slots       chan struct{}
+	pins        pins
+}
+
+// examination is the work on one workload.
+type examination struct {
+	*run
+	*group
+	ledger
+	rules *policy.Rules
+}
+
+func (r *run) examine(ctx context.Context, g *group) ledger {
+	e := &examination{run: r, group: g, rules: r.policy.For(g.id.Namespace)}
+	prospects := g.prospects(e.rules, r.judge.Now())
+	if r.wants(Denied) && !slices.Contains(r.Exempt, g.id.Namespace) {
+		for _, p := range prospects {
+			e.predict(ctx, p)
+		}
+	}
+	e.inspect(ctx, prospects)
+	e.findings = slices.DeleteFunc(e.findings, func(f Finding) bool { return !r.wants(f.Kind) })
+	return e.ledger
+}
