@@ -6,7 +6,7 @@ COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
 STAMP := pinner.dev/pinner/internal/version
 BUILD := CGO_ENABLED=0 go build -trimpath -tags nomsgpack -ldflags '-s -w -X $(STAMP).release=$(VERSION) -X $(STAMP).commit=$(COMMIT)'
 
-.PHONY: build manifests dist test race e2e lint tools
+.PHONY: build manifests dist test race e2e bench soak lint tools
 
 build:
 	$(BUILD) -o bin/pinner ./cmd/pinner
@@ -25,6 +25,14 @@ race:
 # One test: make e2e RUN=TestAdmission
 e2e:
 	go test -tags e2e -count=1 -timeout 40m -run '$(RUN)' -v ./test/e2e
+
+# One part: make bench RUN=Warm. Another webhook: make bench RUN=Other URL=https://…/mutate REGISTRY=host
+bench:
+	go test -tags e2e -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 40m ./test/bench -url '$(URL)' -registry '$(REGISTRY)'
+	go test -run '^$$' -bench '$(or $(RUN),.)' ./cmd/... ./internal/...
+
+soak:
+	go test -tags e2e -count=1 -timeout 20m -run TestSoak -v ./test/e2e -soak 10m
 
 lint:
 	go vet -tags e2e ./...

@@ -306,6 +306,7 @@ spec:
             - --validating-config=pinner
           env:
             - {name: DOCKER_CONFIG, value: /etc/pinner/docker}
+            - {name: GOMEMLIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}}
           ports:
             - {name: admission, containerPort: 8443}
             - {name: api, containerPort: 8444}

@@ -15,7 +15,7 @@ need() {
 	command -v "$1" >/dev/null || { echo "install $1, or put these on PATH yourself: ${*:2}" >&2; exit 1; }
 }
 
-debian=$(missing docker-registry=docker-registry buildah=buildah git=git make=make gcc=gcc \
+debian=$(missing docker-registry=docker-registry buildah=buildah wrk=wrk git=git make=make gcc=gcc \
 	zip=zip update-ca-certificates=ca-certificates)
 if [[ -n $debian ]]; then
 	need apt-get $debian

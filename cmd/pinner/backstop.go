@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -11,11 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
 	"pinner.dev/pinner/internal/backstop"
-	"pinner.dev/pinner/internal/image"
 )
 
 const yamlFormat format = "yaml"
@@ -41,13 +38,9 @@ listed on standard error.`,
 		if err != nil {
 			return err
 		}
-		var namespaces []string
-		for _, typed := range append(*exempt, *own) {
-			name := strings.ToLower(strings.TrimSpace(typed))
-			if len(validation.IsDNS1123Label(name)) > 0 {
-				return fmt.Errorf("%s is not the name of a namespace", image.Quote(typed))
-			}
-			namespaces = append(namespaces, name)
+		namespaces, err := namespaceNames(append(*exempt, *own))
+		if err != nil {
+			return err
 		}
 		b := backstop.New(pol, namespaces, time.Now())
 		for _, note := range b.LeftOut {

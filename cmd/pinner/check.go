@@ -27,7 +27,7 @@ func newCheck() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		validator := &validate.Validator{Lookups: newLookups(cmd, pol, nil), Now: time.Now}
+		validator := &validate.Validator{Lookups: newLookups(cmd.ErrOrStderr(), pol, nil), Now: time.Now}
 		report := manifest.Checker{Validator: validator, Policy: pol, Offline: *offline}.Check(cmd.Context(), files)
 		if err := cmd.Context().Err(); err != nil {
 			return err

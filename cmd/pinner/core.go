@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"time"
 
@@ -67,7 +68,7 @@ func (f *policyFlags) load() (*policy.Policy, error) {
 }
 
 // newLookups is the core of the webhook, with the caller's Docker logins.
-func newLookups(cmd *cobra.Command, pol *policy.Policy, cluster credentials.Cluster) *lookup.Service {
+func newLookups(log io.Writer, pol *policy.Policy, cluster credentials.Cluster) *lookup.Service {
 	registries := registry.New(registry.Options{Timeout: cliTimeout, UserAgent: version.UserAgent()})
 	return &lookup.Service{
 		Resolver: resolve.New(registries, max(pol.Cache.Size, cliCacheSize), time.Now),
@@ -76,7 +77,7 @@ func newLookups(cmd *cobra.Command, pol *policy.Policy, cluster credentials.Clus
 			DockerConfig: credentials.DockerConfigPath(),
 			Clouds:       cloud.All(),
 			Now:          time.Now,
-			Log:          slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)),
+			Log:          slog.New(slog.NewTextHandler(log, nil)),
 		}),
 	}
 }

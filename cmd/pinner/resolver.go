@@ -35,7 +35,7 @@ func addResolverFlags(cmd *cobra.Command) *resolverFlags {
 
 func (f *resolverFlags) resolver(cmd *cobra.Command, rules *policy.Rules) (api.Resolver, error) {
 	if f.server == "" {
-		lookups := newLookups(cmd, rules.Policy, nil)
+		lookups := newLookups(cmd.ErrOrStderr(), rules.Policy, nil)
 		subject := lookups.Node(rules)
 		subject.Progress = progress(cmd)
 		return api.Local{Lookups: lookups, Subject: subject}, nil

@@ -92,10 +92,9 @@ func newScanner(cmd *cobra.Command, policyFlags *policyFlags, clusterFlags *clus
 	}
 	// The log would name every Secret that is closed to the caller, and the report
 	// names those that matter. Only a cloud's refusal is found nowhere else.
-	pol, logs := cmp.Or(scanner.Policy, scan.DefaultPolicy()), cmd
+	pol, logs := cmp.Or(scanner.Policy, scan.DefaultPolicy()), cmd.ErrOrStderr()
 	if len(pol.Credentials.Cloud) == 0 {
-		logs = &cobra.Command{}
-		logs.SetErr(io.Discard)
+		logs = io.Discard
 	}
 	scanner.Lookups = newLookups(logs, pol, scanner.Cluster)
 	return scanner, nil

@@ -52,6 +52,7 @@ func newServe() *cobra.Command {
 	flags.BoolVar(&f.PullSecrets, "pull-secrets", true, "read pods' pull secrets")
 	flags.StringVar(&f.decisions, "decisions", "-", "append records to this `file`; - is standard output")
 	flags.DurationVar(&f.shutdownDelay, "shutdown-delay", 5*time.Second, "after SIGTERM, keep serving for this long, until Services have let go")
+	flags.BoolVar(&f.Profiles, "pprof", false, "serve /debug/pprof/profile, heap and goroutine on --ops-listen")
 	flags.Var(f.logFormat, "log-format", "text or json")
 	flags.BoolVar(&f.debug, "debug", false, "log each request that is turned away")
 	addBouncerFlags(flags)
@@ -81,6 +82,7 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 		defer func() { err = errors.Join(err, file.Close()) }()
 		f.Decisions = file
 	}
+	defer paceCollector()()
 	ctx := cmd.Context()
 	running, err := service.Start(ctx, f.Options)
 	if err != nil {

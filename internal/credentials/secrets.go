@@ -106,7 +106,7 @@ func (f *Finder) readAccount(ctx context.Context, n objectName) ([]string, time.
 func (f *Finder) clusterError(err error, resource string, n objectName) error {
 	f.options.Log.Warn("cannot read from the API server", "resource", resource, "namespace", n.namespace, "name", n.name, "error", err)
 	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("pinner's role lacks get on %s", resource)
+		return fmt.Errorf("the role in use lacks get on %s", resource)
 	}
 	return errors.New("the API server did not answer pinner")
 }

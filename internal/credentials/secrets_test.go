@@ -168,7 +168,7 @@ func TestAnUnreadableSecretIsALookupFailure(t *testing.T) {
 	f.cluster.Fail(http.StatusForbidden)
 	f.Advance(2 * time.Minute)
 	f.Admit(f.pod("known")).MustRun(t, f.pinned)
-	f.Admit(f.pod("new")).MustBeDenied(t, "Unavailable", "pinner's role lacks get on secrets")
+	f.Admit(f.pod("new")).MustBeDenied(t, "Unavailable", "the role in use lacks get on secrets")
 }
 
 func TestPullSecretsCanBeSwitchedOff(t *testing.T) {

@@ -41,7 +41,7 @@ func Start(ctx context.Context) (*Demo, error) {
 	quiet := slog.New(slog.DiscardHandler)
 	d := &Demo{
 		Policy:   filepath.Join(dir, "policy.yaml"),
-		registry: server.HTTPServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))), quiet),
+		registry: server.HTTPServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))), server.MaxAPIRequests, quiet),
 	}
 	if err = d.startRegistry(ctx); err == nil {
 		err = d.startPinner(ctx, quiet)

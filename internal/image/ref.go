@@ -35,8 +35,7 @@ type Ref struct {
 	digest  digest.Digest
 }
 
-// Parse reads a reference as the kubelet does, and qualifies it.
-func Parse(s string) (Ref, *Problem) {
+func parse(s string) (Ref, *Problem) {
 	switch {
 	case s == "":
 		return invalid("the reference is empty")

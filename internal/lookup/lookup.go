@@ -29,6 +29,8 @@ type Service struct {
 	Credentials *credentials.Finder
 	// Pins is nil where there is no cluster to keep them in.
 	Pins *revision.Store
+	// Slots, if set, is that of every Subject which is not given its own.
+	Slots chan struct{}
 }
 
 // Subject is who is asking, and how.
@@ -44,8 +46,9 @@ type Subject struct {
 	// MayPin permits the creation of revision pins, as opposed to their use.
 	MayPin bool
 
-	owner   revision.Owner // zero if there is no revision
-	secrets []string
+	owner    revision.Owner // zero if there is no revision
+	secrets  []string
+	deadline time.Time
 }
 
 // Node is the subject for a pod whose pull secrets are unknown.
@@ -66,9 +69,11 @@ func (s *Service) Workload(rules *policy.Rules, kind workload.Kind, object *work
 	return subject
 }
 
-// Request is Workload, with the pins of its revision for a pod that is created.
+// Request is Workload with the request's deadline, and for a pod that is created,
+// with the pins of its revision.
 func (s *Service) Request(rules *policy.Rules, kind workload.Kind, req *workload.Request) Subject {
 	subject := s.Workload(rules, kind, req.Object)
+	subject.deadline = req.Deadline
 	if s.Pins != nil && rules.Policy.RevisionPins.Enabled && kind == workload.Pod && req.Operation == admissionv1.Create {
 		if owner, ok := revision.OwnerOf(req.Namespace, req.Object.Meta()); ok {
 			subject.owner = owner
@@ -80,6 +85,7 @@ func (s *Service) Request(rules *policy.Rules, kind workload.Kind, req *workload
 func (s *Service) admission(rules *policy.Rules, pod credentials.Pod) Subject {
 	return Subject{
 		Rules:     rules,
+		Slots:     s.Slots,
 		Keychain:  s.Credentials.Keychain(pod, rules.Policy.Credentials.Cloud),
 		Freshness: resolve.Freshness{MaxAge: time.Duration(rules.Policy.Cache.TTL), OrStale: true},
 	}
@@ -103,25 +109,41 @@ func (s *Service) All(ctx context.Context, subject *Subject, refs []image.Ref) [
 		}
 		waiting[ref] = append(waiting[ref], i)
 	}
-	if len(order) == 0 {
-		return answers
+	if order != nil {
+		s.askAll(ctx, *subject, order, waiting, answers)
+	}
+	return answers
+}
+
+// askAll fills in the answers at the indexes that wait for each reference.
+func (s *Service) askAll(ctx context.Context, subject Subject, order []image.Ref, waiting map[image.Ref][]int, answers []resolve.Answer) {
+	if !subject.deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, subject.deadline)
+		defer cancel()
 	}
 	var group errgroup.Group
 	group.SetLimit(maxParallel)
 	for _, ref := range order {
-		group.Go(func() error {
-			answer := s.ask(ctx, subject, ref)
+		settle := func(answer resolve.Answer) {
 			for _, i := range waiting[ref] {
 				answers[i] = answer
 			}
 			if subject.Progress != nil {
 				subject.Progress(len(order))
 			}
+		}
+		if !subject.enter(ctx) {
+			settle(resolve.Answer{Problem: image.Problemf(image.Unavailable, "time ran out behind other lookups; try again")})
+			continue
+		}
+		group.Go(func() error {
+			defer subject.leave()
+			settle(s.ask(ctx, &subject, ref))
 			return nil
 		})
 	}
 	_ = group.Wait() // problems travel in the answers
-	return answers
 }
 
 func (s *Service) cached(subject *Subject, ref image.Ref) (resolve.Answer, bool) {
@@ -139,18 +161,35 @@ func (s *Service) ask(ctx context.Context, subject *Subject, ref image.Ref) (ans
 			answer = resolve.Answer{Problem: image.Problemf(image.Unavailable, "internal error: %v; try again", cause)}
 		}
 	}()
-	if subject.Slots != nil {
-		select {
-		case subject.Slots <- struct{}{}:
-			defer func() { <-subject.Slots }()
-		case <-ctx.Done():
-			return resolve.Answer{Problem: image.Problemf(image.Unavailable, "time ran out behind other lookups; try again, with fewer images or a maxAge")}
-		}
-	}
 	if subject.owner.Kind != "" && subject.MayPin {
 		return s.Pins.Pin(ctx, subject.owner, strings.Join(subject.secrets, "/"), subject.query(ref))
 	}
 	return s.Resolver.Resolve(ctx, subject.query(ref))
+}
+
+// enter takes a slot. With one free it succeeds even if ctx has ended, so that
+// the lookup can still give a stale answer, or name the registry.
+func (s *Subject) enter(ctx context.Context) bool {
+	if s.Slots == nil {
+		return true
+	}
+	select {
+	case s.Slots <- struct{}{}:
+		return true
+	default:
+	}
+	select {
+	case s.Slots <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (s *Subject) leave() {
+	if s.Slots != nil {
+		<-s.Slots
+	}
 }
 
 func (s *Subject) query(ref image.Ref) resolve.Query {

@@ -2,7 +2,8 @@ package mutate
 
 import (
 	"cmp"
-	"maps"
+	"slices"
+	"strings"
 
 	"github.com/goccy/go-json/jsontext"
 	json "github.com/goccy/go-json/v2"
@@ -15,22 +16,17 @@ import (
 // pod's annotations may take. A longer one is left out.
 const maxAnnotationSize = 32 << 10
 
-// operation is one step of an RFC 6902 patch.
-type operation struct {
-	Op    string         `json:"op"`
-	Path  string         `json:"path"`
-	Value jsontext.Value `json:"value"`
-}
+// original is an entry of the annotation.
+type original struct{ key, image string }
 
 // patch addresses the image strings and one annotation by path, so that fields
 // which this build does not know survive.
 func patch(req *workload.Request, images []workload.Image, fates []record.Image) []byte {
-	ops := make([]operation, 0, len(images)+1)
-	originals := make(map[string]string, len(images))
+	ops, originals := make([]byte, 0, 256*len(images)), make([]original, 0, len(images))
 	for i, img := range images {
 		if to := cmp.Or(fates[i].Pinned, fates[i].Rewritten, img.Written); to != img.Written {
-			ops = append(ops, operation{"replace", img.Pointer(), encode(to)})
-			originals[img.Key()] = img.Written
+			ops = appendOperation(ops, "replace", img.Pointer(), "", to, "")
+			originals = append(originals, original{img.Key(), img.Written})
 		}
 	}
 	if len(ops) == 0 {
@@ -39,49 +35,60 @@ func patch(req *workload.Request, images []workload.Image, fates []record.Image)
 	if !req.IsDebug() { // there the API server discards annotations
 		ops = appendAnnotation(ops, req.Object, originals)
 	}
-	return encode(ops)
+	ops[0] = '['
+	return append(ops, ']')
 }
 
-func appendAnnotation(ops []operation, pod *workload.Object, originals map[string]string) []operation {
+// appendOperation adds a comma and one step of an RFC 6902 patch, whose value is
+// text within the JSON before and after. A path needs no escaping.
+func appendOperation(ops []byte, op, path, before, text, after string) []byte {
+	for _, part := range [...]string{`,{"op":"`, op, `","path":"`, path, `","value":`, before} {
+		ops = append(ops, part...)
+	}
+	return append(append(appendQuoted(ops, text), after...), '}')
+}
+
+func appendQuoted(to []byte, text string) []byte {
+	to, _ = jsontext.AppendQuote(to, text) // fails only for text that is not UTF-8, which decoding refuses
+	return to
+}
+
+func appendAnnotation(ops []byte, pod *workload.Object, originals []original) []byte {
 	held := pod.Annotations().OriginalImages
 	if held != "" {
-		originals = merged(held, pod, originals)
+		originals = append(originals, earlier(held, pod)...)
 	}
-	note := string(encode(originals))
-	if note == held || len(note) > maxAnnotationSize {
+	slices.SortStableFunc(originals, func(a, b original) int { return strings.Compare(a.key, b.key) })
+	encoded := make([]byte, 0, 256)
+	for _, o := range slices.CompactFunc(originals, func(a, b original) bool { return a.key == b.key }) {
+		encoded = appendQuoted(append(appendQuoted(append(encoded, ','), o.key), ':'), o.image)
+	}
+	encoded[0] = '{'
+	const key = `{"` + workload.OriginalImagesAnnotation + `":`
+	switch note := string(append(encoded, '}')); {
+	case note == held || len(note) > maxAnnotationSize:
 		return ops
-	}
-	type annotations struct {
-		OriginalImages string `json:"pinner.dev/original-images"`
-	}
-	switch {
 	case pod.Metadata == nil:
-		return append(ops, operation{"add", "/metadata", encode(map[string]annotations{"annotations": {note}})})
+		return appendOperation(ops, "add", "/metadata", `{"annotations":`+key, note, "}}")
 	case pod.Metadata.Annotations == nil:
-		return append(ops, operation{"add", "/metadata/annotations", encode(annotations{note})})
+		return appendOperation(ops, "add", "/metadata/annotations", key, note, "}")
+	default:
+		return appendOperation(ops, "add", "/metadata/annotations/pinner.dev~1original-images", "", note, "")
 	}
-	return append(ops, operation{"add", "/metadata/annotations/pinner.dev~1original-images", encode(note)})
 }
 
-// merged keeps what an earlier pass noted about places that the pod still has.
-// The annotation is its author's text, so one that does not parse is replaced.
-func merged(held string, pod *workload.Object, originals map[string]string) map[string]string {
-	var earlier map[string]string
-	if len(held) > maxAnnotationSize || json.Unmarshal([]byte(held), &earlier) != nil {
-		return originals
+// earlier is what another pass noted about places that the pod still has. The
+// annotation is its author's text, so one that does not parse is replaced.
+func earlier(held string, pod *workload.Object) []original {
+	var noted map[string]string
+	if len(held) > maxAnnotationSize || json.Unmarshal([]byte(held), &noted) != nil {
+		return nil
 	}
-	all := map[string]string{}
+	var kept []original
 	for _, img := range pod.Spec.Images() {
-		if original, ok := earlier[img.Key()]; ok {
-			all[img.Key()] = original
+		if image, ok := noted[img.Key()]; ok {
+			kept = append(kept, original{img.Key(), image})
 		}
 	}
-	maps.Copy(all, originals)
-	return all
-}
-
-// encode cannot fail: its inputs are made of strings that were decoded as valid UTF-8.
-func encode[T any](value T) []byte {
-	data, _ := json.MarshalOf(value, json.Deterministic(true))
-	return data
+	return kept
 }

@@ -1,9 +1,12 @@
 package record
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"log/slog"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/goccy/go-json/jsontext"
@@ -36,21 +39,39 @@ func New(sink io.Writer, log *slog.Logger) *Recorder {
 
 // Policy records a revision. Call it before any decision can cite that.
 func (r *Recorder) Policy(p *policy.Policy, since time.Time) {
-	r.journal.add(encode(&Policy{Kind: KindPolicy, Time: since.UTC(), Revision: p.Revision, Policy: &p.File}), true)
+	r.journal.add(encode(new(bytes.Buffer), &Policy{Kind: KindPolicy, Time: since.UTC(), Revision: p.Revision, Policy: &p.File}), true)
 	r.revision.Store(&p.Revision)
 }
 
 // Decision records an answer.
 func (r *Recorder) Decision(d *Decision, took time.Duration) {
-	r.journal.add(encode(d), false)
+	line, _ := lines.Get().(*bytes.Buffer)
+	r.journal.add(encode(line, d), false)
+	if line.Cap() < maxPooled {
+		lines.Put(line)
+	}
 	r.observe(d, took)
 }
 
 // Close writes what is buffered, and fails if it cannot.
 func (r *Recorder) Close(ctx context.Context) error { return r.journal.close(ctx) }
 
-// encode also escapes U+2028 and U+2029, which some readers take for line ends.
-func encode[T Policy | Decision](record *T) []byte {
-	line, _ := json.MarshalOf(record, jsontext.AllowInvalidUTF8(true), jsontext.EscapeForJS(true)) // both types always marshal
-	return line
+const maxPooled = 64 << 10
+
+var (
+	lines = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+	// Some readers take these for line ends. The library's option for them costs a second pass.
+	separators = strings.NewReplacer("\u2028", `\u2028`, "\u2029", `\u2029`)
+)
+
+func encode[T Policy | Decision](line *bytes.Buffer, record *T) []byte {
+	line.Reset()
+	if json.MarshalWriteOf(line, record) != nil { // a query need not be UTF-8; allowing that costs a second pass
+		line.Reset()
+		_ = json.MarshalWriteOf(line, record, jsontext.AllowInvalidUTF8(true))
+	}
+	if bytes.IndexByte(line.Bytes(), "\u2028"[0]) >= 0 {
+		return []byte(separators.Replace(line.String()))
+	}
+	return line.Bytes()
 }

@@ -55,11 +55,8 @@ func (e *examination) doubt(ctx context.Context, subject *lookup.Subject, ref im
 	return nil
 }
 
-// toCaller rewords what the core says of the webhook's access to the cluster.
-var toCaller = strings.NewReplacer("pinner's role lacks", "you lack")
-
 func (e *examination) unchecked(container, written string, ref image.Ref, problem *image.Problem) {
-	message := toCaller.Replace(problem.Error())
+	message := problem.Error()
 	if problem.Reason == image.RegistryNotAllowed { // by the guard, as the allow-list was checked before
 		allow := ref.Host()
 		if !e.policyGiven {

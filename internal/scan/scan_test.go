@@ -83,7 +83,7 @@ func TestPullSecretsAreUsedWhereTheyMayBeRead(t *testing.T) {
 	report := f.scan(f.policy(""), scan.Scope{})
 	f.expect(report, denied, "unchecked account Unavailable", "unchecked hidden Unavailable", "unchecked node-login Unauthorized", "unchecked own Unavailable")
 	for _, gap := range report.Unchecked {
-		equal(t, strings.Contains(gap.Message, `pull secret "pull" could not be read: you lack get on secrets`), gap.Workload.Name != "node-login")
+		equal(t, strings.Contains(gap.Message, `pull secret "pull" could not be read: the role in use lacks get on secrets`), gap.Workload.Name != "node-login")
 	}
 }
 

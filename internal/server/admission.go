@@ -60,8 +60,8 @@ func auditOf(verdict *validate.Verdict, pol *policy.Policy, uid types.UID) audit
 	return a
 }
 
-func (s *Server) mutate(c *gin.Context) {
-	s.review(c, record.Mutate, func(ctx context.Context, pol *policy.Policy, req *workload.Request) (response, record.Outcome) {
+func (s *Server) mutate(c *gin.Context, held *claim) {
+	s.review(c, held, record.Mutate, func(ctx context.Context, pol *policy.Policy, req *workload.Request) (response, record.Outcome) {
 		mutation := s.mutator.Review(ctx, pol, req)
 		r := response{Allowed: true, Warnings: mutation.Warnings, Audit: audit{PolicyRevision: pol.Revision}}
 		// A second pass must not give a key another value: the API server would
@@ -73,8 +73,8 @@ func (s *Server) mutate(c *gin.Context) {
 	})
 }
 
-func (s *Server) validate(c *gin.Context) {
-	s.review(c, record.Validate, func(ctx context.Context, pol *policy.Policy, req *workload.Request) (response, record.Outcome) {
+func (s *Server) validate(c *gin.Context, held *claim) {
+	s.review(c, held, record.Validate, func(ctx context.Context, pol *policy.Policy, req *workload.Request) (response, record.Outcome) {
 		verdict := s.validator.Review(ctx, pol, req)
 		r := response{Allowed: verdict.Allowed, Warnings: verdict.Warnings, Audit: auditOf(&verdict, pol, req.UID)}
 		if !verdict.Allowed {
@@ -86,19 +86,20 @@ func (s *Server) validate(c *gin.Context) {
 
 type reviewer func(context.Context, *policy.Policy, *workload.Request) (response, record.Outcome)
 
-func (s *Server) review(c *gin.Context, route record.Route, answer reviewer) {
+func (s *Server) review(c *gin.Context, held *claim, route record.Route, answer reviewer) {
 	began := time.Now()
 	var review *workload.Review
-	if !s.decodeBody(c, s.admission, func(body []byte) (err error) {
-		review, err = workload.DecodeReview(body)
-		return err
+	if !s.decodeBody(c, held, func(body []byte) (images int, err error) {
+		if review, err = workload.DecodeReview(body); err != nil {
+			return 0, err
+		}
+		return review.Request.Size(), nil
 	}) {
 		return
 	}
-	ctx, cancel := withTimeAllowed(c, began)
-	defer cancel()
 	pol, req := s.Policy(), review.Request
-	r, outcome := answer(ctx, pol, req)
+	req.Deadline = began.Add(timeAllowed(c))
+	r, outcome := answer(c.Request.Context(), pol, req)
 	r.UID = req.UID
 	s.decided(&record.Decision{
 		Route:     route,
@@ -114,13 +115,13 @@ func (s *Server) review(c *gin.Context, route record.Route, answer reviewer) {
 	reply(c, http.StatusOK, jsonType, reviewReply{review.APIVersion, review.Kind, r})
 }
 
-// withTimeAllowed ends well before ?timeout=, which the API server rounds up to
+// timeAllowed ends well before ?timeout=, which the API server rounds up to
 // whole seconds. The ImagePolicyWebhook's fixed 30 s would use up the whole
 // write, so the default is also the most.
-func withTimeAllowed(c *gin.Context, began time.Time) (context.Context, context.CancelFunc) {
+func timeAllowed(c *gin.Context) time.Duration {
 	timeout := 10 * time.Second
 	if given, err := time.ParseDuration(c.Query("timeout")); err == nil && given > 0 {
 		timeout = min(timeout, given)
 	}
-	return context.WithDeadline(c.Request.Context(), began.Add(max(timeout/2, timeout-2*time.Second)))
+	return max(timeout/2, timeout-2*time.Second)
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"net/http"
 	"strconv"
 	"time"
@@ -25,16 +26,18 @@ type imageReviewReply struct {
 	} `json:"status"`
 }
 
-func (s *Server) imagePolicy(c *gin.Context) {
+func (s *Server) imagePolicy(c *gin.Context, held *claim) {
 	began := time.Now()
 	var review *workload.ImageReview
-	if !s.decodeBody(c, s.admission, func(body []byte) (err error) {
-		review, err = workload.DecodeImageReview(body)
-		return err
+	if !s.decodeBody(c, held, func(body []byte) (images int, err error) {
+		if review, err = workload.DecodeImageReview(body); err != nil {
+			return 0, err
+		}
+		return len(review.Spec.Containers), nil
 	}) {
 		return
 	}
-	ctx, cancel := withTimeAllowed(c, began)
+	ctx, cancel := context.WithDeadline(c.Request.Context(), began.Add(timeAllowed(c)))
 	defer cancel()
 	pol, uid := s.Policy(), uuid.NewUUID() // an ImageReview has none of its own
 	verdict := s.validator.ImageReview(ctx, pol, review)

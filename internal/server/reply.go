@@ -20,8 +20,10 @@ const (
 )
 
 func reply[T any](c *gin.Context, status int, contentType string, value T) {
-	// A query parameter that is echoed need not be UTF-8.
-	body, err := json.MarshalOf(value, jsontext.AllowInvalidUTF8(true))
+	body, err := json.MarshalOf(value)
+	if err != nil { // a query that is echoed need not be UTF-8; allowing that costs a second pass
+		body, err = json.MarshalOf(value, jsontext.AllowInvalidUTF8(true))
+	}
 	if err != nil {
 		panic(err) // a reply type that cannot be encoded
 	}

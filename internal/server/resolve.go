@@ -19,7 +19,7 @@ import (
 	"pinner.dev/pinner/internal/record"
 )
 
-func (s *Server) resolveOne(c *gin.Context) {
+func (s *Server) resolveOne(c *gin.Context, _ *claim) {
 	var batch api.Batch
 	if err := readQuery(c.Request.URL.RawQuery, &batch); err != nil {
 		s.reject(c, http.StatusBadRequest, err.Error())
@@ -43,18 +43,18 @@ func (s *Server) resolveOne(c *gin.Context) {
 	}
 }
 
-func (s *Server) resolveBatch(c *gin.Context) {
+func (s *Server) resolveBatch(c *gin.Context, held *claim) {
 	var batch api.Batch
-	if !s.decodeBody(c, s.api, func(body []byte) error {
+	if !s.decodeBody(c, held, func(body []byte) (int, error) {
 		switch err := json.Unmarshal(body, &batch, json.RejectUnknownMembers(true)); {
 		case err != nil:
-			return fmt.Errorf(`the body is not {"images": [...]}: %w`, err)
+			return 0, fmt.Errorf(`the body is not {"images": [...]}: %w`, err)
 		case batch.Images == nil:
-			return errors.New("images is missing")
+			return 0, errors.New("images is missing")
 		case len(batch.Images) > api.MaxBatch:
-			return fmt.Errorf("a batch holds at most %d images, not %d", api.MaxBatch, len(batch.Images))
+			return 0, fmt.Errorf("a batch holds at most %d images, not %d", api.MaxBatch, len(batch.Images))
 		}
-		return readQuery(c.Request.URL.RawQuery, &batch)
+		return len(batch.Images), readQuery(c.Request.URL.RawQuery, &batch)
 	}) {
 		return
 	}
@@ -150,7 +150,7 @@ func statusOf(reason image.Reason) int {
 	return http.StatusForbidden
 }
 
-func (s *Server) showPolicy(c *gin.Context) {
+func (s *Server) showPolicy(c *gin.Context, _ *claim) {
 	pol := s.Policy()
 	reply(c, http.StatusOK, jsonType, api.Policy{Revision: pol.Revision, File: pol.File})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/http/pprof"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -46,7 +47,7 @@ type Config struct {
 }
 
 // Routes selects what a listener serves, besides /healthz and /readyz.
-type Routes struct{ Admission, API, Metrics bool }
+type Routes struct{ Admission, API, Metrics, Profiles bool }
 
 // Server holds the state that its listeners share.
 type Server struct {
@@ -68,8 +69,8 @@ func New(c Config) *Server {
 		Config:     c,
 		mutator:    mutate.Mutator{Lookups: c.Lookups, Now: c.Now},
 		validator:  validate.Validator{Lookups: c.Lookups, Now: c.Now},
-		admission:  newBudget(MaxAdmissionRequests, MaxBodySize),
-		api:        newBudget(MaxAPIRequests, MaxAPIBodySize),
+		admission:  newBudget(MaxAdmissionRequests, MaxBodySize, maxAdmissionImages),
+		api:        newBudget(MaxAPIRequests, MaxAPIBodySize, maxAPIImages),
 		apiLookups: make(chan struct{}, maxAPILookups),
 	}
 }
@@ -93,19 +94,28 @@ func (s *Server) Handler(routes Routes) http.Handler {
 	if routes.Metrics {
 		engine.GET("/metrics", gin.WrapH(s.Metrics))
 	}
+	if routes.Profiles {
+		engine.GET("/debug/pprof/:name", func(c *gin.Context) {
+			if c.Param("name") == "profile" {
+				pprof.Profile(c.Writer, c.Request)
+			} else {
+				pprof.Index(c.Writer, c.Request)
+			}
+		})
+	}
 	if routes.Admission {
-		group := engine.Group("/", s.authenticateCaller, s.limit(s.admission))
-		group.POST("/mutate", s.mutate)
-		group.POST("/validate", s.validate)
-		group.POST("/", s.validate)
-		group.POST("/image_policy", s.imagePolicy)
+		group := engine.Group("/", s.authenticateCaller)
+		group.POST("/mutate", s.within(s.admission, s.mutate))
+		group.POST("/validate", s.within(s.admission, s.validate))
+		group.POST("/", s.within(s.admission, s.validate))
+		group.POST("/image_policy", s.within(s.admission, s.imagePolicy))
 	}
 	if routes.API {
 		engine.GET("/openapi.json", func(c *gin.Context) { c.Data(http.StatusOK, jsonType, api.OpenAPI) })
-		group := engine.Group("/v1", s.authenticateToken, s.limit(s.api))
-		group.GET("/resolve", s.resolveOne)
-		group.POST("/resolve", s.resolveBatch)
-		group.GET("/policy", s.showPolicy)
+		group := engine.Group("/v1", s.authenticateToken)
+		group.GET("/resolve", s.within(s.api, s.resolveOne))
+		group.POST("/resolve", s.within(s.api, s.resolveBatch))
+		group.GET("/policy", s.within(s.api, s.showPolicy))
 	}
 	return engine
 }

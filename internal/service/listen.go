@@ -47,7 +47,7 @@ func (s *Service) listen(ctx context.Context) error {
 	return errors.Join(
 		s.open(ctx, MainPort, o.Listen, server.Routes{Admission: true, API: o.APIListen == ""}),
 		s.open(ctx, APIPort, o.APIListen, server.Routes{API: true}),
-		s.open(ctx, OpsPort, o.OpsListen, server.Routes{Metrics: true}),
+		s.open(ctx, OpsPort, o.OpsListen, server.Routes{Metrics: true, Profiles: o.Profiles}),
 	)
 }
 
@@ -59,7 +59,7 @@ func (s *Service) open(ctx context.Context, port Port, address string, routes se
 	if err != nil {
 		return fmt.Errorf("--%s: %w", port, err)
 	}
-	l := listener{port: port, url: "http://" + socket.Addr().String(), http: server.HTTPServer(s.server.Handler(routes), s.options.Log)}
+	l := listener{port: port, url: "http://" + socket.Addr().String(), http: server.HTTPServer(s.server.Handler(routes), routes.MaxConnections(), s.options.Log)}
 	if port != OpsPort && s.servesTLS() {
 		l.url = "https://" + socket.Addr().String()
 		socket = tls.NewListener(socket, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: s.tlsFor(routes)})

@@ -31,6 +31,8 @@ const (
 	// drainTimeout is above the longest that an admission request can take.
 	drainTimeout = 15 * time.Second
 	flushTimeout = 5 * time.Second
+	// maxLookups bounds the goroutines that wait for registries.
+	maxLookups = server.MaxAdmissionRequests
 )
 
 // Options are the settings of "pinner serve". Listen, Decisions and Log are required.
@@ -41,6 +43,7 @@ type Options struct {
 	Managed      certs.Managed
 	Config       string
 	Allow        image.Patterns
+	Profiles     bool
 	APITokenFile string
 	// Cluster is nil if there is no access to one.
 	Cluster     *kube.Client
@@ -110,7 +113,7 @@ func (s *Service) assemble(ctx context.Context) {
 	}
 	config := server.Config{
 		Policy:            s.policy.Load,
-		Lookups:           &lookup.Service{Resolver: s.resolver, Credentials: credentials.NewFinder(sources), Pins: s.newPins(ctx)},
+		Lookups:           &lookup.Service{Resolver: s.resolver, Credentials: credentials.NewFinder(sources), Pins: s.newPins(ctx), Slots: make(chan struct{}, maxLookups)},
 		Recorder:          s.recorder,
 		Metrics:           s.recorder.Handler(),
 		Log:               o.Log,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -43,6 +44,9 @@ type Request struct {
 	Header
 	Object    *Object `json:"object"`
 	OldObject *Object `json:"oldObject"`
+	// Deadline is when the answer is due, or zero. Most requests wait for nothing,
+	// and so are spared the timer of a context.
+	Deadline time.Time `json:"-"`
 }
 
 // Changed lists the images that the request sets.
@@ -56,6 +60,20 @@ func (r *Request) Changed(kind Kind) []Image {
 		return slices.DeleteFunc(changed, func(i Image) bool { return i.Field != EphemeralContainers })
 	}
 	return changed
+}
+
+// Size is the number of containers and volumes that the request holds.
+func (r *Request) Size() int {
+	size := 0
+	if kind, ok := r.Workload(); ok {
+		for _, object := range []*Object{r.Object, r.OldObject} {
+			if object != nil {
+				spec := kind.PodSpec(object)
+				size = max(size, len(spec.InitContainers)+len(spec.Containers)+len(spec.EphemeralContainers)+len(spec.Volumes))
+			}
+		}
+	}
+	return size
 }
 
 // IsMirrorPod reports whether a node is reporting one of its static pods. The

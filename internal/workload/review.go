@@ -3,7 +3,9 @@ package workload
 import (
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
+	"github.com/goccy/go-json/jsontext"
 	json "github.com/goccy/go-json/v2"
 	admissionv1 "k8s.io/api/admission/v1"
 
@@ -25,7 +27,8 @@ func DecodeReview(body []byte) (*Review, error) {
 		return nil, unreadable("an AdmissionReview", err)
 	}
 	review := new(Review)
-	if err := json.Unmarshal(body, review); err != nil {
+	// Checking the encoding in one pass is much faster than string by string.
+	if err := json.Unmarshal(body, review, jsontext.AllowInvalidUTF8(utf8.Valid(body))); err != nil {
 		foreign, ok := decodeForeign(body)
 		if !ok {
 			return nil, unreadable("an AdmissionReview", err)

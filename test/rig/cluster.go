@@ -37,11 +37,11 @@ func StartCluster(tb testing.TB, flags ...string) *Cluster {
 	tb.Helper()
 	c := &Cluster{tb: tb, dir: tb.TempDir(), address: FreeAddress(tb), certs: NewCerts(tb)}
 	etcd, peer, token := "http://"+FreeAddress(tb), "http://"+FreeAddress(tb), rand.Text()
-	start(tb, Command(context.Background(), tb, "etcd", "--data-dir", filepath.Join(c.dir, "etcd"), "--unsafe-no-fsync",
+	Start(tb, Command(context.Background(), tb, "etcd", "--data-dir", filepath.Join(c.dir, "etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls", etcd, "--advertise-client-urls", etcd,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer))
 	_, port, _ := net.SplitHostPort(c.address)
-	server := start(tb, Command(context.Background(), tb, "kube-apiserver", append([]string{
+	server := Start(tb, Command(context.Background(), tb, "kube-apiserver", append([]string{
 		"--etcd-servers", etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port", port,
 		"--tls-cert-file", c.certs.File("tls.crt"), "--tls-private-key-file", c.certs.File("tls.key"),
 		"--token-auth-file", WriteFile(tb, c.dir, "tokens.csv", token+",admin,admin,system:masters\n"), "--authorization-mode=RBAC",
@@ -67,7 +67,7 @@ func StartCluster(tb testing.TB, flags ...string) *Cluster {
 // StartControllers runs kube-controller-manager.
 func (c *Cluster) StartControllers() {
 	c.tb.Helper()
-	start(c.tb, Command(context.Background(), c.tb, "kube-controller-manager", "--kubeconfig", c.Kubeconfig, "--secure-port=0",
+	Start(c.tb, Command(context.Background(), c.tb, "kube-controller-manager", "--kubeconfig", c.Kubeconfig, "--secure-port=0",
 		"--leader-elect=false", "--controllers", controllers, "--kube-api-qps=500", "--kube-api-burst=500"))
 }
 

@@ -21,7 +21,8 @@ func Main(m *testing.M) int {
 		return 1
 	}
 	defer os.RemoveAll(scratch)
-	build := exec.CommandContext(context.Background(), "go", "build", "-o", Binary(), Path("cmd/pinner"))
+	build := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-tags", "nomsgpack", "-o", Binary(), Path("cmd/pinner"))
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as a release is built
 	if out, err := build.CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "building pinner: %v\n%s", err, out)
 		return 1

@@ -46,7 +46,7 @@ func (p *Pinner) Launch() {
 	p.tb.Helper()
 	cmd := Command(context.Background(), p.tb, Binary(), p.Args...)
 	cmd.Env = append(cmd.Env, p.Env...)
-	p.Process = start(p.tb, cmd)
+	p.Process = Start(p.tb, cmd)
 }
 
 // AwaitReady waits for /readyz.

@@ -134,7 +134,8 @@ type Process struct {
 	ended chan struct{}
 }
 
-func start(tb testing.TB, cmd *exec.Cmd) *Process {
+// Start runs a command until the test ends.
+func Start(tb testing.TB, cmd *exec.Cmd) *Process {
 	tb.Helper()
 	log, err := os.CreateTemp(tb.TempDir(), "log")
 	Must(tb, err)
@@ -179,3 +180,13 @@ func (p *Process) Signal(signal os.Signal) int {
 
 // Kill ends the process with no warning.
 func (p *Process) Kill() { p.Signal(syscall.SIGKILL) }
+
+// Memory returns a figure of the process in MiB: VmRSS, or VmHWM for its peak.
+func (p *Process) Memory(tb testing.TB, field string) float64 {
+	tb.Helper()
+	_, rest, _ := strings.Cut(ReadFile(tb, fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid)), field+":")
+	var kB float64
+	_, err := fmt.Sscan(rest, &kB)
+	Must(tb, err)
+	return kB / 1024
+}

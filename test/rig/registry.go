@@ -55,7 +55,7 @@ storage: {filesystem: {rootdirectory: %q}, delete: {enabled: true}}
 http: {addr: %q, secret: rig, tls: {certificate: %q, key: %q}}
 %s
 `, r.dir, r.Host, r.certs.File("tls.crt"), r.certs.File("tls.key"), auth))
-	r.Process = start(r.tb, Command(context.Background(), r.tb, "docker-registry", "serve", config))
+	r.Process = Start(r.tb, Command(context.Background(), r.tb, "docker-registry", "serve", config))
 	r.await(r.tb, func() error {
 		_, err := Get(r.tb, r.client, "https://"+r.Host+"/")
 		return err

@@ -1,0 +1,129 @@
+//go:build e2e
+
+// Package bench measures the built binary against a floor: an HTTPS handler that
+// reads the body and returns a fixed reply. docs/performance.md has the method.
+package bench
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/opencontainers/go-digest"
+
+	"pinner.dev/pinner/test/rig"
+)
+
+var (
+	otherURL      = flag.String("url", "", "another webhook, for BenchmarkOther")
+	otherRegistry = flag.String("registry", "", "the registry of migrate:1, shop:1 and proxy:1, for BenchmarkOther")
+	profiles      = flag.String("profiles", "", "a folder for CPU profiles of BenchmarkWarm")
+	asFloor       = flag.String("floor", "", "be the floor, at this address")
+	floorCerts    = flag.String("floor-certs", "", "the floor's certificates")
+)
+
+func TestMain(m *testing.M) {
+	if flag.Parse(); *asFloor != "" {
+		log.Fatal(serveFloor(*asFloor, rig.Certs(*floorCerts)))
+	}
+	os.Exit(rig.Main(m))
+}
+
+func serveFloor(address string, certs rig.Certs) error {
+	const reply = `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"%s","allowed":true%s}}`
+	fixed := fmt.Appendf(nil, reply, "46c768d3-490b-4c64-8a67-dec352e5ce53", "")
+	pinned := "registry.example/shop:1@" + digest.FromString("shop").String()
+	patches := map[string]string{"/patch": `,"patchType":"JSONPatch","patch":"` + base64.StdEncoding.EncodeToString(fmt.Appendf(nil, `[
+		{"op":"replace","path":"/spec/initContainers/0/image","value":%[1]q},
+		{"op":"replace","path":"/spec/containers/0/image","value":%[1]q},
+		{"op":"replace","path":"/spec/containers/1/image","value":%[1]q},
+		{"op":"add","path":"/metadata/annotations/example.com~1images","value":%[1]q}]`, pinned)) + `"`}
+	server := &http.Server{Addr: address, TLSNextProto: map[string]func(*http.Server, *tls.Conn, http.Handler){}, ErrorLog: log.New(io.Discard, "", 0)}
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if req.URL.Path == "/" {
+			_, _ = io.Copy(io.Discard, req.Body)
+			_, _ = w.Write(fixed)
+			return
+		}
+		// An API server wants its UID back.
+		body, _ := io.ReadAll(req.Body)
+		_, uid, _ := bytes.Cut(body, []byte(`"uid":"`))
+		_, _ = fmt.Fprintf(w, reply, uid[:36], patches[req.URL.Path])
+	})
+	return server.ListenAndServeTLS(certs.File("tls.crt"), certs.File("tls.key"))
+}
+
+// startFloor runs the floor in a process of its own, as pinner is.
+func startFloor(b *testing.B, certs rig.Certs) string {
+	b.Helper()
+	address := rig.FreeAddress(b)
+	rig.Start(b, rig.Command(context.Background(), b, os.Args[0], "-floor", address, "-floor-certs", string(certs)))
+	rig.Eventually(b, func() error { _, err := rig.Get(b, certs.Client(b), "https://"+address); return err })
+	return "https://" + address
+}
+
+func review(b *testing.B, registry string) string {
+	b.Helper()
+	return strings.ReplaceAll(rig.ReadFile(b, "testdata/review.json"), "REGISTRY", registry)
+}
+
+// figures are the requests of one load, their rate, and their p99 in microseconds.
+type figures struct{ requests, rate, p99 float64 }
+
+// load posts a body on 16 connections for some seconds. wrk takes less of the
+// machine than a client in Go, which would flatter the ratio.
+func load(b *testing.B, url, body string, seconds int) figures {
+	b.Helper()
+	file := rig.WriteFile(b, b.TempDir(), "review.json", body)
+	out := rig.Run(b, rig.Command(b.Context(), b, "wrk", "-t1", "-c16", fmt.Sprint("-d", seconds), "-s", "testdata/post.lua", url, "--", file)).OK(b)
+	var f figures
+	var micros, failed float64
+	_, line, _ := strings.Cut(out, "figures")
+	if _, err := fmt.Sscan(line, &f.requests, &micros, &f.p99, &failed); err != nil || failed > 0 {
+		b.Fatal(out)
+	}
+	f.rate = f.requests / micros * 1e6
+	return f
+}
+
+// compare takes turns with the floor, so that both meet the same noise, and
+// reports the medians. It returns the number of requests to url.
+func compare(b *testing.B, floor, url, body string) (requests float64) {
+	b.Helper()
+	var rates, floorRates, ratios, tails []float64
+	for range 5 {
+		base, own := load(b, floor+"/", body, 2), load(b, url, body, 2)
+		rates, floorRates = append(rates, own.rate), append(floorRates, base.rate)
+		ratios, tails = append(ratios, own.rate/base.rate), append(tails, own.p99/base.p99)
+		requests += own.requests
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(rates), "reviews/s")
+	b.ReportMetric(median(floorRates), "floor-reviews/s")
+	b.ReportMetric(100*median(ratios), "%-of-floor")
+	b.ReportMetric(median(tails), "p99/floor")
+	return requests
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+func BenchmarkOther(b *testing.B) {
+	if *otherURL == "" {
+		b.Skip("no -url was given")
+	}
+	compare(b, startFloor(b, rig.NewCerts(b)), *otherURL, review(b, *otherRegistry))
+}

@@ -1,0 +1,154 @@
+//go:build e2e
+
+package bench
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/kube"
+	"pinner.dev/pinner/internal/registrytest"
+	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/revision"
+	"pinner.dev/pinner/internal/servicetest"
+	"pinner.dev/pinner/test/rig"
+)
+
+// stage is a pinner with cluster access, records and metrics, and the review's images.
+type stage struct {
+	*rig.Cluster
+	pinner   *rig.Pinner
+	registry *registrytest.Registry
+	certs    rig.Certs
+	client   *http.Client
+	// The review as it is, as a ReplicaSet's pod, and as /mutate leaves it.
+	bare, owned, pinned string
+}
+
+func newStage(b *testing.B) *stage {
+	b.Helper()
+	s := &stage{Cluster: rig.StartCluster(b), registry: registrytest.New(b), certs: rig.NewCerts(b)}
+	s.Kubectl("apply", "-f", rig.Path("deploy/helm/pinner/crds")).OK(b)
+	s.Kubectl("wait", "--for=condition=Established", "crd/imagepins.pinner.dev").OK(b)
+	s.Apply(`
+apiVersion: apps/v1
+kind: ReplicaSet
+metadata: {name: shop}
+spec: {selector: {matchLabels: {app: shop}}, template: {metadata: {labels: {app: shop}}, spec: {containers: [{name: shop, image: shop}]}}}`).OK(b)
+	s.bare = review(b, s.registry.Host)
+	owner := fmt.Sprintf(`"ownerReferences":[{"apiVersion":"apps/v1","kind":"ReplicaSet","name":"shop","uid":%q,"controller":true}],`, s.Field("replicaset/shop", ".metadata.uid"))
+	s.owned, s.pinned = strings.Replace(s.bare, `"managedFields"`, owner+`"managedFields"`, 1), s.bare
+	for _, name := range []string{"migrate:1", "shop:1", "proxy:1"} {
+		s.pinned = strings.Replace(s.pinned, s.registry.Image(name), s.registry.Pinned(name), 1)
+	}
+	s.pinner = rig.StartPinner(b, s.certs, rig.Allow(s.registry.Host, s.registry.CAFile), "--kubeconfig", s.Kubeconfig, "--pprof")
+	s.client = s.certs.Client(b)
+	s.post(b, "/mutate", s.owned)
+	s.awaitPins(b, 3)
+	return s
+}
+
+func (s *stage) post(b *testing.B, path, body string) {
+	b.Helper()
+	req, err := http.NewRequestWithContext(b.Context(), http.MethodPost, s.pinner.URL()+path, strings.NewReader(body))
+	rig.Must(b, err)
+	resp, err := s.client.Do(req)
+	rig.Must(b, err)
+	defer resp.Body.Close()
+	if reply, _ := io.ReadAll(resp.Body); resp.StatusCode != http.StatusOK || strings.Contains(string(reply), "warnings") {
+		b.Fatalf("%s: %.300s", resp.Status, reply)
+	}
+}
+
+func (s *stage) awaitPins(b *testing.B, n float64) {
+	b.Helper()
+	servicetest.Eventually(b, "the pins", func() bool { return s.pinner.Metric("pinner_revision_pins") == n })
+}
+
+func BenchmarkWarm(b *testing.B) {
+	s := newStage(b)
+	floor := startFloor(b, s.certs)
+	for _, c := range []struct{ route, source, body string }{
+		{"mutate", "cache", s.bare}, {"mutate", "pin", s.owned},
+		{"validate", "cache", s.bare}, {"validate", "pin", s.owned}, {"validate", "given", s.pinned},
+	} {
+		b.Run(c.route+"-"+c.source, func(b *testing.B) {
+			requests := compare(b, floor, s.pinner.URL()+"/"+c.route+"?timeout=10s", c.body)
+			digests := s.pinner.Metric("pinner_digests_total", `route="/`+c.route, `source="`+c.source)
+			if dropped := s.pinner.Metric("pinner_records_dropped_total"); digests < 2.99*requests || dropped > 0 {
+				b.Fatalf("%v requests got %v digests from that source, and %v records were dropped", requests, digests, dropped)
+			}
+			if *profiles != "" {
+				s.profile(b, c.route+"-"+c.source+".prof", "/"+c.route+"?timeout=10s", c.body)
+			}
+			rig.Must(b, os.Truncate(s.pinner.Decisions, 0))
+		})
+	}
+}
+
+func (s *stage) profile(b *testing.B, name, path, body string) {
+	b.Helper()
+	var profile string
+	var fetch errgroup.Group
+	fetch.Go(func() (err error) {
+		profile, err = rig.Get(b, http.DefaultClient, "http://"+s.pinner.OpsAddress+"/debug/pprof/profile?seconds=5")
+		return err
+	})
+	load(b, s.pinner.URL()+path, body, 5)
+	rig.Must(b, fetch.Wait())
+	rig.WriteFile(b, *profiles, name, profile)
+}
+
+func BenchmarkMemory(b *testing.B) {
+	s := newStage(b)
+	peak := func(b *testing.B) {
+		b.Helper()
+		for batch := range 10 {
+			var images []string
+			for i := range 1000 {
+				name := fmt.Sprintf("team-%d/service-%d:v1.%d.0", batch, i%100, i)
+				s.registry.Push(name)
+				images = append(images, s.registry.Image(name))
+			}
+			s.post(b, "/v1/resolve", `{"images":["`+strings.Join(images, `","`)+`"]}`)
+		}
+		load(b, s.pinner.URL()+"/mutate", s.bare, 5)
+		load(b, s.pinner.URL()+"/mutate", s.owned, 5)
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(s.pinner.Metric("pinner_cache_entries"), "entries")
+		b.ReportMetric(s.pinner.Memory(b, "VmHWM"), "peak-MiB")
+	}
+	b.Run("full-cache", peak)
+	stored := 3
+	for _, pins := range []int{5000, 50_000} {
+		b.Run(fmt.Sprint(pins, "-pins"), func(b *testing.B) {
+			var group errgroup.Group
+			for group.SetLimit(16); stored < pins; stored++ {
+				ref, _ := image.Parse(s.registry.Image(fmt.Sprintf("team/service-%d:v1.0.0", stored)))
+				owner := revision.Revision{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: fmt.Sprint("service-", stored), UID: uuid.NewUUID()}
+				pin := revision.NewPin(rig.Namespace, owner, ref, resolve.Answer{Digest: digest.FromString(ref.String()), Source: resolve.FromRegistry, ResolvedAt: time.Now()})
+				group.Go(func() error {
+					_, err := kube.Create(b.Context(), s.Client, revision.Pins, rig.Namespace, pin)
+					return err
+				})
+			}
+			rig.Must(b, group.Wait())
+			s.pinner.Kill() // so that the peak includes listing them
+			s.pinner.Start()
+			began := time.Now()
+			s.awaitPins(b, float64(pins))
+			b.ReportMetric(float64(time.Since(began).Microseconds())/float64(pins), "µs-to-list/pin")
+			peak(b)
+		})
+	}
+}
