@@ -45,19 +45,20 @@ type Options struct {
 
 // Finder remembers what its sources say. It is safe for concurrent use.
 type Finder struct {
-	options    Options
-	secrets    *memo[objectName, pullSecret]
-	accounts   *memo[objectName, []string]
-	config     *memo[string, dockerConfig]
-	helpers    *memo[helperQuery, Login]
-	clouds     *memo[cloudQuery, Login]
-	helperRuns *semaphore.Weighted
+	options                 Options
+	secrets                 *memo[objectName, pullSecret]
+	accounts                *memo[objectName, []string]
+	config                  *memo[string, dockerConfig]
+	helpers                 *memo[helperQuery, Login]
+	clouds                  *memo[cloudQuery, Login]
+	helperRuns, secretReads *semaphore.Weighted
 }
 
 // NewFinder returns a Finder.
 func NewFinder(o Options) *Finder {
-	f := &Finder{options: o, helperRuns: semaphore.NewWeighted(maxHelperRuns)}
+	f := &Finder{options: o, helperRuns: semaphore.NewWeighted(maxHelperRuns), secretReads: semaphore.NewWeighted(maxSecretReads)}
 	f.secrets = newMemo(o.Now, secretTimeout, 0, f.readSecret)
+	f.secrets.size = func(s pullSecret) int { return s.size }
 	f.accounts = newMemo(o.Now, secretTimeout, 0, f.readAccount)
 	f.config = newMemo(o.Now, ownTimeout, 0, readDockerConfig)
 	f.helpers = newMemo(o.Now, ownTimeout, ownRest, f.runHelper)
@@ -118,7 +119,7 @@ func (k *Keychain) findInSecrets(ctx context.Context, repo Repo, since time.Time
 	}
 	if account := k.pod.ServiceAccount; account != "" {
 		var err error
-		if names, err = f.accounts.get(ctx, objectName{k.pod.Namespace, account}, since); err != nil {
+		if names, err = f.accounts.get(ctx, nameOf(k.pod.Namespace, account), since); err != nil {
 			found.missed("service account "+image.Quote(account), err)
 		}
 	}
@@ -150,7 +151,7 @@ func (k *Keychain) readSecrets(ctx context.Context, names []string, since time.T
 	var reads sync.WaitGroup
 	for i, name := range names {
 		read := func() {
-			secrets[i].value, secrets[i].err = k.finder.secrets.get(ctx, objectName{k.pod.Namespace, name}, since)
+			secrets[i].value, secrets[i].err = k.finder.secrets.get(ctx, nameOf(k.pod.Namespace, name), since)
 		}
 		if ctx.Err() != nil { // nothing will be waited for
 			read()

@@ -3,6 +3,7 @@ package credentials
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"pinner.dev/pinner/internal/cache"
@@ -27,6 +28,9 @@ type memo[K comparable, V any] struct {
 	timeout  time.Duration
 	// rest is the least time between two reads that refusals bring about.
 	rest time.Duration
+	// size, if set, bounds the memo by bytes too; grown is their sum.
+	size  func(V) int
+	grown atomic.Int64
 }
 
 type reading[V any] struct {
@@ -62,6 +66,7 @@ func (m *memo[K, V]) get(ctx context.Context, key K, since time.Time) (V, error)
 		value, ttl, err := m.read(ctx, key)
 		switch {
 		case err == nil:
+			m.account(old.Value.value, value)
 			return reading[V]{value: value}, ttl, nil
 		case held:
 			return old.Value, retryAfter, nil
@@ -77,4 +82,14 @@ func (m *memo[K, V]) get(ctx context.Context, key K, since time.Time) (V, error)
 		return old.Value.value, nil
 	}
 	return *new(V), errNoAnswer
+}
+
+// account starts afresh once the values may take too much memory. It does not hear
+// of evictions, so it errs toward reading again.
+func (m *memo[K, V]) account(old, value V) {
+	if m.size != nil && m.grown.Add(int64(m.size(value)-m.size(old))) > maxSecretBytes {
+		m.grown.Store(0)
+		m.readings.Resize(1)
+		m.readings.Resize(maxRemembered)
+	}
 }

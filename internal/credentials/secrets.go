@@ -21,6 +21,12 @@ const (
 	// MaxPullSecrets bounds the API calls that one pod can cause.
 	MaxPullSecrets = 64
 
+	// Tenants write these, and the decoded form is larger still.
+	maxSecretSize  = 256 << 10
+	maxSecretKeys  = 1000
+	maxSecretBytes = 32 << 20
+	maxSecretReads = 8
+
 	secretTTL     = time.Minute
 	secretTimeout = 3 * time.Second
 )
@@ -33,6 +39,14 @@ type Cluster interface {
 
 type objectName struct{ namespace, name string }
 
+// nameOf keeps a text that is too long for a name out of the caches.
+func nameOf(namespace, name string) objectName {
+	if max(len(namespace), len(name)) > validation.DNS1123SubdomainMaxLength {
+		return objectName{name: "(too long a name)"}
+	}
+	return objectName{namespace, name}
+}
+
 func (n objectName) isValid() bool {
 	return len(validation.IsDNS1123Label(n.namespace)) == 0 && len(validation.IsDNS1123Subdomain(n.name)) == 0
 }
@@ -41,6 +55,8 @@ func (n objectName) isValid() bool {
 type pullSecret struct {
 	keyring keyring
 	note    string
+	// size is about the memory that it takes.
+	size int
 }
 
 func (f *Finder) readSecret(ctx context.Context, n objectName) (pullSecret, time.Duration, error) {
@@ -49,6 +65,10 @@ func (f *Finder) readSecret(ctx context.Context, n objectName) (pullSecret, time
 	if !n.isValid() {
 		return absent, secretTTL, nil
 	}
+	if err := f.secretReads.Acquire(ctx, 1); err != nil {
+		return pullSecret{}, 0, err
+	}
+	defer f.secretReads.Release(1)
 	secret, err := f.options.Cluster.Secret(ctx, n.namespace, n.name)
 	switch {
 	case apierrors.IsNotFound(err):
@@ -64,6 +84,11 @@ func decodeSecret(origin string, secret *corev1.Secret) pullSecret {
 	var config struct {
 		Auths map[string]authn.AuthConfig `json:"auths"`
 	}
+	size := len(secret.Data[corev1.DockerConfigJsonKey]) + len(secret.Data[corev1.DockerConfigKey])
+	tooLarge := pullSecret{note: fmt.Sprintf("%s has more than %d KiB or %d keys; split it", origin, maxSecretSize>>10, maxSecretKeys)}
+	if size > maxSecretSize {
+		return tooLarge
+	}
 	var err error
 	switch secret.Type { //nolint:exhaustive // the kubelet reads these two alone
 	case corev1.SecretTypeDockerConfigJson:
@@ -76,7 +101,10 @@ func decodeSecret(origin string, secret *corev1.Secret) pullSecret {
 	if err != nil {
 		return pullSecret{note: origin + " is malformed; make it again with kubectl create secret docker-registry"}
 	}
-	var decoded pullSecret
+	if len(config.Auths) > maxSecretKeys {
+		return tooLarge
+	}
+	decoded := pullSecret{size: 2*size + 512*len(config.Auths)}
 	for _, key := range slices.Sorted(maps.Keys(config.Auths)) {
 		auth := config.Auths[key] // the kubelet ignores its tokens
 		decoded.keyring.add(key, NewLogin(origin, authn.AuthConfig{Username: auth.Username, Password: auth.Password}))
@@ -96,8 +124,8 @@ func (f *Finder) readAccount(ctx context.Context, n objectName) ([]string, time.
 		return nil, 0, f.clusterError(err, "serviceaccounts", n)
 	}
 	var names []string
-	for _, secret := range account.ImagePullSecrets {
-		names = append(names, secret.Name)
+	for _, secret := range account.ImagePullSecrets[:min(len(account.ImagePullSecrets), MaxPullSecrets+1)] {
+		names = append(names, nameOf(n.namespace, secret.Name).name)
 	}
 	return names, secretTTL, nil
 }

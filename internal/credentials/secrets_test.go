@@ -123,6 +123,7 @@ func TestSecretFormats(t *testing.T) {
 		"unpadded auth":   {corev1.SecretTypeDockerConfigJson, corev1.DockerConfigJsonKey, `{"auths":{"HOST":{"password":"x","auth":"` + base64.RawStdEncoding.EncodeToString([]byte("user:"+password)) + `"}}}`, ""},
 		"opaque":          {corev1.SecretTypeOpaque, corev1.DockerConfigJsonKey, `{}`, "is not of type kubernetes.io/dockerconfigjson, so nodes ignore it"},
 		"malformed":       {corev1.SecretTypeDockerConfigJson, corev1.DockerConfigJsonKey, `{"auths":{"HOST":{"auth":"horse!"}}}`, `pull secret "login" is malformed`},
+		"too large":       {corev1.SecretTypeDockercfg, corev1.DockerConfigKey, strings.Repeat(" ", 300<<10), "has more than 256 KiB or 1000 keys"},
 		"another host":    {corev1.SecretTypeDockercfg, corev1.DockerConfigKey, `{"other.example":{"username":"user","password":"correct:horse"}}`, "no pull secret has a key for"},
 		"wrong password":  {corev1.SecretTypeDockercfg, corev1.DockerConfigKey, `{"HOST":{"username":"user","password":"horse"}}`, `refused pull secret "login" for app`},
 		"a token ignored": {corev1.SecretTypeDockercfg, corev1.DockerConfigKey, `{"HOST":{"identitytoken":"horse"}}`, "wants a login"},
@@ -182,14 +183,14 @@ func TestPullSecretsCanBeSwitchedOff(t *testing.T) {
 
 func TestSecretNamesAreBoundedAndStayNames(t *testing.T) {
 	f := newPrivate(t)
-	names := []string{"../../other/secrets/login", "a?watch=true"}
+	names := []string{"../../other/secrets/login", "a?watch=true", strings.Repeat("a", 1<<20)}
 	for i := range 1000 {
 		names = append(names, fmt.Sprint("login-", i))
 	}
-	f.Admit(f.pod(names...)).MustBeDenied(t, "only the first 64 pull secrets are read")
+	f.Admit(f.pod(names...)).MustBeDenied(t, "only the first 64 pull secrets are read", `"(too long a name)" does not exist`)
 	requests := f.cluster.Requests()
 	slices.Sort(requests)
-	if requests = slices.Compact(requests); len(requests) != credentials.MaxPullSecrets-2 {
+	if requests = slices.Compact(requests); len(requests) != credentials.MaxPullSecrets-3 {
 		t.Errorf("the API server got %q", requests)
 	}
 }

@@ -6,8 +6,10 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/opencontainers/go-digest"
 	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admission/v1"
 
@@ -19,9 +21,14 @@ import (
 	"pinner.dev/pinner/internal/workload"
 )
 
-// maxParallel is twice the bound per registry, so that one that hangs leaves
-// room for the others.
-const maxParallel = 64
+const (
+	// maxParallel is twice the bound per registry, so that one that hangs leaves
+	// room for the others.
+	maxParallel = 64
+	// Past maxGoroutines in all, a request looks its images up one by one. To wait
+	// for a turn would let a registry that hangs hold up the others.
+	maxGoroutines = 2048
+)
 
 // Service is safe for concurrent use.
 type Service struct {
@@ -29,8 +36,8 @@ type Service struct {
 	Credentials *credentials.Finder
 	// Pins is nil where there is no cluster to keep them in.
 	Pins *revision.Store
-	// Slots, if set, is that of every Subject which is not given its own.
-	Slots chan struct{}
+
+	goroutines atomic.Int32
 }
 
 // Subject is who is asking, and how.
@@ -48,6 +55,7 @@ type Subject struct {
 
 	owner    revision.Owner // zero if there is no revision
 	secrets  []string
+	logins   digest.Digest // of secrets, once a pin is needed
 	deadline time.Time
 }
 
@@ -85,7 +93,6 @@ func (s *Service) Request(rules *policy.Rules, kind workload.Kind, req *workload
 func (s *Service) admission(rules *policy.Rules, pod credentials.Pod) Subject {
 	return Subject{
 		Rules:     rules,
-		Slots:     s.Slots,
 		Keychain:  s.Credentials.Keychain(pod, rules.Policy.Credentials.Cloud),
 		Freshness: resolve.Freshness{MaxAge: time.Duration(rules.Policy.Cache.TTL), OrStale: true},
 	}
@@ -122,6 +129,9 @@ func (s *Service) askAll(ctx context.Context, subject Subject, order []image.Ref
 		ctx, cancel = context.WithDeadline(ctx, subject.deadline)
 		defer cancel()
 	}
+	if subject.owner.Kind != "" {
+		subject.logins = digest.FromString(strings.Join(subject.secrets, "/"))
+	}
 	var group errgroup.Group
 	group.SetLimit(maxParallel)
 	for _, ref := range order {
@@ -134,14 +144,20 @@ func (s *Service) askAll(ctx context.Context, subject Subject, order []image.Ref
 			}
 		}
 		if !subject.enter(ctx) {
-			settle(resolve.Answer{Problem: image.Problemf(image.Unavailable, "time ran out behind other lookups; try again")})
+			settle(resolve.Answer{Problem: image.Problemf(image.Unavailable, "time ran out behind other lookups; try again, with fewer images or a maxAge")})
 			continue
 		}
-		group.Go(func() error {
+		ask := func() error {
+			defer s.goroutines.Add(-1)
 			defer subject.leave()
 			settle(s.ask(ctx, &subject, ref))
 			return nil
-		})
+		}
+		if s.goroutines.Add(1) > maxGoroutines {
+			_ = ask()
+		} else {
+			group.Go(ask)
+		}
 	}
 	_ = group.Wait() // problems travel in the answers
 }
@@ -162,21 +178,14 @@ func (s *Service) ask(ctx context.Context, subject *Subject, ref image.Ref) (ans
 		}
 	}()
 	if subject.owner.Kind != "" && subject.MayPin {
-		return s.Pins.Pin(ctx, subject.owner, strings.Join(subject.secrets, "/"), subject.query(ref))
+		return s.Pins.Pin(ctx, subject.owner, subject.logins, subject.query(ref))
 	}
 	return s.Resolver.Resolve(ctx, subject.query(ref))
 }
 
-// enter takes a slot. With one free it succeeds even if ctx has ended, so that
-// the lookup can still give a stale answer, or name the registry.
 func (s *Subject) enter(ctx context.Context) bool {
 	if s.Slots == nil {
 		return true
-	}
-	select {
-	case s.Slots <- struct{}{}:
-		return true
-	default:
 	}
 	select {
 	case s.Slots <- struct{}{}:

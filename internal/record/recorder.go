@@ -13,6 +13,7 @@ import (
 	json "github.com/goccy/go-json/v2"
 	"golang.org/x/time/rate"
 
+	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 )
 
@@ -43,8 +44,13 @@ func (r *Recorder) Policy(p *policy.Policy, since time.Time) {
 	r.revision.Store(&p.Revision)
 }
 
-// Decision records an answer.
+// Decision records an answer, in which it cuts any overlong reference short.
 func (r *Recorder) Decision(d *Decision, took time.Duration) {
+	for i := range d.Images {
+		if written := &d.Images[i].Image; len(*written) > image.MaxLength {
+			*written = (*written)[:image.MaxLength] + "..."
+		}
+	}
 	line, _ := lines.Get().(*bytes.Buffer)
 	r.journal.add(encode(line, d), false)
 	if line.Cap() < maxPooled {

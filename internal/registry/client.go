@@ -27,7 +27,8 @@ import (
 	"pinner.dev/pinner/internal/image"
 )
 
-// DefaultTimeout bounds one lookup, from the wait for a turn to the last byte.
+// DefaultTimeout bounds the wait for a turn, and then the lookup. They count apart,
+// so that a queue of pinner's own is not held against the registry.
 const DefaultTimeout = 5 * time.Second
 
 // Endpoint is a registry and the way to reach it.
@@ -120,10 +121,12 @@ func New(o Options) *Client {
 // Target.Platform. With insist, a host that is cut off is tried at once unless
 // another lookup is already trying it.
 func (c *Client) Lookup(ctx context.Context, t Target, login credentials.Login, insist bool) (Manifest, *image.Problem) {
-	ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
+	queued, cancel := context.WithTimeout(ctx, c.options.Timeout)
 	defer cancel()
 	var manifest Manifest
-	failed := c.gates.pass(ctx, t.Endpoint, login.Identity, insist, func() *failure {
+	failed := c.gates.pass(queued, t.Endpoint, login.Identity, insist, func() *failure {
+		ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
+		defer cancel()
 		var err error
 		if manifest, err = c.lookup(ctx, t, login); err != nil {
 			return classify(err, t, login, c.options.Timeout)

@@ -92,7 +92,11 @@ func TestAFailingRegistryIsCutOffForAWhile(t *testing.T) {
 	r.Intercept(nil)
 	p.Run(r.Image("app:1")).MustBeDenied(t, "it is tried only every 5s")
 	clock.Advance(registry.CutOffFor)
-	p.Run(r.Image("app:1")).MustRun(t, want)
+	second := r.Pinned("app:2")
+	r.Intercept(registrytest.Delay(10 * time.Millisecond)) // so that the two overlap
+	if a := p.Run(r.Image("app:1"), r.Image("app:2")).MustRun(t, want); a.Pod.Spec.Containers[1].Image != second {
+		t.Errorf("the image beside the probe was not pinned: %q", a.Warnings)
+	}
 }
 
 func TestPlainHTTPIsOptIn(t *testing.T) {

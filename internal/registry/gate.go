@@ -21,6 +21,10 @@ const (
 	// Five failures in a row, or two timeouts, cut a registry off.
 	strikeLimit    = 5
 	timeoutStrikes = 3
+	// Failures that nothing has followed for this long are forgotten.
+	strikesLast = time.Minute
+	// probePatience is how long a lookup waits to learn from another's probe.
+	probePatience = 2 * time.Second
 
 	maxHosts = 1024
 	maxHolds = 4096
@@ -50,7 +54,8 @@ type gate struct {
 	strikes int
 	cause   *image.Problem
 	until   time.Time
-	probing bool
+	// probe is closed when the lookup that tries a cut-off endpoint has ended.
+	probe chan struct{}
 }
 
 func newGates(now func() time.Time) *gates {
@@ -72,7 +77,7 @@ func (gs *gates) pass(ctx context.Context, e Endpoint, identity credentials.Iden
 	if hold, ok := gs.holds.Get(who); ok {
 		return hold.Value.waiting(hold.Expires.Sub(gs.now()))
 	}
-	probe, refused := gs.admit(g, insist)
+	probe, refused := gs.admit(ctx, g, insist)
 	if refused != nil {
 		return refused
 	}
@@ -96,25 +101,46 @@ func (gs *gates) of(e Endpoint) *gate {
 	return g
 }
 
-// admit lets one lookup at a time probe an endpoint that is cut off.
-func (gs *gates) admit(g *gate, insist bool) (probe bool, refused *failure) {
+// admit lets one lookup at a time probe an endpoint that is cut off. Those beside it
+// wait for its result, or the first pod after an outage would get only one image.
+func (gs *gates) admit(ctx context.Context, g *gate, insist bool) (probe bool, refused *failure) {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
-	switch {
-	case g.strikes < strikeLimit:
-		return false, nil
-	case !g.probing && (insist || !gs.now().Before(g.until)):
-		g.probing = true
+	due := insist || !gs.now().Before(g.until)
+	switch under := g.probe; {
+	case gs.strikesOf(g) < strikeLimit:
+	case due && under == nil:
+		g.probe = make(chan struct{})
 		return true, nil
+	case due:
+		gs.mu.Unlock()
+		select {
+		case <-under:
+		case <-ctx.Done():
+		case <-time.After(probePatience):
+		}
+		gs.mu.Lock()
+	}
+	if g.strikes < strikeLimit {
+		return false, nil
 	}
 	return false, fail(image.Unavailable, "%s (after repeated failures it is tried only every %s)", g.cause.Detail, CutOffFor)
+}
+
+// strikesOf needs gs.mu.
+func (gs *gates) strikesOf(g *gate) int {
+	if gs.now().Sub(g.until) > strikesLast {
+		g.strikes = 0
+	}
+	return g.strikes
 }
 
 func (gs *gates) report(g *gate, probe bool, failed *failure) {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
 	if probe {
-		g.probing = false
+		close(g.probe)
+		g.probe = nil
 	}
 	if failed == nil || failed.strikes == 0 {
 		g.strikes = 0
@@ -128,5 +154,5 @@ func (gs *gates) struggling(e Endpoint) bool {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
 	g, ok := gs.hosts.Peek(e)
-	return ok && g.strikes >= timeoutStrikes
+	return ok && gs.strikesOf(g) >= timeoutStrikes
 }

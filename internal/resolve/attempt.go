@@ -24,12 +24,22 @@ func (r *Resolver) follow(ctx context.Context, p plan, q Query) Answer {
 		}
 		answer := r.visit(stopCtx, s, q)
 		cancel()
-		if answer.Problem == nil || s.target.Upstream == "" {
+		if answer.Problem == nil || s.target.Upstream == "" && !r.mirrorMayKnow(p[:i], q, telling, answer) {
 			return answer
 		}
 		telling = moreTelling(telling, answer)
 	}
 	return telling
+}
+
+// mirrorMayKnow reports whether the registry's "no" leaves the matter open, because
+// a mirror is down that may hold the login, or is known to hold the tag.
+func (r *Resolver) mirrorMayKnow(mirrors plan, q Query, theirs, upstream Answer) bool {
+	if theirs.Problem == nil || !theirs.Problem.Reason.IsLookupFailure() || upstream.Problem.Reason.IsLookupFailure() {
+		return false
+	}
+	_, known := r.stale(mirrors, q)
+	return known || upstream.Problem.Reason == image.Unauthorized
 }
 
 // visit tries each login in turn, as the kubelet does.

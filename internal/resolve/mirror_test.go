@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"pinner.dev/pinner/internal/registrytest"
 	"pinner.dev/pinner/internal/service"
@@ -71,4 +72,17 @@ func TestAMirrorGetsItsOwnLogin(t *testing.T) {
 		return false
 	})
 	p.Run(upstream.Image("app:1")).MustRun(t, upstream.Image("app:1@"+d.String()))
+}
+
+func TestAMirrorsOutageIsNoViolation(t *testing.T) {
+	upstream, mirror, p := mirrored(t, false)
+	upstream.Private("app", "only the mirror", "has this")
+	want, only := upstream.Image("app:1@"+mirror.Push("hub/app:1").String()), upstream.Image("only:1@"+mirror.Push("hub/only:1").String())
+	p.Run(upstream.Image("app:1"), upstream.Image("only:1")).MustRun(t, want)
+	mirror.Intercept(registrytest.Status(http.StatusServiceUnavailable))
+	p.Advance(time.Minute)
+	p.Run(upstream.Image("app:1")).MustRun(t, want).MustWarn(t, "stale", mirror.Host)
+	p.Run(upstream.Image("only:1")).MustRun(t, only)
+	p.Run(upstream.Image("app:2")).MustBeDenied(t, "Unavailable", mirror.Host)
+	p.Run(upstream.Image("typo:1")).MustBeDenied(t, "NotFound")
 }

@@ -139,11 +139,7 @@ func (r *Resolver) Resolve(ctx context.Context, q Query) Answer {
 	if answer, ok := r.remembered(p, q.MaxAge, FromCache); ok {
 		return answer
 	}
-	if _, ok := r.stale(p, q); ok {
-		wait := patience
-		if q.MaxAge > 0 && r.registries.Struggling(p[len(p)-1].target.Endpoint) {
-			wait = littlePatience
-		}
+	if wait, ok := r.patienceFor(p, q); ok {
 		var cancel context.CancelFunc
 		ctx, cancel = within(ctx, wait)
 		defer cancel()
@@ -168,6 +164,19 @@ func (r *Resolver) Resolve(ctx context.Context, q Query) Answer {
 	}
 	answer.Warnings = p.notes()
 	return answer
+}
+
+// patienceFor reports whether to give up early in favour of a stale answer. One who
+// asks afresh will keep the answer, and so waits out a registry that is only slow.
+func (r *Resolver) patienceFor(p plan, q Query) (time.Duration, bool) {
+	if _, ok := r.stale(p, q); !ok {
+		return 0, false
+	}
+	struggling := r.registries.Struggling(p[len(p)-1].target.Endpoint)
+	if struggling && q.MaxAge > 0 {
+		return littlePatience, true
+	}
+	return patience, struggling || q.MaxAge > 0
 }
 
 // mayBeOldLogin allows for registries that answer a bad login with 404.

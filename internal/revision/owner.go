@@ -30,6 +30,9 @@ func OwnerOf(namespace string, pod workload.Metadata) (Owner, bool) {
 	ref, _ := pod.Controller()
 	kind, builtin := ref.BuiltinKind()
 	o, hash := Owner{Namespace: namespace, Kind: kind, Name: ref.Name, UID: ref.UID}, pod.Labels[appsv1.ControllerRevisionHashLabelKey]
+	if max(len(namespace), len(o.Name), len(o.UID), len(hash)) > validation.DNS1123SubdomainMaxLength {
+		return Owner{}, false // no object has such a name, and owners are remembered
+	}
 	switch kind {
 	case workload.ReplicaSet, workload.ReplicationController, workload.Job:
 		return o, builtin

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/opencontainers/go-digest"
+
 	"pinner.dev/pinner/internal/cache"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/kube"
@@ -50,7 +52,7 @@ type Store struct {
 type flightKey struct {
 	owner  Owner
 	ref    image.Ref
-	logins string
+	logins digest.Digest
 }
 
 // New returns a Store, which needs Run.
@@ -86,7 +88,7 @@ func (s *Store) Held(o Owner, ref image.Ref) (resolve.Answer, bool) {
 // Pin answers q with the revision's pin, which it creates if there is none.
 // Failing that it answers from the resolver, with a warning. logins stands for
 // q's Keychain. The caller has checked q.Ref against the policy.
-func (s *Store) Pin(ctx context.Context, o Owner, logins string, q resolve.Query) resolve.Answer {
+func (s *Store) Pin(ctx context.Context, o Owner, logins digest.Digest, q resolve.Query) resolve.Answer {
 	q.Ref, _ = q.Ref.Tagged()
 	allowed := time.Minute
 	if deadline, ok := ctx.Deadline(); ok {

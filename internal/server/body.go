@@ -21,9 +21,11 @@ func (s *Server) within(b *budget, handle func(*gin.Context, *claim)) gin.Handle
 	return func(c *gin.Context) {
 		held := claim{budget: b}
 		defer held.release()
-		if err := held.take(&b.requests, 1); err != nil {
-			s.reject(c, http.StatusTooManyRequests, err.Error())
-			return
+		if c.Request.Method == http.MethodGet { // the others begin in decodeBody
+			if err := held.begin(c.Request); err != nil {
+				s.reject(c, http.StatusTooManyRequests, err.Error())
+				return
+			}
 		}
 		handle(c, &held)
 	}
@@ -35,16 +37,12 @@ func (s *Server) decodeBody(c *gin.Context, held *claim, decode func([]byte) (in
 	buffer, _ := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buffer)
 	body, err := held.read(c.Request, buffer)
-	var images int
 	if err == nil {
-		images, err = decode(bytes.TrimPrefix(body, []byte("\ufeff")))
-	}
-	if err == nil {
-		if err = held.takeImages(images); err == nil {
-			return true
-		}
+		err = held.decode(c.Request, body, decode)
 	}
 	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	case err == nil:
+		return true
 	case tooLarge:
 		s.reject(c, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d MiB", held.maxBody>>20))
 	case errors.Is(err, workload.ErrTooMany):
@@ -59,6 +57,21 @@ func (s *Server) decodeBody(c *gin.Context, held *claim, decode func([]byte) (in
 	return false
 }
 
+func (c *claim) decode(req *http.Request, body []byte, decode func([]byte) (int, error)) error {
+	if err := c.begin(req); err != nil {
+		return err
+	}
+	if len(body) >= smallBody {
+		c.decoding.Lock()
+		defer c.decoding.Unlock()
+	}
+	images, err := decode(bytes.TrimPrefix(body, []byte("\ufeff")))
+	if err != nil {
+		return err
+	}
+	return c.takeImages(images)
+}
+
 // read uses pooled for a small body. One of unknown length counts as small until
 // it turns out not to be, and then as the largest.
 func (c *claim) read(req *http.Request, pooled *bytes.Buffer) ([]byte, error) {
@@ -67,12 +80,6 @@ func (c *claim) read(req *http.Request, pooled *bytes.Buffer) ([]byte, error) {
 		return nil, &http.MaxBytesError{Limit: c.maxBody}
 	}
 	if pooled.Reset(); size < smallBody {
-		if size < 0 {
-			size = smallBody
-		}
-		if err := c.take(&c.smallBodies, size); err != nil {
-			return nil, err
-		}
 		pooled.Grow(int(size) + bytes.MinRead)
 		switch n, err := pooled.ReadFrom(io.LimitReader(req.Body, smallBody)); {
 		case err == nil && n == 0:

@@ -2,6 +2,8 @@ package server
 
 import (
 	"errors"
+	"net/http"
+	"sync"
 	"sync/atomic"
 )
 
@@ -16,20 +18,22 @@ type quota struct {
 // budget bounds the work under way at one group of routes. Large requests have
 // quotas of their own, so that a few of them cannot crowd out ordinary pods.
 type budget struct {
-	maxBody                                   int64
-	requests, smallBodies, largeBodies, crowd quota
+	maxBody                      int64
+	requests, largeBodies, crowd quota
+	// decoding takes large bodies in turn: each can need many times its size.
+	decoding sync.Mutex
 }
 
 func newBudget(maxRequests, maxBody, maxImages int64) *budget {
 	b := &budget{maxBody: maxBody}
-	b.requests.limit, b.smallBodies.limit, b.largeBodies.limit, b.crowd.limit = maxRequests, 2*maxBody, 2*maxBody, maxImages
+	b.requests.limit, b.largeBodies.limit, b.crowd.limit = maxRequests, 2*maxBody, maxImages
 	return b
 }
 
 // claim is what one request holds until it has been answered.
 type claim struct {
 	*budget
-	held  [4]share
+	held  [3]share
 	taken int
 }
 
@@ -46,6 +50,13 @@ func (c *claim) take(q *quota, amount int64) error {
 	c.held[c.taken] = share{q, amount}
 	c.taken++
 	return nil
+}
+
+// begin counts a request that has arrived whole. Until then a slow client holds
+// only its connection.
+func (c *claim) begin(req *http.Request) error {
+	markBusy(req)
+	return c.take(&c.requests, 1)
 }
 
 // takeImages bounds the memory of verdicts, which is many times that of a body.

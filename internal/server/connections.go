@@ -12,35 +12,60 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// connections bounds those of one listener. At the limit it closes the one that
-// has gone longest without a request. To stop accepting instead would let idle
-// connections shut out the API server and the probes.
+// connections bounds those of one listener. At the limit it closes the oldest that
+// has never sent a whole request, or else the one that has been idle longest. To
+// stop accepting instead would let slow clients shut out the API server.
 type connections struct {
-	mu    sync.Mutex
-	limit int
-	// idle also has those that have not yet sent a whole header.
-	idle   *simplelru.LRU[net.Conn, struct{}]
-	active map[net.Conn]struct{}
+	mu             sync.Mutex
+	limit          int
+	unproven, idle *simplelru.LRU[net.Conn, struct{}]
+	busy           map[net.Conn]struct{}
 }
 
 func newConnections(limit int) *connections {
-	idle, _ := simplelru.NewLRU[net.Conn, struct{}](2*limit, nil) // fails only for a size below 1
-	return &connections{limit: limit, idle: idle, active: map[net.Conn]struct{}{}}
+	unproven, _ := simplelru.NewLRU[net.Conn, struct{}](2*limit, nil) // fails only for a size below 1
+	idle, _ := simplelru.NewLRU[net.Conn, struct{}](2*limit, nil)
+	return &connections{limit: limit, unproven: unproven, idle: idle, busy: map[net.Conn]struct{}{}}
+}
+
+type busyKey struct{}
+
+func (cs *connections) attach(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, busyKey{}, func() {
+		cs.mu.Lock()
+		defer cs.mu.Unlock()
+		if cs.idle.Remove(conn) || cs.unproven.Remove(conn) {
+			cs.busy[conn] = struct{}{}
+		}
+	})
+}
+
+// markBusy keeps a request's connection open until it has been answered.
+func markBusy(req *http.Request) {
+	if mark, ok := req.Context().Value(busyKey{}).(func()); ok {
+		mark()
+	}
 }
 
 func (cs *connections) track(conn net.Conn, state http.ConnState) {
 	var oldest net.Conn
 	cs.mu.Lock()
-	cs.idle.Remove(conn)
-	delete(cs.active, conn)
-	switch state {
-	case http.StateActive:
-		cs.active[conn] = struct{}{}
-	case http.StateNew, http.StateIdle:
-		if cs.idle.Add(conn, struct{}{}); cs.idle.Len()+len(cs.active) > cs.limit {
-			oldest, _, _ = cs.idle.RemoveOldest()
+	_, wasBusy := cs.busy[conn]
+	delete(cs.busy, conn)
+	switch {
+	case state == http.StateClosed:
+		cs.idle.Remove(conn)
+		cs.unproven.Remove(conn)
+	case wasBusy:
+		cs.idle.Add(conn, struct{}{})
+	case state == http.StateNew:
+		from := cs.unproven
+		if from.Len() < cs.limit/8 && cs.idle.Len() > 0 { // newcomers need room too
+			from = cs.idle
 		}
-	default:
+		if cs.unproven.Add(conn, struct{}{}); cs.unproven.Len()+cs.idle.Len()+len(cs.busy) > cs.limit {
+			oldest, _, _ = from.RemoveOldest()
+		}
 	}
 	cs.mu.Unlock()
 	if secure, ok := oldest.(*tls.Conn); ok { // whose own Close can wait for the peer

@@ -14,8 +14,9 @@ const (
 	MaxBodySize = 16 << 20
 	// MaxAPIBodySize holds a full batch of the longest references.
 	MaxAPIBodySize = 2 << 20
-	// MaxAdmissionRequests is above what three API servers run at once by default.
-	MaxAdmissionRequests = 2048
+	// MaxAdmissionRequests is above the 600 requests of all kinds that an API server
+	// runs at once by default. It retries one that is shed.
+	MaxAdmissionRequests = 1024
 	// MaxAPIRequests bounds the requests under way at /v1.
 	MaxAPIRequests = 128
 	// MaxHeaderSize bounds a request's line and headers.
@@ -38,13 +39,14 @@ const (
 // is answered with 429 before any connection is closed.
 func (r Routes) MaxConnections() int {
 	if r.Admission {
-		return MaxAdmissionRequests + 4*MaxAPIRequests
+		return MaxAdmissionRequests + 2*MaxAPIRequests
 	}
 	return 2 * MaxAPIRequests
 }
 
 // HTTPServer returns a server with pinner's limits on connections.
 func HTTPServer(handler http.Handler, maxConnections int, log *slog.Logger) *http.Server {
+	conns := newConnections(maxConnections)
 	return &http.Server{
 		Handler:      handler,
 		ReadTimeout:  ReadTimeout,
@@ -53,7 +55,8 @@ func HTTPServer(handler http.Handler, maxConnections int, log *slog.Logger) *htt
 		// never sends a request into a connection that is closing.
 		IdleTimeout:    2 * time.Minute,
 		MaxHeaderBytes: MaxHeaderSize,
-		ConnState:      newConnections(maxConnections).track,
+		ConnState:      conns.track,
+		ConnContext:    conns.attach,
 		ErrorLog:       slog.NewLogLogger(sparingly(log.Handler()), slog.LevelWarn),
 	}
 }

@@ -31,8 +31,6 @@ const (
 	// drainTimeout is above the longest that an admission request can take.
 	drainTimeout = 15 * time.Second
 	flushTimeout = 5 * time.Second
-	// maxLookups bounds the goroutines that wait for registries.
-	maxLookups = server.MaxAdmissionRequests
 )
 
 // Options are the settings of "pinner serve". Listen, Decisions and Log are required.
@@ -113,7 +111,7 @@ func (s *Service) assemble(ctx context.Context) {
 	}
 	config := server.Config{
 		Policy:            s.policy.Load,
-		Lookups:           &lookup.Service{Resolver: s.resolver, Credentials: credentials.NewFinder(sources), Pins: s.newPins(ctx), Slots: make(chan struct{}, maxLookups)},
+		Lookups:           &lookup.Service{Resolver: s.resolver, Credentials: credentials.NewFinder(sources), Pins: s.newPins(ctx)},
 		Recorder:          s.recorder,
 		Metrics:           s.recorder.Handler(),
 		Log:               o.Log,

@@ -67,7 +67,7 @@ func (s shape) check(body []byte) error {
 	if len(body) < countAbove {
 		return nil
 	}
-	if err := s.measure(jsontext.NewDecoder(bytes.NewBuffer(body)), nil); !errors.Is(err, io.EOF) {
+	if err := s.measure(jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true)), nil); !errors.Is(err, io.EOF) {
 		return err
 	}
 	return io.ErrUnexpectedEOF

@@ -62,14 +62,15 @@ func (r *Request) Changed(kind Kind) []Image {
 	return changed
 }
 
-// Size is the number of containers and volumes that the request holds.
+// Size is the number of containers and volumes that the request holds, or as many
+// as would take the memory of its labels. It is at most MaxItems.
 func (r *Request) Size() int {
 	size := 0
 	if kind, ok := r.Workload(); ok {
 		for _, object := range []*Object{r.Object, r.OldObject} {
 			if object != nil {
 				spec := kind.PodSpec(object)
-				size = max(size, len(spec.InitContainers)+len(spec.Containers)+len(spec.EphemeralContainers)+len(spec.Volumes))
+				size = max(size, min(len(object.Meta().Labels)/8, MaxItems), len(spec.InitContainers)+len(spec.Containers)+len(spec.EphemeralContainers)+len(spec.Volumes))
 			}
 		}
 	}

@@ -45,7 +45,7 @@ func TestTheChartsValues(t *testing.T) {
 		"enforce=true,policy.actions={Audit}": {"actions:\n    - Deny\n    - Audit", "failurePolicy: Fail"},
 		"image.tag=20270131":                  {`"registry.example/pinner:20270131"`},
 		"certificates.clientCASecret=ca":      {"--client-ca=/etc/pinner/client-ca/ca.crt", `secretName: "ca"`},
-		everything:                            {"kind: Certificate", `ipAddresses: ["192.0.2.1"]`, "inject-ca-from: pinner-system/pinner", "--cert=/etc/pinner/tls/tls.crt", "kind: ServiceMonitor", "alert: PinnerDown"},
+		everything:                            {"kind: Certificate", `"kube-system","cert-manager"`, `ipAddresses: ["192.0.2.1"]`, "inject-ca-from: pinner-system/pinner", "--cert=/etc/pinner/tls/tls.crt", "kind: ServiceMonitor", "alert: PinnerDown"},
 	} {
 		text := render(t, leastValues, setting).OK(t)
 		contains(t, text, want...)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -49,7 +50,9 @@ func TestADeploymentKeepsItsDigest(t *testing.T) {
 	})
 
 	t.Run("restart takes the new digest and undo the old", func(t *testing.T) {
+		f.registry.Intercept(registrytest.OnManifests(registrytest.Delay(2500 * time.Millisecond))) // slow is not down
 		allRun(t, f.rollout(t, "deployment", "shop", 3, "rollout", "restart"), second)
+		f.registry.Intercept(nil)
 		allRun(t, f.rollout(t, "deployment", "shop", 3, "rollout", "undo"), first)
 	})
 

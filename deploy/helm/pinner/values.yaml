@@ -35,6 +35,8 @@ certificates:
   # secret: secretName holds tls.crt and tls.key, and caBundle their CA in PEM.
   mode: managed
   issuerRef: {}
+  # The webhooks skip it in that mode: only its pods can mend an expired certificate.
+  certManagerNamespace: cert-manager
   secretName: ""
   caBundle: ""
   # More DNS names or IP addresses, for clients of the resolve API.

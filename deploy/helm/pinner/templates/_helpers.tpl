@@ -57,7 +57,9 @@ metadata:
 {{- end }}
 
 {{- define "pinner.excluded" -}}
-{{ concat (list .Release.Namespace "kube-system") .Values.excludedNamespaces | uniq | toJson }}
+{{- $own := list .Release.Namespace "kube-system" -}}
+{{- if eq .Values.certificates.mode "certManager" }}{{ $own = append $own .Values.certificates.certManagerNamespace }}{{ end -}}
+{{ concat $own .Values.excludedNamespaces | uniq | toJson }}
 {{- end }}
 
 {{/* What all three webhooks share. Takes (list $ PATH). */}}
