@@ -26,6 +26,7 @@ linters:
     errcheck:
       exclude-functions:
         - (io.ReadCloser).Close
+        - (net.Conn).Close
         - (*os.File).Close
         - os.RemoveAll
     exhaustive:

@@ -35,7 +35,7 @@ func newCheck() *cobra.Command {
 		var status status
 		for _, finding := range report.Findings {
 			if status.note(finding.Reason); output.format == textFormat && err == nil {
-				_, err = fmt.Fprintln(cmd.OutOrStdout(), printable(fmt.Sprintf("%s: %s: %s", finding.Position, finding.Action, finding.Message)))
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), printable(fmt.Sprintf("%s: %s: %s", finding.Where(), finding.Action, finding.Message)))
 			}
 		}
 		switch output.format {

@@ -85,7 +85,7 @@ func TestCheckJudgesEachKindAsTheWebhookDoes(t *testing.T) {
 		}
 		var lines []string
 		for _, f := range report.Findings {
-			lines = append(lines, fmt.Sprintln(f.Position, f.Action, f.Reason))
+			lines = append(lines, fmt.Sprintln(f.Where(), f.Action, f.Reason))
 		}
 		return lines
 	}

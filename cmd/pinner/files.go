@@ -40,7 +40,7 @@ func (f *fileFlags) read(cmd *cobra.Command, paths []string) (*policy.Policy, []
 	}
 	files, err := f.parser(pol).Collect(paths, cmd.InOrStdin())
 	for _, skip := range manifest.Skips(files) {
-		cmd.PrintErrln(printable(skip.Position.String() + ": skipped: " + skip.Why))
+		cmd.PrintErrln(printable(skip.Where() + ": skipped: " + skip.Why))
 	}
 	if err != nil {
 		cmd.PrintErrln(printable(err.Error()))

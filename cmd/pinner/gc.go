@@ -6,7 +6,7 @@ import (
 	"runtime/debug"
 )
 
-// paceCollector makes the collector run once in about 12 MiB of garbage, nearly
+// paceCollector makes the collector run once in about 11 MiB of garbage, nearly
 // whatever is live. Go's own pace is in proportion to the live heap: a server
 // with a few MiB collects fifty times a second under load, and one with many pins
 // holds twice their size. The ballast is never touched, so it is not resident.
@@ -15,7 +15,7 @@ func paceCollector() (stop func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
-	ballast, before := make([]byte, 32<<20), debug.SetGCPercent(33)
+	ballast, before := make([]byte, 28<<20), debug.SetGCPercent(33)
 	return func() {
 		debug.SetGCPercent(before)
 		runtime.KeepAlive(ballast)

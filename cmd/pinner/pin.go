@@ -60,7 +60,7 @@ func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
 	var status status
 	for _, failure := range plan.Failures {
 		status.note(failure.Reason)
-		cmd.PrintErrln(printable(failure.Position.String() + ": " + failure.Message))
+		cmd.PrintErrln(printable(failure.Where() + ": " + failure.Message))
 	}
 	switch {
 	case plan.Failures != nil:
@@ -101,7 +101,7 @@ func (f *pinFlags) print(w io.Writer, plan manifest.Plan) error {
 		}
 	} else {
 		for _, p := range plan.Pinned {
-			text.WriteString(printable(p.Position.String()+": "+p.Pinned) + "\n")
+			text.WriteString(printable(p.Where()+": "+p.Pinned) + "\n")
 		}
 	}
 	_, err := io.WriteString(w, text.String())

@@ -90,7 +90,7 @@ func decodeSecret(origin string, secret *corev1.Secret) pullSecret {
 		return tooLarge
 	}
 	var err error
-	switch secret.Type { //nolint:exhaustive // the kubelet reads these two alone
+	switch secret.Type {
 	case corev1.SecretTypeDockerConfigJson:
 		err = json.Unmarshal(secret.Data[corev1.DockerConfigJsonKey], &config)
 	case corev1.SecretTypeDockercfg:

@@ -66,7 +66,8 @@ type Position struct {
 	Line int    `json:"line,omitzero"`
 }
 
-func (p Position) String() string {
+// Where is file:line.
+func (p Position) Where() string {
 	if p.Line == 0 {
 		return p.File
 	}
@@ -85,7 +86,7 @@ type Error struct {
 	Cause string
 }
 
-func (e *Error) Error() string { return e.Position.String() + ": " + e.Cause }
+func (e *Error) Error() string { return e.Where() + ": " + e.Cause }
 
 func (f *File) errorf(line int, format string, args ...any) *Error {
 	return &Error{Position{f.Path, line}, fmt.Sprintf(format, args...)}

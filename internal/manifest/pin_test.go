@@ -170,7 +170,7 @@ func TestThePolicyApplies(t *testing.T) {
 		p.Update, p.Options.AnyTag = c.update, c.anyTag
 		got, plan, err := pin(t.Context(), p, "x.yaml", pod+"  - image: "+c.image)
 		if len(plan.Failures) > 0 {
-			if f := plan.Failures[0]; !strings.Contains(f.Position.String()+" "+f.Message, c.want) {
+			if f := plan.Failures[0]; !strings.Contains(f.Where()+" "+f.Message, c.want) {
 				t.Errorf("%+v: %v", c, f)
 			}
 		} else if got != pod+"  - image: "+c.want {

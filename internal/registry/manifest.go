@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"unique"
 
 	json "github.com/goccy/go-json/v2"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -144,5 +145,5 @@ func (s *session) request(ctx context.Context, method, resource, reference strin
 
 func contentType(resp *http.Response) types.MediaType {
 	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
-	return types.MediaType(mediaType)
+	return unique.Make(types.MediaType(mediaType)).Value() // every cached answer has one of a few
 }

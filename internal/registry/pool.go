@@ -54,7 +54,7 @@ func (c *Client) pool(ctx context.Context, caFile string) (*pool, error) {
 	entry, err := c.pools.Load(ctx, caFile, func(context.Context) (*pool, time.Duration, error) {
 		roots, ca, err := readRoots(caFile)
 		if old, ok := c.pools.Stale(caFile); ok && (err != nil || bytes.Equal(ca, old.Value.ca)) {
-			return old.Value, caFileTTL, nil
+			return old.Value, caFileTTL, nil //nolint:nilerr // a file that is being replaced keeps the old roots
 		}
 		if err != nil {
 			return nil, 0, fail(image.Unavailable, "%v; correct registries.hosts", err)

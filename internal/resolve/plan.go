@@ -3,7 +3,9 @@ package resolve
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"slices"
+	"strconv"
 	"time"
 
 	"pinner.dev/pinner/internal/credentials"
@@ -19,34 +21,26 @@ type stop struct {
 	credentials.Found
 }
 
-// answerKey outlives the rotation of a cloud token; refusalKey does not.
+// answerKey outlives the rotation of a cloud token; refusalKey does not. They are
+// hashes, which take a third of the memory of their parts.
 type (
-	answerKey struct {
-		question
-		identity credentials.Identity
-	}
-	refusalKey struct {
-		question
-		login credentials.Fingerprint
-	}
-	// question is the part of a target on which its answer depends.
-	question struct {
-		host, path, reference, upstream, platform string
-		trusted, confirmed                        bool
-	}
+	answerKey  [sha256.Size]byte
+	refusalKey [sha256.Size]byte
 )
 
-func (s stop) question() question {
-	t := s.target
-	return question{t.Host, t.Path, t.Reference, t.Upstream, t.Platform, t.Trusted, t.ConfirmDigest}
+func (s *stop) answerKey(login credentials.Login) answerKey { return s.key(string(login.Identity)) }
+
+func (s *stop) refusalKey(login credentials.Login) refusalKey {
+	return s.key(string(login.Fingerprint))
 }
 
-func (s stop) answerKey(login credentials.Login) answerKey {
-	return answerKey{s.question(), login.Identity}
-}
-
-func (s stop) refusalKey(login credentials.Login) refusalKey {
-	return refusalKey{s.question(), login.Fingerprint}
+// key covers the parts of a target on which its answer depends. None holds a space.
+func (s *stop) key(who string) [sha256.Size]byte {
+	t, text := &s.target, make([]byte, 0, 256)
+	for _, part := range [...]string{t.Host, t.Path, t.Reference, t.Upstream, t.Platform, strconv.FormatBool(t.Trusted), strconv.FormatBool(t.ConfirmDigest)} {
+		text = append(append(text, part...), ' ')
+	}
+	return sha256.Sum256(append(text, who...))
 }
 
 var anonymous = []credentials.Login{{}}

@@ -49,7 +49,7 @@ func TestMalformedReviewNamesTheCause(t *testing.T) {
 	f := start(t, "")
 	const good = `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":` +
 		`{"uid":"1","kind":{"kind":"Pod"},"operation":"CREATE","object":{"spec":{"containers":[]}}}}`
-	with := func(old, new string) string { return strings.Replace(good, old, new, 1) }
+	with := func(old, with string) string { return strings.Replace(good, old, with, 1) }
 	const undecodable = "the body is not an AdmissionReview: ..."
 	for _, c := range []struct{ name, body, detail string }{
 		{"empty", "", "the body is empty"},

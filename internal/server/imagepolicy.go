@@ -21,7 +21,7 @@ type imageReviewReply struct {
 		Reason  string `json:"reason,omitzero"`
 		Audit   struct {
 			audit
-			Images map[string]string `json:",embed"`
+			Images map[string]string `json:",embed"` //nolint:staticcheck // goccy's word for inline
 		} `json:"auditAnnotations"`
 	} `json:"status"`
 }

@@ -39,9 +39,9 @@ func statusOn(t *testing.T, conn net.Conn) int {
 }
 
 // occupy returns once the server has taken the request on, and waits for its body.
-func occupy(t *testing.T, p *servicetest.Pinner, path string, length int) net.Conn {
+func occupy(t *testing.T, p *servicetest.Pinner, length int) net.Conn {
 	t.Helper()
-	conn := stall(t, p, fmt.Sprintf("POST %s HTTP/1.1\r\nHost: pinner\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", path, length))
+	conn := stall(t, p, fmt.Sprintf("POST /mutate HTTP/1.1\r\nHost: pinner\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", length))
 	if status := statusOn(t, conn); status != http.StatusContinue {
 		t.Fatalf("got %d", status)
 	}
@@ -102,8 +102,8 @@ func TestTooManyRequestsAreShedUntilSomeEnd(t *testing.T) {
 
 func TestLargeBodiesDoNotCrowdOutPods(t *testing.T) {
 	_, p, stillAdmits := overloadable(t)
-	occupy(t, p, "/mutate", server.MaxBodySize)
-	occupy(t, p, "/mutate", server.MaxBodySize)
+	occupy(t, p, server.MaxBodySize)
+	occupy(t, p, server.MaxBodySize)
 	shed(t, p.Do(http.MethodPost, "/mutate", make([]byte, 100<<10)))
 	stillAdmits()
 }
@@ -123,9 +123,9 @@ func TestAFloodOnTheResolveAPILeavesRoomForAdmission(t *testing.T) {
 
 func TestSlowClientsMakeWayForOthers(t *testing.T) {
 	_, p, stillAdmits := overloadable(t)
-	first := occupy(t, p, "/mutate", 10)
+	first := occupy(t, p, 10)
 	for range (server.Routes{Admission: true}).MaxConnections() {
-		occupy(t, p, "/mutate", 10)
+		occupy(t, p, 10)
 	}
 	stillAdmits()
 	if n, err := first.Read(make([]byte, 1)); err == nil {

@@ -44,7 +44,7 @@ func unreadable(what string, err error) error {
 	if errors.Is(err, ErrTooMany) {
 		return err
 	}
-	return fmt.Errorf("the body is not %s: %.512s", what, err)
+	return fmt.Errorf("the body is not %s: %.512s", what, err.Error())
 }
 
 // decodeForeign reads the review of a kind that is none of pinner's business,

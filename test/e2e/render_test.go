@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -99,7 +100,7 @@ func checkMonitoring(t *testing.T, page string) {
 		labels := strings.Fields(labelRef.ReplaceAllString(strings.Join(labelRef.FindAllString(legend, -1), " "), "$1"))
 		for _, name := range promName.FindAllString(promNoise.ReplaceAllString(query, ""), -1) {
 			switch found := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(name) + `[{ ].*`).FindString(page); {
-			case strings.HasSuffix(name, "("), strings.Contains(" by on and sum min max count ", " "+name+" "):
+			case strings.HasSuffix(name, "("), slices.Contains(strings.Fields("by on and sum min max count"), name):
 			case !strings.Contains(name, "_"):
 				labels = append(labels, name)
 			case found == "":
