@@ -60,7 +60,6 @@ func TestMalformedReviewNamesTheCause(t *testing.T) {
 		{"deep", with("[]", strings.Repeat("[", 100_000)), undecodable},
 		{"not UTF-8", with(`"1"`, "\"\xff\""), undecodable},
 		{"wrong type", with("[]", `[{"image":1}]`), undecodable},
-		{"key twice", with("[]", `[{"image":"a","image":"b"}]`), undecodable},
 		{"null", "null", `kind is "", not AdmissionReview`},
 		{"another kind", with("AdmissionReview", "ImageReview"), `kind is "ImageReview", not AdmissionReview`},
 		{"another version", with("/v1", "/v2"), `apiVersion is "admission.k8s.io/v2", not admission.k8s.io/v1 or admission.k8s.io/v1beta1`},

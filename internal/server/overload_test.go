@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pinner.dev/pinner/internal/registrytest"
 	"pinner.dev/pinner/internal/server"
@@ -58,7 +59,7 @@ func shed(t *testing.T, reply servicetest.Reply) {
 func overloadable(t *testing.T) (r *registrytest.Registry, p *servicetest.Pinner, stillAdmits func()) {
 	t.Helper()
 	r = registrytest.New(t)
-	p = servicetest.Start(t, servicetest.Allow(r))
+	p = servicetest.Start(t, servicetest.Allow(r), func(o *service.Options) { o.Registry.Timeout = time.Minute })
 	want := r.Pinned("app:1")
 	return r, p, func() { p.Run(r.Image("app:1")).MustRun(t, want) }
 }

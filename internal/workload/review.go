@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	legacy "github.com/goccy/go-json"
 	"github.com/goccy/go-json/jsontext"
 	json "github.com/goccy/go-json/v2"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -27,8 +28,7 @@ func DecodeReview(body []byte) (*Review, error) {
 		return nil, unreadable("an AdmissionReview", err)
 	}
 	review := new(Review)
-	// Checking the encoding in one pass is much faster than string by string.
-	if err := json.Unmarshal(body, review, jsontext.AllowInvalidUTF8(utf8.Valid(body))); err != nil {
+	if err := json.Unmarshal(body, review, optionsFor(body)); err != nil {
 		foreign, ok := decodeForeign(body)
 		if !ok {
 			return nil, unreadable("an AdmissionReview", err)
@@ -36,6 +36,19 @@ func DecodeReview(body []byte) (*Review, error) {
 		review = foreign
 	}
 	return review, review.check()
+}
+
+// likeKubernetes reads a repeated key as the API server's own decoder does. None
+// is ever sent, and looking for one takes as long as all the rest of decoding.
+var likeKubernetes = json.JoinOptions(jsontext.AllowDuplicateNames(true), legacy.MergeWithLegacySemantics(true), jsontext.AllowInvalidUTF8(true))
+
+// optionsFor checks the encoding in one pass, which is faster than string by
+// string. A body that needs counting may repeat no key, which would evade that.
+func optionsFor(body []byte) json.Options {
+	if len(body) < countAbove && utf8.Valid(body) {
+		return likeKubernetes
+	}
+	return json.DefaultOptionsV2()
 }
 
 // unreadable words a failure to read a body. The JSON library repeats a key in

@@ -96,7 +96,6 @@ func TestDecodeReviewRefusesBadJSON(t *testing.T) {
 		{createPod("{}")[:100], "unexpected EOF"},
 		{createPod("{}") + "{}", "after top-level value"},
 		{createPod(`{"spec":{"containers":[{"image":1}]}}`), "/request/object/spec/containers/0/image"},
-		{createPod(`{"spec":{"containers":[{"image":"a","image":"b"}]}}`), `duplicate object member name "image"`},
 		{createPod(`{"spec":{"containers":[{"image":"` + "\xff" + `"}]}}`), "invalid UTF-8"},
 		{createPod(`{"status":` + strings.Repeat("[", 20_000)), "exceeded max depth"},
 		{createPod(`{"` + long + `":1,"` + long + `":2}`), "duplicate object member name"},

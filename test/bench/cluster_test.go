@@ -71,6 +71,21 @@ func BenchmarkAPIServer(b *testing.B) {
 	b.ReportMetric(median(times["idle"]), "idle-ms")
 	b.ReportMetric(median(times["pinner"])/median(times["idle"]), "pinner/idle")
 	b.ReportMetric(median(times["fixed"])/median(times["idle"]), "fixed/idle")
+	if *profiles == "" {
+		return
+	}
+	profile := make(chan rig.Output)
+	go func() { profile <- s.Kubectl("get", "--raw", "/debug/pprof/profile?seconds=10") }()
+	for pod.Namespace = "pinner"; ; {
+		select {
+		case out := <-profile:
+			rig.WriteFile(b, *profiles, "kube-apiserver.prof", out.OK(b))
+			return
+		default:
+			_, err := s.CreatePod(pod)
+			rig.Must(b, err)
+		}
+	}
 }
 
 // BenchmarkCold pins five images of five repositories, with each request to the

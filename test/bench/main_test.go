@@ -27,7 +27,7 @@ import (
 var (
 	otherURL      = flag.String("url", "", "another webhook, for BenchmarkOther")
 	otherRegistry = flag.String("registry", "", "the registry of migrate:1, shop:1 and proxy:1, for BenchmarkOther")
-	profiles      = flag.String("profiles", "", "a folder for CPU profiles of BenchmarkWarm")
+	profiles      = flag.String("profiles", "", "a folder for CPU profiles")
 	asFloor       = flag.String("floor", "", "be the floor, at this address")
 	floorCerts    = flag.String("floor-certs", "", "the floor's certificates")
 )
