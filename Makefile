@@ -29,7 +29,7 @@ e2e:
 # One part: make bench RUN=Warm. Another webhook: make bench RUN=Other URL=https://…/mutate REGISTRY=host
 bench:
 	go test -tags e2e -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 40m ./test/bench -url '$(URL)' -registry '$(REGISTRY)' -profiles '$(abspath $(PROFILES))'
-	go test -run '^$$' -bench '$(or $(RUN),.)' ./cmd/... ./internal/...
+	go test -run '^$$' -bench '$(or $(RUN),.)' ./cmd/pinner ./internal/service
 
 soak:
 	go test -tags e2e -count=1 -timeout 20m -run TestSoak -v ./test/e2e -soak 10m

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 
 	"github.com/goccy/go-json/jsontext"
 )
@@ -75,15 +76,21 @@ func (s shape) check(body []byte) error {
 
 func (s shape) measure(d *jsontext.Decoder, _ *int) error {
 	shared := 0
+	var seen []string
 	return each(d, '{', '}', func() error {
-		key, err := d.ReadToken()
+		token, err := d.ReadToken()
 		if err != nil {
 			return err
 		}
-		if member := s[key.String()]; member != nil {
-			return member(d, &shared)
+		key := token.String()
+		switch {
+		case s[key] == nil:
+			return d.SkipValue()
+		case slices.Contains(seen, key): // decoding would merge what was counted apart
+			return fmt.Errorf("the key %q is repeated", key)
 		}
-		return d.SkipValue()
+		seen = append(seen, key)
+		return s[key](d, &shared)
 	})
 }
 

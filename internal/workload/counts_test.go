@@ -2,6 +2,7 @@ package workload_test
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"strings"
 	"testing"
@@ -69,6 +70,19 @@ func TestLabelLimit(t *testing.T) {
 	}
 }
 
+func TestLabelsCannotComeInParts(t *testing.T) {
+	part := `"labels":{"a":"` + strings.Repeat("v", 2<<20) + `"}`
+	for key, object := range map[string]string{
+		"labels":   `{"metadata":{` + part + `,` + part + `}}`,
+		"metadata": `{"metadata":{` + part + `},"metadata":{` + part + `}}`,
+	} {
+		want := fmt.Sprintf("the body is not an AdmissionReview: the key %q is repeated", key)
+		if err := decodeReview([]byte(createPod(object))); fmt.Sprint(err) != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
 // A flaw next to a long list must not get the list decoded. An item of 3 bytes
 // decodes to 16 or more, which tells decoding from the reader's own buffers.
 func TestFlawsDoNotHideALongList(t *testing.T) {
@@ -89,13 +103,37 @@ func TestFlawsDoNotHideALongList(t *testing.T) {
 		"an earlier repeated key":   {createPod(`{"a":1,"a":1,"spec":{"containers":` + objects + `}}`), decodeReview},
 		"earlier text is not UTF-8": {createPod(`{"a":"` + "\xff" + `","spec":{"containers":` + objects + `}}`), decodeReview},
 	} {
-		body := []byte(tc.body)
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		err := tc.decode(body)
-		runtime.ReadMemStats(&after)
-		if used := after.TotalAlloc - before.TotalAlloc; err == nil || used > 4*uint64(len(body)) {
-			t.Errorf("%s: allocated %d bytes for a body of %d, with the error %v", name, used, len(body), err)
+		if growth, err := allocatedPerByte(tc.decode, tc.body); err == nil || growth > 4 {
+			t.Errorf("%s: allocated %.1f times the body, with the error %v", name, growth, err)
 		}
 	}
+}
+
+func TestUnreadKeysTakeNoMemory(t *testing.T) {
+	var keys strings.Builder
+	for i := range 200_000 {
+		fmt.Fprintf(&keys, `"%x":0,`, i)
+	}
+	many := `"status":{` + keys.String() + `"k":0}`
+	for name, tc := range map[string]struct {
+		body   string
+		decode func([]byte) error
+	}{
+		"a pod":            {createPod(`{` + many + `}`), decodeReview},
+		"a foreign object": {review("x.io", "X", "CREATE", `"object":{`+many+`,"spec":1}`), decodeReview},
+		"an ImageReview":   {imageReview(`"spec":{},` + many), decodeImageReview},
+	} {
+		if growth, err := allocatedPerByte(tc.decode, tc.body); err != nil || growth > 3 {
+			t.Errorf("%s: allocated %.1f times the body, with the error %v", name, growth, err)
+		}
+	}
+}
+
+func allocatedPerByte(decode func([]byte) error, text string) (float64, error) {
+	body := []byte(text)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	err := decode(body)
+	runtime.ReadMemStats(&after)
+	return float64(after.TotalAlloc-before.TotalAlloc) / float64(len(body)), err
 }

@@ -26,7 +26,7 @@ func DecodeImageReview(body []byte) (*ImageReview, error) {
 		return nil, unreadable("an ImageReview", err)
 	}
 	review := new(ImageReview)
-	switch err := json.Unmarshal(body, review); {
+	switch err := json.Unmarshal(body, review, optionsFor(body)); {
 	case err != nil:
 		return nil, unreadable("an ImageReview", err)
 	case review.Kind != "ImageReview":

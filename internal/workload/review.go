@@ -38,17 +38,20 @@ func DecodeReview(body []byte) (*Review, error) {
 	return review, review.check()
 }
 
-// likeKubernetes reads a repeated key as the API server's own decoder does. None
-// is ever sent, and looking for one takes as long as all the rest of decoding.
-var likeKubernetes = json.JoinOptions(jsontext.AllowDuplicateNames(true), legacy.MergeWithLegacySemantics(true), jsontext.AllowInvalidUTF8(true))
+// Both read a repeated key as the API server's own decoder does. None is ever
+// sent, and looking for one doubles the time of decoding and holds every key.
+var (
+	unchecked = json.JoinOptions(jsontext.AllowDuplicateNames(true), legacy.MergeWithLegacySemantics(true))
+	validUTF8 = json.JoinOptions(unchecked, jsontext.AllowInvalidUTF8(true))
+)
 
 // optionsFor checks the encoding in one pass, which is faster than string by
-// string. A body that needs counting may repeat no key, which would evade that.
+// string. If that fails, the decoder checks it again and names the place.
 func optionsFor(body []byte) json.Options {
-	if len(body) < countAbove && utf8.Valid(body) {
-		return likeKubernetes
+	if utf8.Valid(body) {
+		return validUTF8
 	}
-	return json.DefaultOptionsV2()
+	return unchecked
 }
 
 // unreadable words a failure to read a body. The JSON library repeats a key in
@@ -68,7 +71,7 @@ func decodeForeign(body []byte) (*Review, bool) {
 		Kind       string `json:"kind"`
 		Request    Header `json:"request"`
 	}
-	if json.Unmarshal(body, &envelope) != nil {
+	if json.Unmarshal(body, &envelope, optionsFor(body)) != nil {
 		return nil, false
 	}
 	_, isWorkload := envelope.Request.Workload()

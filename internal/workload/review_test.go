@@ -98,7 +98,7 @@ func TestDecodeReviewRefusesBadJSON(t *testing.T) {
 		{createPod(`{"spec":{"containers":[{"image":1}]}}`), "/request/object/spec/containers/0/image"},
 		{createPod(`{"spec":{"containers":[{"image":"` + "\xff" + `"}]}}`), "invalid UTF-8"},
 		{createPod(`{"status":` + strings.Repeat("[", 20_000)), "exceeded max depth"},
-		{createPod(`{"` + long + `":1,"` + long + `":2}`), "duplicate object member name"},
+		{createPod(`{"status":"` + long + `","spec":{},"spec":{}}`), `the key "spec" is repeated`},
 		{createPod(`{"metadata":{"labels":{"` + long + `":1}}}`), "JSON number"},
 	} {
 		for _, padding := range []string{"", strings.Repeat(" ", 2*workload.MaxItems)} {
