@@ -72,6 +72,7 @@ type Pod struct {
 	Namespace      string
 	PullSecrets    []string
 	ServiceAccount string
+	Spellings      image.Spellings
 }
 
 // Keychain finds the logins for one pod.
@@ -137,6 +138,7 @@ func (k *Keychain) findInSecrets(ctx context.Context, repo Repo, since time.Time
 		}
 		ring = append(ring, secret.value.keyring...)
 	}
+	repo.Host = k.pod.Spellings.Host(repo.Host, repo.Path)
 	found.add(ring.match(repo)...)
 	if len(names) > 0 && len(found.Logins) == 0 {
 		found.Hint = "no pull secret has a key for " + repo.Host + "/" + repo.Path

@@ -84,6 +84,26 @@ func TestEverySecretIsTriedInTurn(t *testing.T) {
 	}
 }
 
+func TestTheNextSecretIsTriedAfterAnyError(t *testing.T) {
+	for _, status := range []int{http.StatusBadRequest, http.StatusInternalServerError} {
+		f := newPrivate(t)
+		f.cluster.Put(kube.Secrets, secret("old", f.registry.Host, "old horse"))
+		f.cluster.Put(kube.Secrets, secret("new", f.registry.Host, password))
+		f.registry.Intercept(func(w http.ResponseWriter, req *http.Request) bool {
+			_, given, _ := req.BasicAuth()
+			return given == "old horse" && registrytest.Status(status)(w, req)
+		})
+		f.Admit(f.pod("old", "new")).MustRun(t, f.pinned)
+	}
+}
+
+func TestA404ProvesNothingWhileASecretIsUnread(t *testing.T) {
+	f := newPrivate(t)
+	f.cluster.Fail(http.StatusServiceUnavailable)
+	f.registry.Intercept(registrytest.OnManifests(registrytest.Status(http.StatusNotFound)))
+	f.Admit(f.pod("login")).MustBeDenied(t, "Unavailable", `pull secret "login" could not be read`)
+}
+
 func TestAnotherNamespaceLearnsNothingFromTheCache(t *testing.T) {
 	f := newPrivate(t)
 	f.cluster.Put(kube.Secrets, secret("login", f.registry.Host, password))

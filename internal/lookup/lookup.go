@@ -72,6 +72,9 @@ func (s *Service) Workload(rules *policy.Rules, kind workload.Kind, object *work
 	if kind != workload.Pod && len(pod.PullSecrets) == 0 {
 		pod.ServiceAccount = spec.ServiceAccount()
 	}
+	if len(pod.PullSecrets) > 0 || pod.ServiceAccount != "" {
+		pod.Spellings = spec.Spellings()
+	}
 	subject := s.admission(rules, pod)
 	subject.secrets = pod.PullSecrets
 	return subject
@@ -164,8 +167,11 @@ func (s *Service) askAll(ctx context.Context, subject Subject, order []image.Ref
 
 func (s *Service) cached(subject *Subject, ref image.Ref) (resolve.Answer, bool) {
 	if subject.owner.Kind != "" {
-		if answer, ok := s.Pins.Held(subject.owner, ref); ok || subject.MayPin {
-			return answer, ok
+		if subject.MayPin {
+			return s.Pins.Held(subject.owner, ref)
+		}
+		if answer, ok := s.Pins.Presumed(subject.owner, ref); ok {
+			return answer, true
 		}
 	}
 	return s.Resolver.Cached(subject.query(ref))

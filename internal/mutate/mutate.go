@@ -26,6 +26,9 @@ type Mutation struct {
 	record.Outcome
 	Patch    []byte
 	Warnings []string
+
+	// spellings are kept in a pod whose pull secrets may depend on them.
+	spellings image.Spellings
 }
 
 // Review pins the images that a request sets in a pod. Templates are never
@@ -41,11 +44,14 @@ func (m *Mutator) Review(ctx context.Context, pol *policy.Policy, req *workload.
 	rules, images, now := pol.For(req.Namespace), req.Changed(kind), m.Now()
 	result := Mutation{Outcome: record.Untouched()}
 	result.Images = make([]record.Image, len(images))
+	if spec := kind.PodSpec(req.Object); len(spec.ImagePullSecrets) > 0 {
+		result.spellings = spec.Spellings()
+	}
 	refs, places := make([]image.Ref, 0, len(images)), make([]int, 0, len(images))
 	for i, img := range images {
 		entry := &result.Images[i]
 		entry.Container, entry.Image = img.Key(), img.Written
-		if ref, needed := prepare(rules, img, now, entry); needed {
+		if ref, needed := result.prepare(rules, img, now, entry); needed {
 			refs, places = append(refs, ref), append(places, i)
 		}
 	}
@@ -71,7 +77,7 @@ func (m *Mutator) Review(ctx context.Context, pol *policy.Policy, req *workload.
 
 // prepare fills in what needs no lookup, and returns the reference to look up
 // if one is needed.
-func prepare(rules *policy.Rules, img workload.Image, now time.Time, entry *record.Image) (image.Ref, bool) {
+func (m *Mutation) prepare(rules *policy.Rules, img workload.Image, now time.Time, entry *record.Image) (image.Ref, bool) {
 	if rules.Policy.IsPlaceholder(img.Written) {
 		entry.Result = record.Exempt
 		return image.Ref{}, false
@@ -91,7 +97,7 @@ func prepare(rules *policy.Rules, img workload.Image, now time.Time, entry *reco
 		if problem := rules.Judge(read); problem != nil {
 			entry.Fail(problem)
 		} else if read.Ref.IsPinned() {
-			entry.Result, entry.Pinned, entry.Source = record.Pinned, read.Ref.String(), resolve.Given
+			entry.Result, entry.Pinned, entry.Source = record.Pinned, m.spellings.Format(read.Ref, img.Written), resolve.Given
 		} else {
 			return read.Ref, true
 		}
@@ -121,7 +127,7 @@ func isReapplied(read policy.Reading, stored string) bool {
 
 func (m *Mutation) settle(rules *policy.Rules, img workload.Image, entry *record.Image, ref image.Ref, answer resolve.Answer) {
 	if answer.Problem == nil {
-		entry.Result, entry.Pinned, entry.Source = record.Pinned, ref.Pin(answer.Digest).String(), answer.Source
+		entry.Result, entry.Pinned, entry.Source = record.Pinned, m.spellings.Format(ref.Pin(answer.Digest), img.Written), answer.Source
 		return
 	}
 	entry.Fail(answer.Problem)

@@ -124,7 +124,7 @@ func (c *Client) Lookup(ctx context.Context, t Target, login credentials.Login, 
 	queued, cancel := context.WithTimeout(ctx, c.options.Timeout)
 	defer cancel()
 	var manifest Manifest
-	failed := c.gates.pass(queued, t.Endpoint, login.Identity, insist, func() *failure {
+	failed := c.gates.pass(queued, t, login.Identity, insist, func() *failure {
 		ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
 		defer cancel()
 		var err error

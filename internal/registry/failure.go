@@ -21,6 +21,8 @@ type failure struct {
 	// strikes count toward cutting the registry off; 0 means it is working.
 	strikes    int
 	retryAfter time.Duration
+	// cause is the same for all lookups that shared the request which failed.
+	cause error
 }
 
 func fail(reason image.Reason, format string, args ...any) *failure {
@@ -97,7 +99,7 @@ func classifyStatus(e *statusError, t Target, login credentials.Login) *failure 
 	default:
 		f = fail(image.Unavailable, "registry %s answered HTTP %d, which is no answer to a manifest request; check the host and any proxy in front of it", t.Host, e.status)
 	}
-	f.retryAfter = e.retryAfter
+	f.retryAfter, f.cause = e.retryAfter, e
 	return f
 }
 
@@ -107,7 +109,7 @@ func isRefusal(status int) bool {
 
 func classifyNetwork(err error, who string, timeout time.Duration) *failure {
 	unavailable := func(format string, args ...any) *failure {
-		return fail(image.Unavailable, format, args...).striking(1)
+		return &failure{Problem: image.Problemf(image.Unavailable, format, args...), strikes: 1, cause: err}
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "proxyconnect" {
 		return unavailable("the proxy for %s cannot be reached; check HTTPS_PROXY and NO_PROXY", who)

@@ -99,6 +99,45 @@ func TestAFailingRegistryIsCutOffForAWhile(t *testing.T) {
 	}
 }
 
+func TestABrokenRepositoryIsCutOffAlone(t *testing.T) {
+	r, clock := registrytest.New(t), servicetest.NewClock()
+	p := servicetest.Start(t, servicetest.Allow(r), clock.Install)
+	r.Intercept(registrytest.OnManifests(func(w http.ResponseWriter, req *http.Request) bool {
+		return strings.Contains(req.URL.Path, "/broken") && registrytest.Status(http.StatusInternalServerError)(w, req)
+	}))
+	hammer := func() {
+		for range 3 {
+			p.Run(r.Image("broken:1"))
+		}
+		p.Run(r.Image("broken:1")).MustBeDenied(t, "it is tried only every 5s")
+	}
+	hammer()
+	want := r.Pinned("app:1")
+	p.Run(r.Image("app:1")).MustRun(t, want)
+
+	hammer()
+	p.Run(r.Image("broken-too:1"))
+	p.Run(r.Image("app:2")).MustBeDenied(t, "it is tried only every 5s")
+}
+
+func TestOneFailedRequestCountsOnce(t *testing.T) {
+	r := registrytest.New(t)
+	p := servicetest.Start(t, servicetest.Allow(r))
+	var images []string
+	for i := range 8 {
+		images = append(images, r.Image(fmt.Sprint("app", i, ":1")))
+	}
+	r.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+		time.Sleep(200 * time.Millisecond) // so that the lookups share it
+		w.WriteHeader(http.StatusBadGateway)
+		return true
+	})
+	p.Mutate(servicetest.Create(servicetest.Pod(images...)))
+	r.Intercept(nil)
+	want := r.Pinned("app:1")
+	p.Run(r.Image("app:1")).MustRun(t, want)
+}
+
 func TestPlainHTTPIsOptIn(t *testing.T) {
 	r := registrytest.New(t)
 	d := r.Push("app:1")

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -52,8 +53,11 @@ type gate struct {
 
 	// Guarded by gates.mu.
 	strikes int
-	cause   *image.Problem
-	until   time.Time
+	last    *failure
+	// only is the repository of every strike, if they have one in common. It is
+	// cut off alone: one broken project or proxy cache is no outage of its host.
+	only  string
+	until time.Time
 	// probe is closed when the lookup that tries a cut-off endpoint has ended.
 	probe chan struct{}
 }
@@ -65,24 +69,24 @@ func newGates(now func() time.Time) *gates {
 
 // pass runs lookup when its turn comes, unless the endpoint is cut off or has
 // asked this login to wait.
-func (gs *gates) pass(ctx context.Context, e Endpoint, identity credentials.Identity, insist bool, lookup func() *failure) *failure {
-	g := gs.of(e)
+func (gs *gates) pass(ctx context.Context, t Target, identity credentials.Identity, insist bool, lookup func() *failure) *failure {
+	g := gs.of(t.Endpoint)
 	select {
 	case g.slots <- struct{}{}:
 		defer func() { <-g.slots }()
 	case <-ctx.Done():
-		return fail(image.Unavailable, "registry %s has %d lookups under way and is not keeping up; try again", e.Host, MaxLookupsPerHost)
+		return fail(image.Unavailable, "registry %s has %d lookups under way and is not keeping up; try again", t.Host, MaxLookupsPerHost)
 	}
-	who := holder{e.Host, identity}
+	who := holder{t.Host, identity}
 	if hold, ok := gs.holds.Get(who); ok {
 		return hold.Value.waiting(hold.Expires.Sub(gs.now()))
 	}
-	probe, refused := gs.admit(ctx, g, insist)
+	probe, refused := gs.admit(ctx, g, t.Path, insist)
 	if refused != nil {
 		return refused
 	}
 	failed := lookup()
-	gs.report(g, probe, failed)
+	gs.report(g, t.Path, probe, failed)
 	if failed != nil && failed.retryAfter > 0 {
 		gs.holds.Put(who, failed, failed.retryAfter)
 		return failed.waiting(failed.retryAfter)
@@ -103,12 +107,13 @@ func (gs *gates) of(e Endpoint) *gate {
 
 // admit lets one lookup at a time probe an endpoint that is cut off. Those beside it
 // wait for its result, or the first pod after an outage would get only one image.
-func (gs *gates) admit(ctx context.Context, g *gate, insist bool) (probe bool, refused *failure) {
+func (gs *gates) admit(ctx context.Context, g *gate, path string, insist bool) (probe bool, refused *failure) {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
 	due := insist || !gs.now().Before(g.until)
 	switch under := g.probe; {
-	case gs.strikesOf(g) < strikeLimit:
+	case gs.strikesOf(g) < strikeLimit, g.only != "" && g.only != path:
+		return false, nil
 	case due && under == nil:
 		g.probe = make(chan struct{})
 		return true, nil
@@ -124,7 +129,7 @@ func (gs *gates) admit(ctx context.Context, g *gate, insist bool) (probe bool, r
 	if g.strikes < strikeLimit {
 		return false, nil
 	}
-	return false, fail(image.Unavailable, "%s (after repeated failures it is tried only every %s)", g.cause.Detail, CutOffFor)
+	return false, fail(image.Unavailable, "%s (after repeated failures it is tried only every %s)", g.last.Detail, CutOffFor)
 }
 
 // strikesOf needs gs.mu.
@@ -135,19 +140,26 @@ func (gs *gates) strikesOf(g *gate) int {
 	return g.strikes
 }
 
-func (gs *gates) report(g *gate, probe bool, failed *failure) {
+func (gs *gates) report(g *gate, path string, probe bool, failed *failure) {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
 	if probe {
 		close(g.probe)
 		g.probe = nil
 	}
-	if failed == nil || failed.strikes == 0 {
+	switch {
+	case failed == nil || failed.strikes == 0:
 		g.strikes = 0
 		return
+	case g.strikes == 0:
+		g.only = path
+	case failed.cause != nil && errors.Is(failed.cause, g.last.cause):
+		return // lookups that waited for one request
+	case g.only != path:
+		g.only = ""
 	}
 	g.strikes = min(g.strikes+failed.strikes, strikeLimit)
-	g.cause, g.until = failed.Problem, gs.now().Add(CutOffFor)
+	g.last, g.until = failed, gs.now().Add(CutOffFor)
 }
 
 func (gs *gates) struggling(e Endpoint) bool {

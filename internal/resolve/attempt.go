@@ -38,7 +38,7 @@ func (r *Resolver) mirrorMayKnow(mirrors plan, q Query, theirs, upstream Answer)
 	if theirs.Problem == nil || !theirs.Problem.Reason.IsLookupFailure() || upstream.Problem.Reason.IsLookupFailure() {
 		return false
 	}
-	_, known := r.stale(mirrors, q)
+	_, known := r.lastKnown(mirrors, q)
 	return known || upstream.Problem.Reason == image.Unauthorized
 }
 
@@ -47,7 +47,10 @@ func (r *Resolver) visit(ctx context.Context, s stop, q Query) Answer {
 	var telling Answer
 	for _, login := range s.Logins {
 		answer := r.attempt(ctx, s, login, q)
-		if answer.Problem == nil || answer.Problem.Reason == image.Unavailable {
+		if answer.Problem == nil {
+			return answer
+		}
+		if answer.Problem.Reason == image.Unavailable && (ctx.Err() != nil || r.registries.Struggling(s.target.Endpoint)) {
 			return answer // another login would only wait for the same outage
 		}
 		telling = moreTelling(telling, answer)
@@ -56,12 +59,12 @@ func (r *Resolver) visit(ctx context.Context, s stop, q Query) Answer {
 	if s.Hint != "" {
 		notes = append(slices.Clip(notes), s.Hint)
 	}
-	if telling.Problem.Reason != image.Unauthorized || len(notes) == 0 {
-		return telling
-	}
-	reason := image.Unauthorized
-	if s.Incomplete {
+	reason := telling.Problem.Reason
+	switch {
+	case s.Incomplete && (reason == image.Unauthorized || reason == image.NotFound): // some registries hide what a login does not open
 		reason = image.Unavailable
+	case reason != image.Unauthorized || len(notes) == 0:
+		return telling
 	}
 	telling.Problem = image.Problemf(reason, "%s (%s)", telling.Problem.Detail, strings.Join(notes, "; "))
 	return telling
@@ -109,6 +112,10 @@ func (r *Resolver) attempt(ctx context.Context, s stop, login credentials.Login,
 			return manifest, ttl, nil
 		}
 		if !problem.Reason.IsLookupFailure() {
+			// Nor may it deny a tag that a later one found pushed.
+			if held, ok := r.answers.Stale(key); ok && held.At.After(began) {
+				return held.Value, ttl, nil
+			}
 			r.refusals.Put(refusalKey, refusal{problem, began}, min(RefusalTTL, ttl))
 			r.answers.RemoveIf(key, func(held cache.Entry[registry.Manifest]) bool { return !held.At.After(began) })
 		}

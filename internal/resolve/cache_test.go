@@ -85,3 +85,22 @@ func TestASlowLookupDoesNotReviveADeletedTag(t *testing.T) {
 	slow.Wait()
 	p.Run(registry.Image("app:1")).MustBeDenied(t, "NotFound")
 }
+
+func TestASlowLookupDoesNotDenyAPushedTag(t *testing.T) {
+	registry, p := start(t, "")
+	arrived, release := make(chan struct{}), make(chan struct{})
+	registry.Intercept(registrytest.OnManifests(func(w http.ResponseWriter, _ *http.Request) bool {
+		close(arrived)
+		<-release
+		w.WriteHeader(http.StatusNotFound)
+		return true
+	}, http.MethodGet))
+	var slow sync.WaitGroup
+	slow.Go(func() { p.Mutate(servicetest.Create(servicetest.Pod(registry.Image("app:1")))) })
+	<-arrived
+	want := registry.Pinned("app:1")
+	p.Do(http.MethodGet, "/v1/resolve?image="+registry.Image("app:1"), nil)
+	close(release)
+	slow.Wait()
+	p.Run(registry.Image("app:1")).MustRun(t, want)
+}

@@ -82,6 +82,9 @@ func TestAMirrorsOutageIsNoViolation(t *testing.T) {
 	mirror.Intercept(registrytest.Status(http.StatusServiceUnavailable))
 	p.Advance(time.Minute)
 	p.Run(upstream.Image("app:1")).MustRun(t, want).MustWarn(t, "stale", mirror.Host)
+	if reply := p.Do(http.MethodGet, "/v1/resolve?image="+upstream.Image("only:1"), nil); reply.Status != http.StatusServiceUnavailable {
+		t.Errorf("the resolve API answered %d: %s", reply.Status, reply.Body)
+	}
 	p.Run(upstream.Image("only:1")).MustRun(t, only)
 	p.Run(upstream.Image("app:2")).MustBeDenied(t, "Unavailable", mirror.Host)
 	p.Run(upstream.Image("typo:1")).MustBeDenied(t, "NotFound")

@@ -188,7 +188,14 @@ func (r *Resolver) stale(p plan, q Query) (Answer, bool) {
 	if !q.OrStale {
 		return Answer{}, false
 	}
-	return r.remembered(p, time.Duration(q.Rules.Policy.Cache.StaleFor), Stale)
+	return r.lastKnown(p, q)
+}
+
+// lastKnown takes whatever the cache would still serve, however short staleFor is,
+// or one who asks afresh would fail where the next asker is answered.
+func (r *Resolver) lastKnown(p plan, q Query) (Answer, bool) {
+	limits := q.Rules.Policy.Cache
+	return r.remembered(p, time.Duration(max(limits.StaleFor, limits.TTL)), Stale)
 }
 
 // remembered returns the newest answer that any attempt in the plan has had.

@@ -39,6 +39,9 @@ func (a *attempt) run(ctx context.Context) resolve.Answer {
 	}
 	revision, err := a.readRevision(ctx)
 	if err != nil {
+		if answer, ok := a.Presumed(a.owner, a.query.Ref); ok && !errors.Is(err, errNoOwner) {
+			return answer
+		}
 		return a.suspend(a.resolver.Resolve(ctx, a.query), err)
 	}
 	if answer, ok := a.Held(a.owner, a.query.Ref); ok {

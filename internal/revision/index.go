@@ -13,7 +13,11 @@ type index struct {
 	mu    sync.RWMutex
 	pins  map[revisionKey][]indexed
 	total int
+	// histories has the UID of each ControllerRevision that has pins.
+	histories map[historyKey]types.UID
 }
+
+type historyKey struct{ namespace, name string }
 
 type revisionKey struct {
 	namespace string
@@ -34,6 +38,12 @@ func (x *index) find(key revisionKey, image string) (digest.Digest, bool) {
 		}
 	}
 	return "", false
+}
+
+func (x *index) history(namespace, name string) types.UID {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return x.histories[historyKey{namespace, name}]
 }
 
 func (x *index) count(key revisionKey) int {
@@ -62,13 +72,18 @@ func (x *index) set(p *Pin, exists bool) {
 		pins = append(pins, indexed{p.Spec.Image, p.Spec.Digest})
 	}
 	x.total += len(pins) - before
-	switch {
-	case len(pins) == 0:
+	if x.pins == nil {
+		x.pins, x.histories = map[revisionKey][]indexed{}, map[historyKey]types.UID{}
+	}
+	if x.pins[key] = pins; len(pins) == 0 {
 		delete(x.pins, key)
-	case x.pins == nil:
-		x.pins = map[revisionKey][]indexed{key: pins}
-	default:
-		x.pins[key] = pins
+	}
+	switch name := (historyKey{key.namespace, p.Spec.Revision.Name}); {
+	case p.Spec.Revision.Kind != historyKind:
+	case exists:
+		x.histories[name] = key.uid
+	case len(pins) == 0 && x.histories[name] == key.uid:
+		delete(x.histories, name)
 	}
 }
 
@@ -76,5 +91,5 @@ func (x *index) set(p *Pin, exists bool) {
 func (x *index) replace(other *index) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.pins, x.total = other.pins, other.total
+	x.pins, x.histories, x.total = other.pins, other.histories, other.total
 }

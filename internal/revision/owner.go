@@ -15,6 +15,8 @@ import (
 	"pinner.dev/pinner/internal/workload"
 )
 
+const historyKind = "ControllerRevision"
+
 // Owner is a pod's controller, in the words of the pod's author.
 type Owner struct {
 	Namespace string
@@ -63,7 +65,7 @@ var errNoOwner = errors.New("the pod's owner does not exist")
 func (o Owner) read(ctx context.Context, cluster *kube.Client) (Revision, error) {
 	r := Revision{APIVersion: o.apiVersion(), Kind: string(o.Kind), Name: o.Name}
 	if o.History != "" {
-		r.Kind, r.Name = "ControllerRevision", o.History
+		r.Kind, r.Name = historyKind, o.History
 	}
 	if len(validation.IsDNS1123Label(o.Namespace))+len(validation.IsDNS1123Subdomain(r.Name)) > 0 {
 		return Revision{}, errNoOwner

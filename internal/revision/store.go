@@ -80,6 +80,19 @@ func (s *Store) Held(o Owner, ref image.Ref) (resolve.Answer, bool) {
 		known, _ := s.revisions.Stale(o)
 		key.uid = known.Value.UID
 	}
+	return s.find(key, ref)
+}
+
+// Presumed is Held for one who cannot ask the API server. It knows a
+// ControllerRevision by name alone, which a deleted workload may have left behind.
+func (s *Store) Presumed(o Owner, ref image.Ref) (resolve.Answer, bool) {
+	if _, isRead := s.revisions.Stale(o); isRead || o.History == "" {
+		return s.Held(o, ref)
+	}
+	return s.find(revisionKey{o.Namespace, s.index.history(o.Namespace, o.History)}, ref)
+}
+
+func (s *Store) find(key revisionKey, ref image.Ref) (resolve.Answer, bool) {
 	tagged, _ := ref.Tagged()
 	d, ok := s.index.find(key, tagged.String())
 	return resolve.Answer{Digest: d, Source: resolve.FromPin}, ok

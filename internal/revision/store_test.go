@@ -1,16 +1,22 @@
 package revision_test
 
 import (
+	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/kube"
 	"pinner.dev/pinner/internal/kubetest"
 	"pinner.dev/pinner/internal/registrytest"
+	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/revision"
 	"pinner.dev/pinner/internal/service"
 	"pinner.dev/pinner/internal/servicetest"
@@ -71,4 +77,42 @@ func TestOtherPodsUseTheCache(t *testing.T) {
 			t.Errorf("%s: asked the API server: %t, got %+v", name, asked, a)
 		}
 	}
+}
+
+func TestAStatefulSetKeepsItsPinWhileTheAPIServerFails(t *testing.T) {
+	registry, cluster := registrytest.New(t), kubetest.New(t)
+	ref, _ := image.Parse(registry.Image("app:1"))
+	old := registry.Push("app:1")
+	pin := revision.NewPin(servicetest.Namespace, revision.Revision{APIVersion: "apps/v1", Kind: "ControllerRevision", Name: "shop-abc", UID: "2"}, ref, resolve.Answer{Digest: old})
+	var stored unstructured.Unstructured
+	if encoded, err := json.Marshal(pin); err != nil || stored.UnmarshalJSON(encoded) != nil {
+		t.Fatalf("%s: %v", encoded, err)
+	}
+	cluster.Put(revision.Pins, &stored)
+	want, moved := ref.Pin(old).String(), registry.Pinned("app:1")
+	p := servicetest.Start(t, servicetest.Allow(registry), func(o *service.Options) { o.Cluster = cluster.Client })
+	servicetest.Eventually(t, "the pin", func() bool { return p.Metric("pinner_revision_pins") == 1 })
+	pod := owned(ref.String(), "apps/v1", "StatefulSet")
+	pod.Labels = map[string]string{appsv1.ControllerRevisionHashLabelKey: "shop-abc"}
+
+	dryRun := servicetest.Create(pod)
+	dryRun.DryRun = new(true)
+	if got, _ := p.Mutate(dryRun); got.Spec.Containers[0].Image != want {
+		t.Errorf("a dry run got %s", got.Spec.Containers[0].Image)
+	}
+	cluster.Fail(http.StatusServiceUnavailable)
+	p.Admit(pod).MustRun(t, want)
+	cluster.Fail(0) // and now it says that the revision is gone
+	p.Admit(pod).MustRun(t, moved)
+}
+
+func TestANewRevisionTakesWhatTheCacheStillServes(t *testing.T) {
+	registry, cluster := registrytest.New(t), kubetest.New(t)
+	cluster.Put(kube.Resource{APIVersion: "apps/v1", Plural: "replicasets"},
+		&appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: servicetest.Namespace, Name: "shop", UID: "1"}})
+	p := servicetest.Start(t, servicetest.Allow(registry)+"cache: {staleFor: 0s}", func(o *service.Options) { o.Cluster = cluster.Client })
+	want := registry.Pinned("app:1")
+	p.Run(registry.Image("app:1"))
+	registry.Intercept(registrytest.Status(http.StatusServiceUnavailable))
+	p.Admit(owned(registry.Image("app:1"), "apps/v1", "ReplicaSet")).MustRun(t, want)
 }

@@ -2,10 +2,7 @@ package scan
 
 import (
 	"context"
-	"strings"
-	"time"
 
-	"pinner.dev/pinner/internal/credentials"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/lookup"
 	"pinner.dev/pinner/internal/resolve"
@@ -15,6 +12,9 @@ import (
 // subject has the logins of a recipe's next pod, and then the caller's.
 func (e *examination) subject(r *recipe) lookup.Subject {
 	spec := workload.PodSpec{ImagePullSecrets: r.secrets, ServiceAccountName: r.account}
+	for _, img := range r.images { // for the spelling of their hosts
+		spec.Containers = append(spec.Containers, workload.Container{Image: img.Written})
+	}
 	subject := e.judge.Lookups.Workload(e.rules, workload.PodTemplate, &workload.Object{Template: &workload.Template{Spec: spec}})
 	subject.Slots = e.slots
 	return subject
@@ -29,30 +29,11 @@ func (e *examination) ask(ctx context.Context, h *holding, ref image.Ref) (resol
 	subject := e.subject(h.logins)
 	answer := e.judge.Lookups.All(ctx, &subject, []image.Ref{ref})[0]
 	problem := answer.Problem
-	if problem == nil {
-		return answer, true
-	}
-	if doubt := e.doubt(ctx, &subject, ref, problem); doubt != nil {
-		problem = doubt
-	} else if problem.Reason == image.NotFound {
+	if problem == nil || problem.Reason == image.NotFound {
 		return answer, true
 	}
 	e.unchecked(h.container, h.written, ref, problem)
 	return resolve.Answer{}, false
-}
-
-// doubt returns why a problem says more about this scan than about the image,
-// or nil if the webhook would have met it too.
-func (e *examination) doubt(ctx context.Context, subject *lookup.Subject, ref image.Ref, problem *image.Problem) *image.Problem {
-	switch {
-	case problem.Reason.IsLookupFailure(), problem.Reason == image.RegistryNotAllowed && !e.policyGiven:
-		return problem
-	case problem.Reason == image.NotFound: // some registries hide what a login does not open
-		if found := subject.Keychain.Find(ctx, credentials.Repo{Host: ref.Host(), Path: ref.Path()}, time.Time{}); found.Incomplete {
-			return image.Problemf(image.Unavailable, "registry %s shows no %s, but may hide it from this login (%s)", ref.Host(), ref, strings.Join(found.Notes, "; "))
-		}
-	}
-	return nil
 }
 
 func (e *examination) unchecked(container, written string, ref image.Ref, problem *image.Problem) {

@@ -36,8 +36,9 @@ func (e *examination) predict(ctx context.Context, p *prospect) {
 			}
 			entry := verdict.Images[f.Index]
 			problem, ref := &image.Problem{Reason: f.Reason, Detail: entry.Message}, e.rules.Read(entry.Image, true, e.judge.Now()).Ref
-			if doubt := e.doubt(ctx, &subject, ref, problem); doubt != nil {
-				e.unchecked(entry.Container, entry.Image, ref, doubt)
+			// These say more about this scan than about the image.
+			if f.Reason.IsLookupFailure() || f.Reason == image.RegistryNotAllowed && !e.policyGiven {
+				e.unchecked(entry.Container, entry.Image, ref, problem)
 			} else {
 				e.find(Finding{Kind: Denied, Container: entry.Container, Image: entry.Image, Pods: p.pods, Reason: f.Reason, Message: problem.Error()})
 			}

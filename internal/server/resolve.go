@@ -127,7 +127,7 @@ func outcomeOf(results []api.Result) record.Outcome {
 	for _, r := range results {
 		entry := record.Image{Image: r.Image, Result: record.Pinned, Pinned: r.Pinned, Source: r.Source}
 		if r.Reason != "" {
-			entry.Fail(&image.Problem{Reason: r.Reason, Detail: r.Message})
+			entry.Fail(r.Problem())
 			outcome.Blame(r.Reason)
 			outcome.Action, outcome.Allowed = record.Deny, false
 		}

@@ -98,6 +98,15 @@ func (s *PodSpec) Images() []Image {
 	return images
 }
 
+// Spellings is nil unless the spec writes a host in a way of its own.
+func (s *PodSpec) Spellings() image.Spellings {
+	var spellings image.Spellings
+	for _, i := range s.Images() {
+		spellings.Note(i.Written)
+	}
+	return spellings
+}
+
 // ChangedSince lists the images that differ from old's. Places match by name,
 // because the API server does not keep the order of ephemeral containers.
 func (s *PodSpec) ChangedSince(old *PodSpec) []Image {
