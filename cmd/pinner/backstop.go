@@ -25,7 +25,7 @@ func newBackstop() *cobra.Command {
 enforces the policy on pods even while pinner is down. What it cannot enforce is
 listed on standard error.`,
 		Example: "  pinner backstop --config policy.yaml | kubectl apply -f -",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 	}
 	policyFlags, output := addPolicyFlags(cmd), addOutputFlag(cmd, yamlFormat, jsonFormat)
 	own := cmd.Flags().StringP("namespace", "n", "pinner-system", "pinner's own namespace, which is exempt as kube-system is")

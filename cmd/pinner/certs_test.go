@@ -98,6 +98,7 @@ func TestCertsWritesNothingWhenItRefuses(t *testing.T) {
 	for args, message := range map[string]string{
 		"localhost":             filepath.Join(dir, "client.key") + " exists; choose another --dir, or give --renew to keep the CA",
 		"--renew localhost":     "--renew needs the CA in --dir: open " + filepath.Join(dir, "ca.crt") + ": no such file or directory",
+		"127.0.0.256":           `"127.0.0.256" is not a DNS name or an IP address; write it with no scheme or port`,
 		"localhost:8443":        `"localhost:8443" is not a DNS name or an IP address; write it with no scheme or port`,
 		",":                     "give the names that clients will call, as in: pinner certs localhost 127.0.0.1",
 		"--days 0 localhost":    "--days must be between 1 and 3650",

@@ -23,16 +23,19 @@ func newCheck() *cobra.Command {
 	fileFlags, output := addFileFlags(cmd), addOutputFlag(cmd, textFormat, jsonFormat, sarifFormat)
 	offline := cmd.Flags().Bool("offline", false, "apply only the rules that need no registry")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		pol, files, err := fileFlags.read(cmd, paths)
+		in, err := fileFlags.read(cmd, paths)
 		if err != nil {
 			return err
 		}
-		validator := &validate.Validator{Lookups: newLookups(cmd.ErrOrStderr(), pol, nil), Now: time.Now}
-		report := manifest.Checker{Validator: validator, Policy: pol, Offline: *offline}.Check(cmd.Context(), files)
+		validator := &validate.Validator{Lookups: newLookups(cmd.ErrOrStderr(), in.policy, nil), Now: time.Now}
+		report := manifest.Checker{Validator: validator, Policy: in.policy, Offline: *offline}.Check(cmd.Context(), in.files, in.unread)
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}
 		var status status
+		if in.unread != nil {
+			status.code = exitFailure
+		}
 		for _, finding := range report.Findings {
 			if status.note(finding.Reason); output.format == textFormat && err == nil {
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), printable(fmt.Sprintf("%s: %s: %s", finding.Where(), finding.Action, finding.Message)))
@@ -44,7 +47,11 @@ func newCheck() *cobra.Command {
 		case sarifFormat:
 			err = printJSON(cmd.OutOrStdout(), report.SARIF())
 		default:
-			cmd.PrintErrf("checked %s: %s\n", count(report.Images, "image"), count(len(report.Findings), "finding"))
+			summary := fmt.Sprintf("checked %s: %s", count(report.Images, "image"), count(len(report.Findings), "finding"))
+			if in.unread != nil {
+				summary += "; " + count(len(in.unread), "file") + " could not be read"
+			}
+			cmd.PrintErrln(summary)
 		}
 		return cmp.Or(err, status.err())
 	}

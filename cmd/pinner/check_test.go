@@ -105,3 +105,29 @@ func TestCheckJudgesEachKindAsTheWebhookDoes(t *testing.T) {
 		equal(t, "a rule for "+string(reason), strings.Contains(sarif, `"id":"`+string(reason)), true)
 	}
 }
+
+func TestCheckReportsTheOtherFilesBesideABrokenOne(t *testing.T) {
+	r := registrytest.New(t)
+	config := project(t, r, map[string]string{
+		"pod.yaml":       podManifest(r.Image("app:latest")),
+		"headless.yaml":  "kind: Pod\nspec: {containers: [{image: app}]}\n",
+		"values.yaml":    "kind: Deployment\nimage: app\n",
+		"Dockerfile.bak": "FROM app\n",
+	})
+	const broken = "headless.yaml:1: this Pod has no apiVersion"
+	for format, parts := range map[string][]string{
+		"text":  {"pod.yaml:6: Deny"},
+		"json":  {`"reason": "ForbiddenTag"`, broken},
+		"sarif": {`"ruleId": "ForbiddenTag"`, `"executionSuccessful": false`, broken},
+	} {
+		got := execute(t, "check", "--config", config, "-o", format, ".")
+		for _, part := range parts {
+			if got.Code != 2 || !strings.Contains(got.Stdout, part) || !strings.HasPrefix(got.Stderr, broken) {
+				t.Errorf("%s: no %s in %+v", format, part, got)
+			}
+		}
+		if format == "text" {
+			equal(t, "summary", got.Stderr, broken+"\nchecked 1 image: 1 finding; 1 file could not be read\n")
+		}
+	}
+}

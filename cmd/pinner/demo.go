@@ -12,7 +12,7 @@ import (
 )
 
 func newDemo() *cobra.Command {
-	cmd := &cobra.Command{Use: "demo", Short: "Show pinner at work, with no network and no cluster", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "demo", Short: "Show pinner at work, with no network and no cluster", Args: noArgs}
 	keep := cmd.Flags().Bool("keep", false, "stay up, and print requests to try")
 	output := addOutputFlag(cmd, textFormat, jsonFormat)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {

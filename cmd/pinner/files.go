@@ -29,24 +29,30 @@ func (f *fileFlags) parser(pol *policy.Policy) manifest.Parser {
 	return manifest.Parser{ImagePaths: pol.ImagePaths, Namespace: strings.ToLower(strings.TrimSpace(f.namespace))}
 }
 
-// read prints every mistake, and what was skipped.
-func (f *fileFlags) read(cmd *cobra.Command, paths []string) (*policy.Policy, []*manifest.File, error) {
+// input is what the paths hold, and the policy to apply to it.
+type input struct {
+	policy *policy.Policy
+	files  []*manifest.File
+	unread []error
+}
+
+// read prints what it skipped or could not read.
+func (f *fileFlags) read(cmd *cobra.Command, paths []string) (input, error) {
 	if len(paths) == 0 {
-		return nil, nil, fmt.Errorf("name files, folders or -, as in: %s deploy/", cmd.CommandPath())
+		return input{}, fmt.Errorf("name files, folders or -, as in: %s deploy/", cmd.CommandPath())
 	}
 	pol, err := f.policy.load()
 	if err != nil {
-		return nil, nil, err
+		return input{}, err
 	}
-	files, err := f.parser(pol).Collect(paths, cmd.InOrStdin())
+	files, unread := f.parser(pol).Collect(paths, cmd.InOrStdin())
 	for _, skip := range manifest.Skips(files) {
 		cmd.PrintErrln(printable(skip.Where() + ": skipped: " + skip.Why))
 	}
-	if err != nil {
+	for _, err := range unread {
 		cmd.PrintErrln(printable(err.Error()))
-		return nil, nil, exitFailure
 	}
-	return pol, files, nil
+	return input{pol, files, unread}, nil
 }
 
 func count(n int, noun string) string {

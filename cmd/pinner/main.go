@@ -11,6 +11,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/version"
 )
 
 // exitCode is an error whose cause has already been printed.
@@ -57,13 +60,33 @@ latest and tags that do not resolve. Start with: pinner demo
 
 Each flag has a variable: --api-token-file is PINNER_API_TOKEN_FILE.
 Exit status: 0 clean, 1 a violation or finding, 2 could not run or look up.`,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd.Flags()) },
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Version:       version.Get().Version,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			return errors.Join(refuseEmpty(cmd), applyEnvironment(cmd.Flags()))
+		},
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(newDemo(), newServe(), newResolve(), newPin(), newCheck(), newScan(), newBackstop(), newCerts(), newVersion())
 	return root
+}
+
+// refuseEmpty keeps an unset variable in a script from switching a safeguard off.
+func refuseEmpty(cmd *cobra.Command) error {
+	for _, name := range []string{"config", "server", "client-ca", "api-token-file"} {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
+
+func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s belongs to no flag (a switch takes its value after =); see %s --help", image.Quote(args[0]), cmd.CommandPath())
+	}
+	return nil
 }

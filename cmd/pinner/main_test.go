@@ -105,11 +105,14 @@ func equal[T any](t *testing.T, what string, got, want T) {
 
 func TestWrongUsageExitsWith2(t *testing.T) {
 	for args, message := range map[string]string{
-		"frobnicate":      `unknown command "frobnicate" for "pinner"`,
-		"version --short": "unknown flag: --short; see pinner version --help",
-		"version -o yaml": `invalid argument "yaml" for "-o, --output" flag: use one of [text json]; see pinner version --help`,
-		"version --\x1b":  `unknown flag: --\x1b; see pinner version --help`,
-		"resolve":         "name at least one image, as in: pinner resolve nginx:1.27",
+		"frobnicate":                 `unknown command "frobnicate" for "pinner"`,
+		"version --short":            "unknown flag: --short; see pinner version --help",
+		"version -o yaml":            `invalid argument "yaml" for "-o, --output" flag: use one of [text json]; see pinner version --help`,
+		"version --\x1b":             `unknown flag: --\x1b; see pinner version --help`,
+		"check --config= .":          "--config is empty; give it a value, or leave it out",
+		"serve --client-ca=":         "--client-ca is empty; give it a value, or leave it out",
+		"serve --pull-secrets false": `"false" belongs to no flag (a switch takes its value after =); see pinner serve --help`,
+		"resolve":                    "name at least one image, as in: pinner resolve nginx:1.27",
 	} {
 		equal(t, args, execute(t, strings.Fields(args)...), refusal(message))
 	}

@@ -43,10 +43,11 @@ func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
 	case isFilter && f.output.format == jsonFormat && !f.diff:
 		return errors.New("with -, standard output is the pinned input; for a report in its place, add --diff")
 	}
-	pol, files, err := f.files.read(cmd, paths)
-	if err != nil {
-		return err
+	in, err := f.files.read(cmd, paths)
+	if err != nil || in.unread != nil {
+		return cmp.Or[error](err, exitFailure)
 	}
+	pol, files := in.policy, in.files
 	resolver, err := f.resolver.resolver(cmd, pol.Anywhere())
 	if err != nil {
 		return err

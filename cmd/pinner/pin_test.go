@@ -169,3 +169,11 @@ func BenchmarkPin(b *testing.B) {
 		})
 	}
 }
+
+func TestADiffMarksTheEndOfANameWithASpace(t *testing.T) {
+	r := registrytest.New(t)
+	r.Push("app:1")
+	config := project(t, r, map[string]string{"my pod.yaml": podManifest(r.Image("app:1"))})
+	header, _, _ := strings.Cut(execute(t, "pin", "--config", config, "--diff", ".").Stdout, "@@")
+	equal(t, "header", header, "--- my pod.yaml\t\n+++ my pod.yaml\t\n")
+}

@@ -31,7 +31,7 @@ func newScan() *cobra.Command {
 Lookups use the pods' pull secrets where you may read them, and then your Docker
 logins. Without --config or --allow, any registry with a public address is allowed.`,
 		Example: "  pinner scan --config policy.yaml --only denied\n  pinner scan --context prod -n shop -l app=web -o json",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 	}
 	policyFlags, clusterFlags, output := addPolicyFlags(cmd), addClusterFlags(cmd), addOutputFlag(cmd, textFormat, jsonFormat)
 	selector := cmd.Flags().StringP("selector", "l", "", "only pods, and templates of pods, with these `labels`")

@@ -33,7 +33,7 @@ func newServe() *cobra.Command {
 		Use:     "serve",
 		Short:   "Run the admission webhooks and the resolve API",
 		Example: "  pinner serve --allow docker.io/library,ghcr.io/acme --cert tls.crt --key tls.key",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 	}
 	f := serveFlags{policy: addPolicyFlags(cmd), logFormat: newFormatFlag(textFormat, jsonFormat)}
 	flags := cmd.Flags()

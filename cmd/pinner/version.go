@@ -9,7 +9,7 @@ import (
 )
 
 func newVersion() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print the version and commit", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "version", Short: "Print the version and commit", Args: noArgs}
 	output := addOutputFlag(cmd, textFormat, jsonFormat)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		info := version.Get()

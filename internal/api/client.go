@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -63,6 +64,9 @@ func (c *Client) post(ctx context.Context, batch Batch) ([]Result, error) {
 		req.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	resp, err := c.http.Do(req)
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return nil, fmt.Errorf("%w; give its CA with --server-ca", err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +77,8 @@ func (c *Client) post(ctx context.Context, batch Batch) ([]Result, error) {
 	}
 	err = json.UnmarshalRead(io.LimitReader(resp.Body, maxReplySize), &reply)
 	switch {
+	case resp.StatusCode == http.StatusUnauthorized:
+		return nil, errors.New("HTTP 401; give one of its tokens with --api-token-file")
 	case err == nil && reply.Detail != "":
 		return nil, fmt.Errorf("HTTP %d: %s", resp.StatusCode, image.Quote(reply.Detail))
 	case err != nil, !slices.EqualFunc(reply.Results.Results, batch.Images, Result.answers):

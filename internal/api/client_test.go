@@ -49,7 +49,7 @@ func TestClientRefusesWhatIsNoAnswer(t *testing.T) {
 		status     int
 		body, want string
 	}{
-		{"problem", 401, `{"detail":"no\u001b token"}`, `HTTP 401: "no\x1b token"`},
+		{"problem", 403, `{"detail":"no\u001b token"}`, `HTTP 403: "no\x1b token"`},
 		{"web page", 200, `<html>`, foreign},
 		{"no results", 200, `{}`, foreign},
 		{"no digest", 200, result("a.example/app:1", ""), foreign},

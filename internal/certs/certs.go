@@ -50,7 +50,7 @@ func NewServer(ca Pair, names []string, now time.Time, lifetime time.Duration) (
 		switch ip := net.ParseIP(name); {
 		case ip != nil:
 			template.IPAddresses = append(template.IPAddresses, ip)
-		case len(validation.IsDNS1123Subdomain(strings.TrimPrefix(name, "*."))) == 0:
+		case strings.Trim(name, "0123456789.") != "" && len(validation.IsDNS1123Subdomain(strings.TrimPrefix(name, "*."))) == 0:
 			template.DNSNames = append(template.DNSNames, name)
 		default:
 			return Pair{}, fmt.Errorf("%s is not a DNS name or an IP address; write it with no scheme or port", image.Quote(typed))

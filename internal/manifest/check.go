@@ -30,11 +30,16 @@ type Report struct {
 	Images   int       `json:"images"`
 	Findings []Finding `json:"findings"`
 	Skipped  []Skip    `json:"skipped"`
+	// Errors are for the files that could not be read, and so were not checked.
+	Errors []string `json:"errors"`
 }
 
 // Check changes nothing.
-func (c Checker) Check(ctx context.Context, files []*File) Report {
+func (c Checker) Check(ctx context.Context, files []*File, unread []error) Report {
 	report := Report{Skipped: Skips(files)}
+	for _, err := range unread {
+		report.Errors = append(report.Errors, err.Error())
+	}
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(parallelChecks)

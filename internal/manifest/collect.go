@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -18,7 +17,7 @@ var foreignFolders = []string{".git", ".hg", ".svn", "node_modules", "vendor"}
 
 // Collect reads files, folders and Stdin. It goes on after a mistake, and returns
 // them all.
-func (p Parser) Collect(paths []string, stdin io.Reader) ([]*File, error) {
+func (p Parser) Collect(paths []string, stdin io.Reader) ([]*File, []error) {
 	c := collector{Parser: p, seen: map[string]bool{}}
 	for _, path := range paths {
 		switch info, err := os.Stat(path); {
@@ -32,7 +31,7 @@ func (p Parser) Collect(paths []string, stdin io.Reader) ([]*File, error) {
 			c.open(path, true)
 		}
 	}
-	return c.files, errors.Join(c.errs...)
+	return c.files, c.errs
 }
 
 type collector struct {

@@ -9,6 +9,12 @@ import (
 	"pinner.dev/pinner/internal/image"
 )
 
+// The tags with which one Compose file removes or replaces a value of another.
+const (
+	composeReset    = "!reset"
+	composeOverride = "!override"
+)
+
 var composeKeys = []string{"services", "version", "name", "include", "networks", "volumes", "configs", "secrets", "models"}
 
 // readCompose reports whether n is a Compose file. A chart's values can have

@@ -13,12 +13,13 @@ import (
 var (
 	dockerfileNames    = []string{"dockerfile", "containerfile"}
 	startsAsDockerfile = regexp.MustCompile(`^\x{feff}?(\s*#.*)*\s*(?i:FROM|ARG)[ \t\\` + "`]")
+	backupOrNote       = regexp.MustCompile(`(~|\.(bak|orig|md))$`)
 	mountSource        = regexp.MustCompile(`(?i)^--mount=(?:.*,)?from=([^,]+)`)
 )
 
 // isDockerfileName also takes Dockerfile.dev and web.Dockerfile.
 func isDockerfileName(name string) bool {
-	return slices.ContainsFunc(dockerfileNames, func(base string) bool { return strings.Contains(name, base) })
+	return !backupOrNote.MatchString(name) && slices.ContainsFunc(dockerfileNames, func(base string) bool { return strings.Contains(name, base) })
 }
 
 func (f *File) readDockerfile() error {
@@ -76,17 +77,35 @@ func (d *dockerfile) read(n *parser.Node) error {
 			d.add(n, instruction, `\s`, words[0])
 		}
 	case "COPY", "RUN":
-		for _, flag := range n.Flags {
-			from, ok := strings.CutPrefix(flag, "--from=")
-			if mount := mountSource.FindStringSubmatch(flag); mount != nil {
-				from, ok = mount[1], true
+		for _, from := range sourcesOf(n) {
+			if _, isStage := d.stages[strings.ToLower(from)]; !isStage && strings.Trim(from, "0123456789") != "" {
+				d.add(n, instruction, `(?i:from)=`, from)
 			}
-			if _, isStage := d.stages[strings.ToLower(from)]; ok && !isStage && strings.Trim(from, "0123456789") != "" {
+		}
+	case "ONBUILD":
+		if n.Next == nil || len(n.Next.Children) == 0 {
+			break
+		}
+		for _, from := range sourcesOf(n.Next.Children[0]) {
+			if strings.ContainsAny(from, "/:") { // any other may be a stage of the build that runs it
 				d.add(n, instruction, `(?i:from)=`, from)
 			}
 		}
 	}
 	return nil
+}
+
+// sourcesOf lists the stages and images that an instruction's flags name.
+func sourcesOf(n *parser.Node) []string {
+	var sources []string
+	for _, flag := range n.Flags {
+		if from, ok := strings.CutPrefix(flag, "--from="); ok {
+			sources = append(sources, from)
+		} else if mount := mountSource.FindStringSubmatch(flag); mount != nil {
+			sources = append(sources, mount[1])
+		}
+	}
+	return sources
 }
 
 // add finds a word that follows the expression before.

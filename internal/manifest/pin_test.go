@@ -89,6 +89,10 @@ services:
   own: {build: ., image: own:1}
   worker: {image: own:1}
   local: {image: local:1, pull_policy: never}
+  replaced:
+    image: !override b:1§
+    build: !reset null
+  removed: {image: !reset null}
   variable: {image: "a:${TAG:-1}"}
 `,
 	"values.yaml": "services: {web: {image: a:1}}\n",
@@ -110,6 +114,9 @@ END
 FROM scratch
 COPY --from=BUILD /a /a
 COPY --from=0 /a /a
+ONBUILD COPY --from=later /a /a
+onbuild copy --from=later:1§ /a /a
+ONBUILD
 COPY --chown=1 --from=certs:1§ certs:1 /c`,
 	"web.Containerfile": "# escape=`\nFROM `\n  a:1§\n",
 }

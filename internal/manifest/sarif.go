@@ -23,7 +23,16 @@ type sarifRun struct {
 			Rules   []sarifRule `json:"rules"`
 		} `json:"driver"`
 	} `json:"tool"`
+	Invocations [1]struct {
+		ExecutionSuccessful bool                `json:"executionSuccessful"`
+		Notifications       []sarifNotification `json:"toolExecutionNotifications"`
+	} `json:"invocations"`
 	Results []sarifResult `json:"results"`
+}
+
+type sarifNotification struct {
+	Level   string    `json:"level"`
+	Message sarifText `json:"message"`
 }
 
 type sarifRule struct {
@@ -67,6 +76,11 @@ var sarifRules = []sarifRule{
 func (r Report) SARIF() SARIF {
 	var run sarifRun
 	run.Tool.Driver.Name, run.Tool.Driver.Version, run.Tool.Driver.Rules = "pinner", version.Get().Version, sarifRules
+	invocation := &run.Invocations[0]
+	invocation.ExecutionSuccessful = len(r.Errors) == 0
+	for _, text := range r.Errors {
+		invocation.Notifications = append(invocation.Notifications, sarifNotification{"error", sarifText{text}})
+	}
 	for _, f := range r.Findings {
 		result := sarifResult{RuleID: f.Reason, Level: "warning", Message: sarifText{f.Message}}
 		if f.Action == record.Deny {

@@ -60,7 +60,7 @@ func (t *tree) resolve(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		return t.resolve(n.Alias)
 	}
-	if n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" {
+	if n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" || n.Tag == composeReset {
 		return nil
 	}
 	return n
@@ -146,7 +146,7 @@ func (t *tree) addImage(u *Unit, place string, n *yaml.Node) {
 	if n = t.resolve(n); n == nil {
 		return
 	}
-	if n.Kind != yaml.ScalarNode || n.ShortTag() != "!!str" {
+	if n.Kind != yaml.ScalarNode || n.ShortTag() != "!!str" && n.Tag != composeOverride {
 		t.fail(n, "the image of %s must be a string", place)
 		return
 	}

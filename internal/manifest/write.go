@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 )
@@ -23,6 +24,9 @@ func (c Change) Path() string { return c.file.Path }
 // Diff is a unified diff.
 func (c Change) Diff() string {
 	path := filepath.ToSlash(c.file.Path)
+	if strings.Contains(path, " ") {
+		path += "\t" // or patch would end the name at the space
+	}
 	return udiff.Unified(path, path, string(c.file.text), string(c.text))
 }
 
