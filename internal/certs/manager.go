@@ -114,6 +114,9 @@ func (m *Manager) sync(ctx context.Context) (steady bool, err error) {
 	if len(data) == 0 { // emptied by a forced upgrade, or new
 		data = m.held
 	}
+	if len(data) == 0 { // replicas that are running may serve under the published CAs
+		data = material{bundleKey: configs.published()}
+	}
 	if configErr != nil || !configs.trust(data[bundleKey]) || !bytes.Equal(data[bundleKey], m.held[bundleKey]) || m.trustedSince.IsZero() {
 		m.trustedSince = time.Now()
 	}

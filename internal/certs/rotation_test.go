@@ -3,6 +3,7 @@ package certs
 import (
 	"bytes"
 	"crypto/x509"
+	"encoding/json"
 	"maps"
 	"testing"
 	"time"
@@ -87,6 +88,23 @@ func TestADamagedSecretIsRepaired(t *testing.T) {
 		verify(t, m, m, now)
 	}
 	step(t, whole, "", false, now.AddDate(11, 0, 0)) // a cluster that was off until all had expired
+}
+
+func TestANewReplicaKeepsThePublishedCAsOfAnEmptiedSecret(t *testing.T) {
+	now := time.Now()
+	running := step(t, nil, "", false, now)
+	for _, bundle := range [][]byte{running[bundleKey], bytes.TrimSpace(running[bundleKey])} {
+		var config webhookConfig
+		if err := json.Unmarshal([]byte(`{"webhooks": [{}]}`), &config); err != nil {
+			t.Fatal(err)
+		}
+		config.Webhooks[0].ClientConfig.CABundle = bundle
+		fresh := step(t, material{bundleKey: webhookConfigs{nil, &config}.published()}, "", false, now)
+		verify(t, running, fresh, now)
+		if later := step(t, fresh, "", true, now.Add(2*RetireAfter)); authorities(later) != 1 {
+			t.Error("the old CA stays")
+		}
+	}
 }
 
 func TestReplicasWithOtherNamesAgree(t *testing.T) {

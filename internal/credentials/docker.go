@@ -86,6 +86,9 @@ func (c dockerConfig) helperFor(host string) string {
 	return c.store
 }
 
+// errNoHelper is no outage: like an absent Secret, it does not pass by itself.
+var errNoHelper = errors.New("it is not on PATH")
+
 type helperQuery struct{ helper, host string }
 
 // runHelper returns the zero Login if the helper has none for the host.
@@ -99,7 +102,7 @@ func (f *Finder) runHelper(ctx context.Context, q helperQuery) (Login, time.Dura
 		server = hubServerURL
 	}
 	if _, err := exec.LookPath(name); err != nil {
-		return Login{}, 0, errors.New("it is not on PATH")
+		return Login{}, 0, errNoHelper
 	}
 	found, err := helperclient.Get(func(args ...string) helperclient.Program {
 		cmd := exec.CommandContext(ctx, name, args...) //nolint:gosec // named by the operator's Docker config

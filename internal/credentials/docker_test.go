@@ -80,7 +80,6 @@ func TestABrokenSourceIsNamedAndSparesPublicImages(t *testing.T) {
 	installHelper(t, "echo correct:horse; exit 1")
 	for config, want := range map[string]string{
 		`{"credsStore": "test"}`:     `the credential helper "test" could not be read: it failed`,
-		`{"credsStore": "absent"}`:   `the credential helper "absent" could not be read: it is not on PATH`,
 		`{"auths": "correct:horse"}`: "config.json is malformed",
 	} {
 		f := withDockerConfig(t, config)
@@ -88,6 +87,45 @@ func TestABrokenSourceIsNamedAndSparesPublicImages(t *testing.T) {
 		public := f.registry.Pinned("public:1")
 		f.Run(f.registry.Image("public:1")).MustRun(t, public).MustWarn(t, want)
 	}
+}
+
+func TestAnAbsentHelperIsNamedAndIsNoOutage(t *testing.T) {
+	f := withDockerConfig(t, `{"credsStore": "absent"}`)
+	f.Admit(f.pod()).MustBeDenied(t, "Unauthorized", `the credential helper "absent" could not be read: it is not on PATH`)
+	f.Run(f.registry.Image("public:typo")).MustBeDenied(t, "NotFound")
+}
+
+func TestAMissingTagStaysMissingBesideABrokenSource(t *testing.T) {
+	installHelper(t, "exit 1")
+	f := withDockerConfig(t, `{"credsStore": "test"}`)
+	f.cluster.Put(kube.Secrets, secret("login", f.registry.Host, password))
+	pod := f.pod("login")
+	pod.Spec.Containers[0].Image = f.registry.Image("app:typo")
+	f.Admit(pod).MustBeDenied(t, "NotFound")
+}
+
+func TestAnExpiredLoginIsRenewedOrElseIsAnOutage(t *testing.T) {
+	next := filepath.Join(t.TempDir(), "next")
+	installHelper(t, ". "+next)
+	servicetest.WriteFile(t, next, `echo '{"Username": "user", "Secret": "correct:horse"}'`)
+	f := withDockerConfig(t, `{"credsStore": "test"}`)
+	f.Admit(f.pod()).MustRun(t, f.pinned)
+
+	f.Advance(15 * time.Minute)
+	f.registry.Private("app", "user", "new horse")
+	servicetest.WriteFile(t, next, "exit 1")
+	f.Admit(f.pod()).MustRun(t, f.pinned).MustWarn(t, "stale")
+	other := f.registry.Pinned("app:2")
+	f.Run(f.registry.Image("app:2")).MustBeDenied(t, "Unavailable", "it failed")
+
+	f.Advance(time.Minute)
+	servicetest.WriteFile(t, next, `sleep 1.2; echo '{"Username": "user", "Secret": "new horse"}'`)
+	f.Run(f.registry.Image("app:2")).MustRun(t, other)
+
+	f.Advance(15 * time.Minute)
+	f.registry.Private("app", "user", "withheld horse")
+	servicetest.WriteFile(t, next, `echo '{"Username": "user", "Secret": "new horse"}'`)
+	f.Admit(f.pod()).MustBeDenied(t, "Unauthorized")
 }
 
 func TestAHangingHelperLeavesTimeForTheRegistry(t *testing.T) {

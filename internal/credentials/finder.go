@@ -100,10 +100,9 @@ func (k *Keychain) Find(ctx context.Context, repo Repo, since time.Time) Found {
 	k.findInDockerConfig(ctx, repo, since, &found)
 	for _, name := range k.clouds {
 		if cloud := k.finder.options.Clouds[name]; cloud != nil && cloud.Serves(repo.Host) {
-			if login, err := k.finder.clouds.get(ctx, cloudQuery{name, repo.Host}, since); err != nil {
+			login, err := k.finder.clouds.get(ctx, cloudQuery{name, repo.Host}, since)
+			if found.add(login); err != nil {
 				found.missed("pinner's "+string(name)+" identity", err)
-			} else {
-				found.add(login)
 			}
 		}
 	}
@@ -175,10 +174,9 @@ func (k *Keychain) findInDockerConfig(ctx context.Context, repo Repo, since time
 		found.missed("the Docker config", err)
 	}
 	if helper := config.helperFor(repo.Host); helper != "" {
-		if login, err := f.helpers.get(ctx, helperQuery{helper, repo.Host}, since); err != nil {
+		login, err := f.helpers.get(ctx, helperQuery{helper, repo.Host}, since)
+		if found.add(login); err != nil {
 			found.missed("the credential helper "+image.Quote(helper), err)
-		} else if !login.IsAnonymous() {
-			found.add(login)
 		}
 	}
 	found.add(config.keyring.match(repo)...)
@@ -200,12 +198,13 @@ func (f *Finder) askCloud(ctx context.Context, q cloudQuery) (Login, time.Durati
 
 func (f *Found) add(logins ...Login) {
 	for _, login := range logins {
-		if !slices.ContainsFunc(f.Logins, func(held Login) bool { return held.Fingerprint == login.Fingerprint }) {
+		if !login.IsAnonymous() && !slices.ContainsFunc(f.Logins, func(held Login) bool { return held.Fingerprint == login.Fingerprint }) {
 			f.Logins = append(f.Logins, login)
 		}
 	}
 }
 
 func (f *Found) missed(source string, err error) {
-	f.Notes, f.Incomplete = append(f.Notes, source+" could not be read: "+err.Error()), true
+	f.Notes = append(f.Notes, source+" could not be read: "+err.Error())
+	f.Incomplete = f.Incomplete || !errors.Is(err, errNoHelper)
 }

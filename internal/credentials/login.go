@@ -54,6 +54,9 @@ func rotatingLogin(origin string, auth authn.AuthConfig) Login {
 // IsAnonymous reports whether the login has no secret.
 func (l Login) IsAnonymous() bool { return l.auth == nil }
 
+// Rotates reports whether the secret expires while its identity lives on.
+func (l Login) Rotates() bool { return string(l.Identity) != string(l.Fingerprint) }
+
 // Auth reveals the secret.
 func (l Login) Auth() authn.AuthConfig {
 	if l.IsAnonymous() {

@@ -36,26 +36,37 @@ type memo[K comparable, V any] struct {
 type reading[V any] struct {
 	value V
 	err   error
+	// standsIn is set if value is the last good copy, from before err.
+	standsIn bool
+}
+
+// result hides err behind an old copy until a registry has refused that.
+func (r reading[V]) result(refused bool) (V, error) {
+	if r.standsIn && !refused {
+		return r.value, nil
+	}
+	return r.value, r.err
 }
 
 func newMemo[K comparable, V any](now func() time.Time, timeout, rest time.Duration, read func(context.Context, K) (V, time.Duration, error)) *memo[K, V] {
 	return &memo[K, V]{readings: cache.New[K, reading[V]](maxRemembered, now), now: now, read: read, timeout: timeout, rest: rest}
 }
 
-// get reads again what has expired or was read before since. If ctx has already
-// ended, it gives only what needs no reading.
+// get reads again what has expired or was read before since, the time of a refusal.
+// If ctx has already ended, it gives only what needs no reading. An error may come
+// with an old copy.
 func (m *memo[K, V]) get(ctx context.Context, key K, since time.Time) (V, error) {
 	old, held := m.readings.Stale(key)
-	now := m.now()
+	now, refused := m.now(), !since.IsZero()
 	outdated := func(e cache.Entry[reading[V]]) bool { return e.At.Before(since) && now.Sub(e.At) >= m.rest }
 	switch {
 	case held && now.Before(old.Expires) && !outdated(old):
-		return old.Value.value, old.Value.err
+		return old.Value.result(refused)
 	case ctx.Err() != nil:
 		return *new(V), errNoAnswer
 	}
 	m.readings.RemoveIf(key, outdated)
-	if held = held && old.Value.err == nil; held {
+	if held = held && (old.Value.err == nil || old.Value.standsIn); held && !refused {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, oldCopyPatience)
 		defer cancel()
@@ -68,20 +79,15 @@ func (m *memo[K, V]) get(ctx context.Context, key K, since time.Time) (V, error)
 		case err == nil:
 			m.account(old.Value.value, value)
 			return reading[V]{value: value}, ttl, nil
-		case held:
-			return old.Value, retryAfter, nil
 		case ctx.Err() != nil:
 			err = errNoAnswer
 		}
-		return reading[V]{err: err}, retryAfter, nil
+		return reading[V]{value: old.Value.value, err: err, standsIn: held}, retryAfter, nil
 	})
-	switch {
-	case err == nil:
-		return entry.Value.value, entry.Value.err
-	case held:
-		return old.Value.value, nil
+	if err != nil {
+		entry.Value = reading[V]{value: old.Value.value, err: errNoAnswer, standsIn: held}
 	}
-	return *new(V), errNoAnswer
+	return entry.Value.result(refused)
 }
 
 // account starts afresh once the values may take too much memory. It does not hear

@@ -93,7 +93,12 @@ func TestTheNextSecretIsTriedAfterAnyError(t *testing.T) {
 			_, given, _ := req.BasicAuth()
 			return given == "old horse" && registrytest.Status(status)(w, req)
 		})
-		f.Admit(f.pod("old", "new")).MustRun(t, f.pinned)
+		pod := f.pod("old", "new")
+		for _, name := range []string{"b", "c", "d"} {
+			f.registry.Push("app:" + name)
+			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: name, Image: f.registry.Image("app:" + name)})
+		}
+		f.Admit(pod).MustRun(t, f.pinned)
 	}
 }
 

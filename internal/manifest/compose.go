@@ -20,6 +20,8 @@ var composeKeys = []string{"services", "version", "name", "include", "networks",
 // readCompose reports whether n is a Compose file. A chart's values can have
 // services too, so it takes either the name or only Compose's keys.
 func (t *tree) readCompose(n *yaml.Node, fileName string) bool {
+	t.inCompose = true
+	defer func() { t.inCompose = false }()
 	foreign := slices.ContainsFunc(t.members(n, 0), func(m member) bool {
 		return !slices.Contains(composeKeys, strings.ToLower(m.key)) && !strings.HasPrefix(m.key, "x-")
 	})

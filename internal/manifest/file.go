@@ -107,7 +107,7 @@ type Parser struct {
 
 var (
 	// mayBeManifest spares the parser most other YAML and JSON.
-	mayBeManifest = regexp.MustCompile(`(?i)\b(?:(?:apiVersion|services)["']?\s*:|kind["']?\s*:\s*["']?(?:Pod|Deployment|Replica|StatefulSet|DaemonSet|Job|CronJob))`)
+	mayBeManifest = regexp.MustCompile(`(?i)\b(?:(?:apiVersion|services)["']?\s*:|kind["']?\s*:\s*["']?(?-i:Pod(?:Template)?|Deployment|Replica(?:Set|tionController)|StatefulSet|DaemonSet|(?:Cron)?Job)\b)`)
 	templateStart = regexp.MustCompile(`\{\{|\{%`)
 	variable      = regexp.MustCompile(`\$|\{\{|\{%`)
 )

@@ -197,6 +197,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{"x.yaml", pod + "    image: a:1\n", "x.yaml:5: containers must be a list"},
 		{"x.yaml", pod + "  - a:1\n", "x.yaml:5: each of containers must be a mapping"},
 		{"x.yaml", pod + "  - image: {name: a}\n", "x.yaml:5: the image of"},
+		{"x.yaml", pod + "  - image: !reset a:latest\n", "x.yaml:5: the image of"},
 		{"x.yaml", pod + "  - image: a:1\n" + pod, "x.yaml:6: the key apiVersion is given twice; is a --- missing?"},
 		{"x.yaml", strings.Replace(pod, "Pod", "Pods", 1) + "  - image: a:1", `x.yaml:1: Kubernetes has no kind "Pods"`},
 		{"x.yaml", "kind: Pod\nspec: {}", "x.yaml:1: this Pod has no apiVersion"},
@@ -210,6 +211,15 @@ func TestMistakesNameTheirLine(t *testing.T) {
 	} {
 		if _, _, err := pin(t.Context(), newPinner(t, ""), c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%.60q: got %v, want %s", c[1], err, c[2])
+		}
+	}
+}
+
+func TestAFoldersOtherFilesArePassedOver(t *testing.T) {
+	for kind, isManifest := range map[string]bool{"jobs": false, "job": false, "Podcast": false, "Job": true} {
+		_, err := manifest.Parser{}.Parse("settings.json", []byte(`{ // a comment`+"\n"+`"kind": "`+kind+`"}`), false)
+		if (err != nil) != isManifest {
+			t.Errorf("%s: got %v", kind, err)
 		}
 	}
 }

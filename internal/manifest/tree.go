@@ -21,7 +21,8 @@ type tree struct {
 	file *File
 	err  error
 	// steps bounds what aliases can expand a small file to.
-	steps int
+	steps     int
+	inCompose bool
 }
 
 // readDocuments reports whether any of them is of a known format.
@@ -60,7 +61,7 @@ func (t *tree) resolve(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		return t.resolve(n.Alias)
 	}
-	if n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" || n.Tag == composeReset {
+	if n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" || t.inCompose && n.Tag == composeReset {
 		return nil
 	}
 	return n

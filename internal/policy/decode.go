@@ -50,7 +50,13 @@ func (e *placeError) Error() string {
 func (d *decoder) decode(node *yaml.Node, into reflect.Value, key string) error {
 	line := node.Line
 	node = unalias(node)
+	if hasOwnTag(node) {
+		return &placeError{line, key, fmt.Errorf(`YAML takes %s for a type; nothing in a policy is negated with "!"`, image.Quote(node.Tag))}
+	}
 	if isNull(node) {
+		if into.Kind() == reflect.Pointer && into.Type().Elem().Kind() == reflect.Slice {
+			return &placeError{line, key, errors.New("the list has no items; write [] for none, or remove the key to keep the top-level list")}
+		}
 		// A list whose items are all commented out is not an absent list, which
 		// in an exception would mean everything.
 		if into.Kind() == reflect.Slice && into.IsNil() {
@@ -80,6 +86,10 @@ func unalias(node *yaml.Node) *yaml.Node {
 }
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
+
+func hasOwnTag(node *yaml.Node) bool {
+	return strings.HasPrefix(node.Tag, "!") && !strings.HasPrefix(node.Tag, "!!")
+}
 
 func (d *decoder) count(node *yaml.Node) error {
 	if d.values += 1 + len(node.Value)/bytesPerValue; d.values > maxValues {
@@ -190,7 +200,7 @@ func splitCommas(item *yaml.Node) []*yaml.Node {
 	if isNull(item) {
 		return nil
 	}
-	if item.Kind != yaml.ScalarNode {
+	if item.Kind != yaml.ScalarNode || hasOwnTag(item) {
 		return []*yaml.Node{item}
 	}
 	var parts []*yaml.Node

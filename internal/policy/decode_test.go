@@ -55,6 +55,9 @@ var mistakes = []struct{ text, want string }{
 	{"namespaces:\n- actions: Warn", "line 2: namespaces[0]: match must list at least one namespace"},
 	{"namespaces:\n- match: dev\n  actions: []", "line 3: namespaces[0].actions: list at least one of Deny, Warn and Audit"},
 	{"namespaces:\n- match:\n  - a\n  - dev-.*", `line 4: namespaces[0].match[1]: a namespace has no "." or "_"; these are globs, such as dev-*, not regular expressions`},
+	{"namespaces:\n- match:\n  - '*'\n  - !prod\n", `line 4: namespaces[0].match[1]: YAML takes "!prod" for a type; nothing in a policy is negated with "!"`},
+	{"namespaces:\n- match: prod\n  allow:\n  # - a.io",
+		"line 3: namespaces[0].allow: the list has no items; write [] for none, or remove the key to keep the top-level list"},
 	{`breakGlass: {namespaces: "[Z-a]"}`, `line 1: breakGlass.namespaces[0]: "[z-a]"` + globHint},
 
 	{"exceptions:\n- {images: a.io, effect: Skip}", "line 2: exceptions[0]: name is missing; records cite it"},

@@ -142,7 +142,7 @@ func (c *Client) Lookup(ctx context.Context, t Target, login credentials.Login, 
 	return Manifest{}, failed.Problem
 }
 
-// Struggling reports whether the last lookups at an endpoint timed out or failed.
+// Struggling reports whether the last lookups at an endpoint got no response at all.
 func (c *Client) Struggling(e Endpoint) bool { return c.gates.struggling(e) }
 
 func (c *Client) lookup(ctx context.Context, t Target, login credentials.Login) (Manifest, error) {

@@ -166,5 +166,9 @@ func (gs *gates) struggling(e Endpoint) bool {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
 	g, ok := gs.hosts.Peek(e)
-	return ok && gs.strikesOf(g) >= timeoutStrikes
+	if !ok || gs.strikesOf(g) < timeoutStrikes {
+		return false
+	}
+	_, answered := errors.AsType[*statusError](g.last.cause)
+	return !answered
 }

@@ -61,7 +61,8 @@ func (r *Resolver) visit(ctx context.Context, s stop, q Query) Answer {
 	}
 	reason := telling.Problem.Reason
 	switch {
-	case s.Incomplete && (reason == image.Unauthorized || reason == image.NotFound): // some registries hide what a login does not open
+	case s.Incomplete && reason == image.Unauthorized,
+		s.Incomplete && reason == image.NotFound && s.Logins[0].IsAnonymous(): // some registries hide what is private
 		reason = image.Unavailable
 	case reason != image.Unauthorized || len(notes) == 0:
 		return telling
@@ -117,7 +118,10 @@ func (r *Resolver) attempt(ctx context.Context, s stop, login credentials.Login,
 				return held.Value, ttl, nil
 			}
 			r.refusals.Put(refusalKey, refusal{problem, began}, min(RefusalTTL, ttl))
-			r.answers.RemoveIf(key, func(held cache.Entry[registry.Manifest]) bool { return !held.At.After(began) })
+			// An expired token says nothing about its identity until it has been renewed.
+			if !login.Rotates() || problem.Reason != image.Unauthorized {
+				r.answers.RemoveIf(key, func(held cache.Entry[registry.Manifest]) bool { return !held.At.After(began) })
+			}
 		}
 		return registry.Manifest{}, 0, problem
 	}

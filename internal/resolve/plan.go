@@ -93,8 +93,10 @@ func (p plan) notes() []string {
 	return notes
 }
 
+// sameLogins includes the sources that could not be asked.
 func (p plan) sameLogins(other plan) bool {
 	return slices.EqualFunc(p, other, func(a, b stop) bool {
-		return slices.EqualFunc(a.Logins, b.Logins, func(a, b credentials.Login) bool { return a.Fingerprint == b.Fingerprint })
+		return a.Incomplete == b.Incomplete &&
+			slices.EqualFunc(a.Logins, b.Logins, func(a, b credentials.Login) bool { return a.Fingerprint == b.Fingerprint })
 	})
 }

@@ -31,7 +31,7 @@ const (
 	// patience is how long to wait for a registry when there is another way: a
 	// stale answer or the next mirror.
 	patience = 2 * time.Second
-	// littlePatience is for a registry whose last lookups have already failed.
+	// littlePatience is for a registry whose last lookups got no response.
 	littlePatience = 250 * time.Millisecond
 )
 
