@@ -56,13 +56,13 @@ func (m *Manager) readConfigs(ctx context.Context) (webhookConfigs, error) {
 
 func (cs webhookConfigs) allExist() bool { return !slices.Contains(cs, nil) }
 
-// published is the first usable bundle, ready to be added to.
+// published is the first usable bundle.
 func (cs webhookConfigs) published() []byte {
 	for _, c := range cs {
 		if c != nil && len(c.Webhooks) > 0 {
 			bundle := c.Webhooks[0].ClientConfig.CABundle
 			if _, err := Pool(bundle); err == nil {
-				return slices.Concat(bytes.TrimSpace(bundle), []byte("\n"))
+				return bundle
 			}
 		}
 	}

@@ -95,10 +95,18 @@ func (m material) advance(names []string, asked Rotation, settled bool, now time
 	}
 	for _, key := range []string{signerKey, nextKey} {
 		if ca := next.pair(key).Cert; !bytes.Contains(next[bundleKey], ca) {
-			next[bundleKey] = slices.Concat(next[bundleKey], ca)
+			next[bundleKey] = appendPEM(next[bundleKey], ca)
 		}
 	}
 	return next, nil
+}
+
+// appendPEM starts block on a line of its own, which a bundle written by others may not leave.
+func appendPEM(bundle, block []byte) []byte {
+	if bundle = bytes.TrimSpace(bundle); len(bundle) == 0 {
+		return block
+	}
+	return slices.Concat(bundle, []byte("\n"), block)
 }
 
 // withNamesOf keeps old names, or during an upgrade that changes them the old
