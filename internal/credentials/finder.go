@@ -101,7 +101,8 @@ func (k *Keychain) Find(ctx context.Context, repo Repo, since time.Time) Found {
 	for _, name := range k.clouds {
 		if cloud := k.finder.options.Clouds[name]; cloud != nil && cloud.Serves(repo.Host) {
 			login, err := k.finder.clouds.get(ctx, cloudQuery{name, repo.Host}, since)
-			if found.add(login); err != nil {
+			found.add(login)
+			if err != nil {
 				found.missed("pinner's "+string(name)+" identity", err)
 			}
 		}
@@ -175,7 +176,8 @@ func (k *Keychain) findInDockerConfig(ctx context.Context, repo Repo, since time
 	}
 	if helper := config.helperFor(repo.Host); helper != "" {
 		login, err := f.helpers.get(ctx, helperQuery{helper, repo.Host}, since)
-		if found.add(login); err != nil {
+		found.add(login)
+		if err != nil {
 			found.missed("the credential helper "+image.Quote(helper), err)
 		}
 	}

@@ -66,7 +66,9 @@ func (m *memo[K, V]) get(ctx context.Context, key K, since time.Time) (V, error)
 		return *new(V), errNoAnswer
 	}
 	m.readings.RemoveIf(key, outdated)
-	if held = held && (old.Value.err == nil || old.Value.standsIn); held && !refused {
+	hasCopy := held && (old.Value.err == nil || old.Value.standsIn)
+	failed := func(err error) reading[V] { return reading[V]{value: old.Value.value, err: err, standsIn: hasCopy} }
+	if hasCopy && !refused {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, oldCopyPatience)
 		defer cancel()
@@ -82,10 +84,10 @@ func (m *memo[K, V]) get(ctx context.Context, key K, since time.Time) (V, error)
 		case ctx.Err() != nil:
 			err = errNoAnswer
 		}
-		return reading[V]{value: old.Value.value, err: err, standsIn: held}, retryAfter, nil
+		return failed(err), retryAfter, nil
 	})
 	if err != nil {
-		entry.Value = reading[V]{value: old.Value.value, err: errNoAnswer, standsIn: held}
+		return failed(errNoAnswer).result(refused)
 	}
 	return entry.Value.result(refused)
 }
