@@ -34,9 +34,11 @@ bench:
 soak:
 	go test -tags e2e -count=1 -timeout 20m -run TestSoak -v ./test/e2e -soak 10m
 
+# golangci-lint caches findings by content but keeps their absolute paths. With a shared cache, a second
+# checkout gets the first one's paths, which the exclusions do not match; so each checkout has its own.
 lint:
 	go vet -tags e2e ./...
-	golangci-lint run
+	GOLANGCI_LINT_CACHE='$(HOME)/.cache/pinner/lint$(CURDIR)' golangci-lint run
 	go mod tidy -diff
 
 tools:
