@@ -107,10 +107,18 @@ type Parser struct {
 
 var (
 	// mayBeManifest spares the parser most other YAML and JSON.
-	mayBeManifest = regexp.MustCompile(`(?i)\b(?:(?:apiVersion|services)["']?\s*:|kind["']?\s*:\s*["']?(?-i:Pod(?:Template)?|Deployment|Replica(?:Set|tionController)|StatefulSet|DaemonSet|(?:Cron)?Job)\b)`)
+	mayBeManifest = regexp.MustCompile(`(?i)\b(?:(?:apiVersion|services)["']?\s*:|kind["']?\s*:\s*["']?(?-i:` + anyKind() + `)\b)`)
 	templateStart = regexp.MustCompile(`\{\{|\{%`)
 	variable      = regexp.MustCompile(`\$|\{\{|\{%`)
 )
+
+func anyKind() string {
+	var names []string
+	for _, kind := range workload.Kinds() {
+		names = append(names, string(kind))
+	}
+	return strings.Join(names, "|")
+}
 
 // Parse reads a file. One that was met in a folder, not named, is passed over if
 // it is of no known format.
