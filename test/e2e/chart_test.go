@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -198,6 +199,33 @@ func TestRotationAndUpgradeFailNoPod(t *testing.T) {
 		t.Error("the new replicas served nothing")
 	}
 	t.Log(stop(), "pods")
+}
+
+func TestAnEmptiedSecretLosesNoCA(t *testing.T) {
+	r := newRelease(t)
+	r.Helm(r.values).OK(t)
+	r.start(t)
+	first := r.awaitServing(t, nil)
+	empty := func() {
+		r.Kubectl("-n", rig.OwnNamespace, "patch", "secret/pinner-tls", "--type=merge", "-p", `{"data":null}`).OK(t)
+	}
+
+	empty()
+	rig.Eventually(t, func() error {
+		if !maps.EqualFunc(r.secret(t), first, bytes.Equal) {
+			return errors.New("the running replicas have not written the Secret back")
+		}
+		return nil
+	})
+
+	// With these gone, the old CA is left in the webhook configurations alone.
+	for _, replica := range r.replicas {
+		replica.Kill()
+	}
+	empty()
+	r.start(t)
+	second := r.awaitServing(t, first["tls.crt"])
+	equal(t, "bundle", string(second["ca.crt"]), string(first["signer.crt"])+string(second["signer.crt"]))
 }
 
 func TestTheChartTakesGivenSecrets(t *testing.T) {
