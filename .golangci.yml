@@ -40,71 +40,58 @@ linters:
     depguard:
       rules:
         only-the-server-knows-gin:
-          files: ["!**/internal/server/**"]
+          files: ["!**/internal/service/server/**"]
           deny:
             - pkg: github.com/gin-gonic/gin
-        # The layers, from the bottom up. Each rule keeps one layer from the packages below it.
-        00-leaves:
-          files: ["**/internal/{image,cache,atomicfile,logqueue,textfile,version}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner}]
+        resolving-knows-no-pods:
+          files: ["**/internal/{registry,resolve}/**", "!$test"]
+          deny: [{pkg: pinner.dev/pinner/internal/cluster/workload}, {pkg: pinner.dev/pinner/internal/cluster/inventory}]
+        # The layers, from the bottom up. Each rule keeps one layer from the folders below it.
+        01-verdict:
+          files: ["**/internal/{image,cache}/**", "!$test"]
+          deny: [{pkg: pinner.dev/pinner/internal/verdict}]
         02-policy:
-          files: ["**/internal/verdict/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/policy}, {pkg: pinner.dev/pinner/internal/workload}]
-        03-kube:
-          files: ["**/internal/{verdict,policy,workload}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/kube}]
-        04-credentials:
-          files: ["**/internal/{verdict,policy,workload,kube}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/namespace}, {pkg: pinner.dev/pinner/internal/credentials}, {pkg: pinner.dev/pinner/internal/certs}, {pkg: pinner.dev/pinner/internal/reload}]
+          files: ["**/internal/{image,cache,verdict}/**", "!$test"]
+          deny: [{pkg: pinner.dev/pinner/internal/policy}]
+        03-record:
+          files: ["**/internal/{image,cache,verdict,policy}/**", "!$test"]
+          deny: [{pkg: pinner.dev/pinner/internal/record}]
+        04-cluster:
+          files: ["**/internal/{image,cache,verdict,policy,record}/**", "!$test"]
+          deny: [{pkg: pinner.dev/pinner/internal/cluster}]
         05-registry:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload}/**", "!$test"]
+          files: ["**/internal/{image,cache,verdict,policy,record,cluster}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/registry}]
         06-resolve:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload,registry}/**", "!$test"]
+          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/resolve}]
-        06b-lock:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload,registry,resolve}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/lock}]
-        07-revision:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload,registry,resolve,lock}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/running}, {pkg: pinner.dev/pinner/internal/revision}]
-        07b-verify:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload,registry,resolve,lock,running,revision}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/verify}]
-        08-lookup:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload,registry,resolve,lock,running,revision,verify}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/lookup}]
+        07-source:
+          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve}/**", "!$test"]
+          deny: [{pkg: pinner.dev/pinner/internal/source}]
+        08-trust:
+          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source}/**", "!$test"]
+          deny: [{pkg: pinner.dev/pinner/internal/trust}]
         09-judge:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload,registry,resolve,lock,running,revision,verify,lookup}/**", "!$test"]
+          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source,trust}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/judge}]
-        10-core:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload,registry,resolve,lock,running,revision,verify,lookup,judge}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/core}]
-        11-mutate:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload,registry,resolve,lock,running,revision,verify,lookup,judge,core}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/mutate}, {pkg: pinner.dev/pinner/internal/validate}, {pkg: pinner.dev/pinner/internal/api}, {pkg: pinner.dev/pinner/internal/sweep}]
-        12-scan:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload,registry,resolve,lock,running,revision,verify,lookup,judge,core,mutate,validate,api,sweep}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/scan}, {pkg: pinner.dev/pinner/internal/manifest}, {pkg: pinner.dev/pinner/internal/backstop}]
-        13-report:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload,registry,resolve,lock,running,revision,verify,lookup,judge,core,mutate,validate,api,sweep,scan,manifest,backstop}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/report}, {pkg: pinner.dev/pinner/internal/record}]
-        14-server:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload,registry,resolve,lock,running,revision,verify,lookup,judge,core,mutate,validate,api,sweep,scan,manifest,backstop,report,record}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/server}]
-        15-service:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload,registry,resolve,lock,running,revision,verify,lookup,judge,core,mutate,validate,api,sweep,scan,manifest,backstop,report,record,server}/**", "!$test"]
+        10-mutate:
+          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source,trust,judge}/**", "!$test"]
+          deny: [{pkg: pinner.dev/pinner/internal/mutate}, {pkg: pinner.dev/pinner/internal/validate}]
+        11-files:
+          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source,trust,judge,mutate,validate}/**", "!$test"]
+          deny: [{pkg: pinner.dev/pinner/internal/files}]
+        12-audit:
+          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source,trust,judge,mutate,validate,files}/**", "!$test"]
+          deny: [{pkg: pinner.dev/pinner/internal/audit}]
+        13-watch:
+          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source,trust,judge,mutate,validate,files,audit}/**", "!$test"]
+          deny: [{pkg: pinner.dev/pinner/internal/watch}]
+        14-service:
+          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source,trust,judge,mutate,validate,files,audit,watch}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/service}]
-        16-demo:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload,registry,resolve,lock,running,revision,verify,lookup,judge,core,mutate,validate,api,sweep,scan,manifest,backstop,report,record,server,service}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/demo}]
-        17-testing:
-          files: ["**/internal/{verdict,policy,workload,kube,namespace,credentials,certs,reload,registry,resolve,lock,running,revision,verify,lookup,judge,core,mutate,validate,api,sweep,scan,manifest,backstop,report,record,server,service,demo}/**", "!$test"]
+        15-testing:
+          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source,trust,judge,mutate,validate,files,audit,watch,service}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/testing}]
-        resolving-knows-no-pods:
-          files: ["**/internal/credentials/**", "**/internal/registry/**", "**/internal/resolve/**", "!$test"]
-          deny:
-            - {pkg: pinner.dev/pinner/internal/workload}
   exclusions:
     rules:
       - path: _test\.go|^test/|^internal/testing/

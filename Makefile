@@ -3,7 +3,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
-STAMP := pinner.dev/pinner/internal/version
+STAMP := pinner.dev/pinner/internal/record/version
 # The tags leave out code that pinner never runs. gRPC's trace page alone keeps 14 MB from being dropped.
 BUILD := CGO_ENABLED=0 go build -trimpath -tags nomsgpack,grpcnotrace -ldflags '-s -w -X $(STAMP).release=$(VERSION) -X $(STAMP).commit=$(COMMIT)'
 

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
-	"pinner.dev/pinner/internal/backstop"
+	"pinner.dev/pinner/internal/validate/backstop"
 )
 
 const yamlFormat format = "yaml"

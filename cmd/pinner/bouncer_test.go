@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"pinner.dev/pinner/internal/certs"
+	"pinner.dev/pinner/internal/service/certs"
 	"pinner.dev/pinner/internal/testing/servicetest"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/certs"
-	"pinner.dev/pinner/internal/report"
+	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/service/certs"
 )
 
 func newCerts() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"pinner.dev/pinner/internal/certs"
+	"pinner.dev/pinner/internal/service/certs"
 	"pinner.dev/pinner/internal/testing/servicetest"
 )
 

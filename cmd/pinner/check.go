@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/manifest"
-	"pinner.dev/pinner/internal/report"
+	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/files"
 )
 
 const sarifFormat format = "sarif"
@@ -31,7 +31,7 @@ func newCheck() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		checker := manifest.Checker{Core: c, Policy: in.policy, Offline: *offline, Progress: progress(cmd)}
+		checker := files.Checker{Core: c, Policy: in.policy, Offline: *offline, Progress: progress(cmd)}
 		result := checker.Check(cmd.Context(), in.files, in.unread)
 		if err := cmd.Context().Err(); err != nil {
 			return err

@@ -10,8 +10,8 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"pinner.dev/pinner/internal/files"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/manifest"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
 )
@@ -76,7 +76,7 @@ func TestCheckJudgesEachKindAsTheWebhookDoes(t *testing.T) {
 		"requireDigest: true\nrequiredLabels: [team]\nrewrites: [{from: 'nginx:latest', to: %q}]\nnamespaces: [{match: [dev], actions: [Warn]}]", r.Image("app:1")))
 	summary := func(flags ...string) []string {
 		got := execute(t, append([]string{"check", "--config", config, "-o", "json", "."}, flags...)...)
-		var report manifest.Report
+		var report files.Report
 		if err := json.Unmarshal([]byte(got.Stdout), &report); err != nil || got.Code != 1 {
 			t.Fatal(got, err)
 		}
@@ -137,9 +137,9 @@ func TestFindingsOnOneLineKeepTheOrderOfTheFile(t *testing.T) {
 		want = append(want, fmt.Sprint("a.test/app", i))
 	}
 	list := `{"apiVersion":"v1","kind":"List","items":[` + strings.Join(items, ",") + `]}`
-	checked := decodeJSON[manifest.Report](t, withInput(t, list, "check", "--offline", "-o", "json", "-").Stdout)
-	planned := decodeJSON[manifest.Plan](t, withInput(t, list, "pin", "--diff", "-o", "json", "-").Stdout)
-	for command, findings := range map[string][]manifest.Finding{"check": checked.Findings, "pin": planned.Failures} {
+	checked := decodeJSON[files.Report](t, withInput(t, list, "check", "--offline", "-o", "json", "-").Stdout)
+	planned := decodeJSON[files.Plan](t, withInput(t, list, "pin", "--diff", "-o", "json", "-").Stdout)
+	for command, findings := range map[string][]files.Finding{"check": checked.Findings, "pin": planned.Failures} {
 		var got []string
 		for _, f := range findings {
 			got = append(got, f.Image)

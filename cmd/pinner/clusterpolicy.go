@@ -11,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/kube"
 	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/report"
 )
 
 // defaultConfigMap is that of a release named pinner, as the manual installs it.

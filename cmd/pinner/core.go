@@ -10,15 +10,15 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"pinner.dev/pinner/internal/core"
-	"pinner.dev/pinner/internal/credentials"
-	"pinner.dev/pinner/internal/credentials/cloud"
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/namespace"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge"
-	"pinner.dev/pinner/internal/kube"
-	"pinner.dev/pinner/internal/namespace"
+	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/registry"
+	"pinner.dev/pinner/internal/registry/credentials"
+	"pinner.dev/pinner/internal/registry/credentials/cloud"
 )
 
 // cliCacheSize holds every image of a run, whatever the policy gives the server.

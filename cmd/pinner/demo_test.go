@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"pinner.dev/pinner/internal/demo"
+	"pinner.dev/pinner/internal/service/demo"
 )
 
 func TestDemoShowsEightThings(t *testing.T) {

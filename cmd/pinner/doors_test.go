@@ -19,13 +19,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"pinner.dev/pinner/internal/api"
+	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/files"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/kube"
-	"pinner.dev/pinner/internal/manifest"
 	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/scan"
 	"pinner.dev/pinner/internal/service"
+	"pinner.dev/pinner/internal/service/api"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
 )
@@ -224,7 +224,7 @@ func (d doors) templates(cases []doorCase) string {
 	return d.folder(cases, func(c doorCase) servicetest.Object { return c.deployment() })
 }
 
-func reasonsByCase(findings []manifest.Finding) map[string]image.Reason {
+func reasonsByCase(findings []files.Finding) map[string]image.Reason {
 	reasons := map[string]image.Reason{}
 	for _, f := range findings {
 		reasons[strings.TrimSuffix(filepath.Base(f.File), ".json")] = f.Reason
@@ -233,13 +233,13 @@ func reasonsByCase(findings []manifest.Finding) map[string]image.Reason {
 }
 
 func (d doors) check(dir string) map[string]image.Reason {
-	return reasonsByCase(decodeJSON[manifest.Report](d.t, execute(d.t, "check", "--config", d.server.PolicyFile, "-o", "json", dir).Stdout).Findings)
+	return reasonsByCase(decodeJSON[files.Report](d.t, execute(d.t, "check", "--config", d.server.PolicyFile, "-o", "json", dir).Stdout).Findings)
 }
 
 // pin returns the failures, and the images of the other cases once they are pinned.
 func (d doors) pin(cases []doorCase, flags ...string) (map[string]image.Reason, map[string]string) {
-	run := func(dir string) manifest.Plan {
-		return decodeJSON[manifest.Plan](d.t, execute(d.t, append([]string{"pin", "-o", "json", dir}, flags...)...).Stdout)
+	run := func(dir string) files.Plan {
+		return decodeJSON[files.Plan](d.t, execute(d.t, append([]string{"pin", "-o", "json", dir}, flags...)...).Stdout)
 	}
 	failures := reasonsByCase(run(d.templates(cases)).Failures)
 	good := slices.DeleteFunc(slices.Clone(cases), func(c doorCase) bool { return failures[c.name] != "" })
@@ -257,7 +257,7 @@ func (d doors) scan(cases []doorCase) map[string]image.Reason {
 	for _, c := range cases {
 		cluster.Put(kube.Resource{APIVersion: "apps/v1", Plural: "deployments"}, c.deployment())
 	}
-	result := decodeJSON[scan.Report](d.t, execute(d.t, "scan", "--config", d.server.PolicyFile, "--only", "denied", "-o", "json").Stdout)
+	result := decodeJSON[audit.Report](d.t, execute(d.t, "scan", "--config", d.server.PolicyFile, "--only", "denied", "-o", "json").Stdout)
 	reasons := map[string]image.Reason{}
 	for _, w := range result.Workloads {
 		reasons[w.Name] = w.Findings[0].Reason

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/manifest"
+	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/files"
 	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/report"
 )
 
 // fileMemoryTarget has Go collect sooner on a file at the size limit, where it would let the heap double.
@@ -36,8 +36,8 @@ func addFileFlags(cmd *cobra.Command) *fileFlags {
 // input is what the paths hold, and the policy to apply to it.
 type input struct {
 	policy *policy.Policy
-	parser manifest.Parser
-	files  []*manifest.File
+	parser files.Parser
+	files  []*files.File
 	unread []error
 }
 
@@ -50,8 +50,8 @@ func (f *fileFlags) read(cmd *cobra.Command, paths []string) (input, error) {
 	if err != nil {
 		return input{}, err
 	}
-	parser := manifest.Parser{ImagePaths: pol.ImagePaths, Namespace: strings.ToLower(strings.TrimSpace(f.namespace))}
-	if parser.Include, err = manifest.ParseExtras(f.include); err != nil {
+	parser := files.Parser{ImagePaths: pol.ImagePaths, Namespace: strings.ToLower(strings.TrimSpace(f.namespace))}
+	if parser.Include, err = files.ParseExtras(f.include); err != nil {
 		return input{}, fmt.Errorf("--include: %w", err)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
@@ -65,7 +65,7 @@ func (f *fileFlags) read(cmd *cobra.Command, paths []string) (input, error) {
 }
 
 // conclude prints what was skipped, and returns the status that this and the unread files call for.
-func (f *fileFlags) conclude(cmd *cobra.Command, in input, skipped []manifest.Skip) (status, error) {
+func (f *fileFlags) conclude(cmd *cobra.Command, in input, skipped []files.Skip) (status, error) {
 	var s status
 	if f.strict && len(skipped) > 0 {
 		s.code = exitFindings

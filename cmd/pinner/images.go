@@ -9,8 +9,8 @@ import (
 	"github.com/opencontainers/go-digest"
 	"github.com/spf13/cobra"
 
+	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/report"
 )
 
 const (

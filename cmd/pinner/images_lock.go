@@ -5,13 +5,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/lock"
-	"pinner.dev/pinner/internal/report"
-	"pinner.dev/pinner/internal/scan"
+	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/cluster/lock"
 )
 
 // exportLock prints a whole lock or nothing, since a pipe applies whatever it gets.
-func exportLock(cmd *cobra.Command, scanner *scan.Scanner, scope scan.Scope) error {
+func exportLock(cmd *cobra.Command, scanner *audit.Scanner, scope audit.Scope) error {
 	export, err := scanner.Export(cmd.Context(), scope)
 	if err != nil {
 		return adviseNamespace(err, scope)

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/atomicfile"
-	"pinner.dev/pinner/internal/core"
-	"pinner.dev/pinner/internal/lock"
-	"pinner.dev/pinner/internal/manifest"
-	"pinner.dev/pinner/internal/report"
+	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/cluster/lock"
+	"pinner.dev/pinner/internal/files"
+	"pinner.dev/pinner/internal/files/atomicfile"
+	"pinner.dev/pinner/internal/judge/core"
 )
 
 type lockCommand struct {
@@ -51,7 +51,7 @@ func (c *lockCommand) run(cmd *cobra.Command, paths []string) error {
 		return cmp.Or[error](err, exitFailure)
 	}
 	parts := core.New(c.files.policy.coreOptions(cmd.ErrOrStderr(), in.policy))
-	pinner := manifest.Pinner{Judge: parts.Judge, Subject: parts.Lookups.Node(in.policy.For("")), AnyTag: c.anyTag, Update: c.update}
+	pinner := files.Pinner{Judge: parts.Judge, Subject: parts.Lookups.Node(in.policy.For("")), AnyTag: c.anyTag, Update: c.update}
 	pinner.Subject.Progress = progress(cmd)
 	found := pinner.Lock(cmd.Context(), in.files, file.Entries)
 	if err := cmd.Context().Err(); err != nil {

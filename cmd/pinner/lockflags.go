@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/core"
-	"pinner.dev/pinner/internal/lock"
-	"pinner.dev/pinner/internal/textfile"
+	"pinner.dev/pinner/internal/cluster/lock"
+	"pinner.dev/pinner/internal/judge/core"
+	"pinner.dev/pinner/internal/policy/textfile"
 )
 
 const defaultLockFile = "pinner.lock"

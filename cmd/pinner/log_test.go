@@ -16,7 +16,7 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"pinner.dev/pinner/internal/logqueue"
+	"pinner.dev/pinner/internal/service/logqueue"
 	"pinner.dev/pinner/internal/testing/servicetest"
 )
 

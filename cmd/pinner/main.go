@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/logqueue"
-	"pinner.dev/pinner/internal/report"
-	"pinner.dev/pinner/internal/version"
+	"pinner.dev/pinner/internal/record/version"
+	"pinner.dev/pinner/internal/service/logqueue"
 )
 
 // exitCode is an error whose cause has already been printed.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/api"
+	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/files"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/manifest"
 	"pinner.dev/pinner/internal/registry"
-	"pinner.dev/pinner/internal/report"
+	"pinner.dev/pinner/internal/service/api"
 )
 
 type pinFlags struct {
@@ -45,7 +45,7 @@ kustomize. If any image fails, nothing is written.`,
 }
 
 func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
-	isFilter := slices.Contains(paths, manifest.Stdin)
+	isFilter := slices.Contains(paths, files.Stdin)
 	switch {
 	case isFilter && len(paths) > 1:
 		return errors.New("give - alone, or only files and folders")
@@ -87,20 +87,20 @@ func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
 	return cmp.Or(err, status.err())
 }
 
-func (f *pinFlags) plan(cmd *cobra.Command, in input) (manifest.Plan, error) {
+func (f *pinFlags) plan(cmd *cobra.Command, in input) (files.Plan, error) {
 	c, err := f.files.policy.newCore(cmd, in.policy, f.resolver.locks)
 	if err != nil {
-		return manifest.Plan{}, err
+		return files.Plan{}, err
 	}
-	pinner := manifest.Pinner{
+	pinner := files.Pinner{
 		Parser: in.parser, Judge: c.Judge, Subject: c.Lookups.Node(in.policy.For("")),
 		AnyTag: f.resolver.AnyTag, Update: f.update, KeepGoing: f.keepGoing,
 	}
 	if pinner.Only, err = image.ParsePatterns(f.only...); err != nil || f.only != nil && len(pinner.Only) == 0 {
-		return manifest.Plan{}, fmt.Errorf("--only: %w", cmp.Or(err, errors.New("give a pattern, such as ghcr.io/acme")))
+		return files.Plan{}, fmt.Errorf("--only: %w", cmp.Or(err, errors.New("give a pattern, such as ghcr.io/acme")))
 	}
 	if pinner.Subject.Platform, err = registry.ParsePlatform(f.resolver.Platform); err != nil {
-		return manifest.Plan{}, err
+		return files.Plan{}, err
 	}
 	if f.resolver.server != "" {
 		return f.planThroughServer(cmd, pinner, in)
@@ -111,10 +111,10 @@ func (f *pinFlags) plan(cmd *cobra.Command, in input) (manifest.Plan, error) {
 
 // planThroughServer takes the exceptions, rewrites and break-glass from --config,
 // or else from the server's policy.
-func (f *pinFlags) planThroughServer(cmd *cobra.Command, pinner manifest.Pinner, in input) (manifest.Plan, error) {
+func (f *pinFlags) planThroughServer(cmd *cobra.Command, pinner files.Pinner, in input) (files.Plan, error) {
 	client, err := f.resolver.client(cmd)
 	if err != nil {
-		return manifest.Plan{}, err
+		return files.Plan{}, err
 	}
 	file := in.policy.File
 	if !f.files.policy.given() {
@@ -123,7 +123,7 @@ func (f *pinFlags) planThroughServer(cmd *cobra.Command, pinner manifest.Pinner,
 		case errors.Is(err, api.ErrNoPolicy):
 			cmd.PrintErrf("warning: %v; its exceptions and rewrites are not applied\n", err)
 		case err != nil:
-			return manifest.Plan{}, err
+			return files.Plan{}, err
 		default:
 			file = served
 		}
@@ -139,7 +139,7 @@ func (f *pinFlags) planThroughServer(cmd *cobra.Command, pinner manifest.Pinner,
 	return plan, cmp.Or(remote.Err(), err)
 }
 
-func filter(w io.Writer, plan manifest.Plan, input *manifest.File) error {
+func filter(w io.Writer, plan files.Plan, input *files.File) error {
 	output, err := plan.Output(input)
 	if err == nil {
 		_, err = w.Write(output)
@@ -147,7 +147,7 @@ func filter(w io.Writer, plan manifest.Plan, input *manifest.File) error {
 	return err
 }
 
-func (f *pinFlags) print(w io.Writer, plan manifest.Plan) error {
+func (f *pinFlags) print(w io.Writer, plan files.Plan) error {
 	switch {
 	case f.output.format == jsonFormat:
 		return report.JSON(w, plan)

@@ -18,8 +18,8 @@ import (
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/time/rate"
 
+	"pinner.dev/pinner/internal/files"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/manifest"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/service"
 	"pinner.dev/pinner/internal/testing/registrytest"
@@ -107,11 +107,11 @@ app/variable.yaml:6: skipped: the image "app:${TAG}" has a variable
 
 	moved := r.Pinned("app:1")
 	equal(t, "again", execute(t, "pin", "--config", config, "--exit-code", "app"), outcome{Stderr: skipped + "pinned 0 images in 0 files\n"})
-	var plan manifest.Plan
+	var plan files.Plan
 	if err := json.Unmarshal([]byte(execute(t, "pin", "--config", config, "--update", "-o", "json", "real.yaml").Stdout), &plan); err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "--update", plan.Pinned, []manifest.Pinned{{Position: manifest.Position{File: "real.yaml", Line: 6}, Image: pinned, Pinned: moved}})
+	equal(t, "--update", plan.Pinned, []files.Pinned{{Position: files.Position{File: "real.yaml", Line: 6}, Image: pinned, Pinned: moved}})
 	equal(t, "the updated file", contentOf(t, "real.yaml"), podManifest(moved))
 }
 

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/core"
+	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/report"
 )
 
 func newPolicy() *cobra.Command {

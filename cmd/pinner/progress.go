@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"pinner.dev/pinner/internal/scan"
+	"pinner.dev/pinner/internal/audit"
 )
 
 // statusLine is one line of a terminal, which is written over and over.
@@ -42,15 +42,15 @@ func (l *statusLine) clear() {
 }
 
 // scanProgress shows the steps of a scan on one line, if standard error is a terminal.
-func scanProgress(cmd *cobra.Command) scan.Observer {
+func scanProgress(cmd *cobra.Command) audit.Observer {
 	const stride = 100 // a list has no total, and can have 100,000 objects
 	line := newStatusLine(cmd)
 	if line == nil {
 		return nil
 	}
-	return func(p scan.Progress) {
+	return func(p audit.Progress) {
 		switch {
-		case p == scan.Progress{}:
+		case p == audit.Progress{}:
 			line.clear()
 		case p.Total > 0:
 			line.show(fmt.Sprintf("%d of %d %s", p.Done, p.Total, p.What))

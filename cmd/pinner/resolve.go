@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/api"
+	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/report"
+	"pinner.dev/pinner/internal/service/api"
 )
 
 func newResolve() *cobra.Command {

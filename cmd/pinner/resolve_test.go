@@ -11,8 +11,8 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"pinner.dev/pinner/internal/api"
 	"pinner.dev/pinner/internal/service"
+	"pinner.dev/pinner/internal/service/api"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
 )

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/api"
-	"pinner.dev/pinner/internal/certs"
-	"pinner.dev/pinner/internal/server"
-	"pinner.dev/pinner/internal/textfile"
+	"pinner.dev/pinner/internal/policy/textfile"
+	"pinner.dev/pinner/internal/service/api"
+	"pinner.dev/pinner/internal/service/certs"
+	"pinner.dev/pinner/internal/service/server"
 )
 
 // resolverFlags choose between asking registries and asking a pinner.

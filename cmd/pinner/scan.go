@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"pinner.dev/pinner/internal/core"
+	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/audit/report/htmlpage"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/report"
-	"pinner.dev/pinner/internal/report/htmlpage"
-	"pinner.dev/pinner/internal/scan"
-	"pinner.dev/pinner/internal/version"
+	"pinner.dev/pinner/internal/judge/core"
+	"pinner.dev/pinner/internal/record/version"
 )
 
 const htmlFormat format = "html"
@@ -53,7 +53,7 @@ address is allowed.`,
 	output := addOutputFlag(cmd, textFormat, jsonFormat, htmlFormat)
 	publishFlags := addPublishFlags(cmd)
 	exitZero := cmd.Flags().Bool("exit-zero", false, "exit with 0 despite findings and failed lookups")
-	only := cmd.Flags().StringSlice("only", nil, fmt.Sprintf("report only these `findings`, of %v", scan.Kinds()))
+	only := cmd.Flags().StringSlice("only", nil, fmt.Sprintf("report only these `findings`, of %v", audit.Kinds()))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		scope, err := scopeFlags.scope(metav1.NamespaceSystem, cmp.Or(setting("PINNER_NAMESPACE"), "pinner-system"))
 		if err != nil {
@@ -85,7 +85,7 @@ address is allowed.`,
 	return cmd
 }
 
-func scanAndPrint(cmd *cobra.Command, scanner *scan.Scanner, scope scan.Scope, as format, cluster *clusterFlags) (*scan.Report, error) {
+func scanAndPrint(cmd *cobra.Command, scanner *audit.Scanner, scope audit.Scope, as format, cluster *clusterFlags) (*audit.Report, error) {
 	out := cmd.OutOrStdout()
 	if as == htmlFormat {
 		audit, err := scanner.Audit(cmd.Context(), scope)
@@ -104,7 +104,7 @@ func scanAndPrint(cmd *cobra.Command, scanner *scan.Scanner, scope scan.Scope, a
 	return result, report.ScanTable(out, result, scanner.Policy != nil)
 }
 
-func scanStatus(result *scan.Report, exitZero bool) error {
+func scanStatus(result *audit.Report, exitZero bool) error {
 	switch {
 	case !result.ReadCluster():
 		return exitFailure
@@ -118,8 +118,8 @@ func scanStatus(result *scan.Report, exitZero bool) error {
 	return nil
 }
 
-func newScanner(cmd *cobra.Command, policyFlags *policyFlags, clusterFlags *clusterFlags) (*scan.Scanner, error) {
-	scanner := &scan.Scanner{Observer: scanProgress(cmd)}
+func newScanner(cmd *cobra.Command, policyFlags *policyFlags, clusterFlags *clusterFlags) (*audit.Scanner, error) {
+	scanner := &audit.Scanner{Observer: scanProgress(cmd)}
 	var err error
 	if policyFlags.given() {
 		if scanner.Policy, err = policyFlags.load(cmd); err != nil {
@@ -131,7 +131,7 @@ func newScanner(cmd *cobra.Command, policyFlags *policyFlags, clusterFlags *clus
 	}
 	// The log would name every Secret that is closed to the caller, and the report
 	// names those that matter. Only a cloud's refusal is found nowhere else.
-	pol, logs := cmp.Or(scanner.Policy, scan.DefaultPolicy()), cmd.ErrOrStderr()
+	pol, logs := cmp.Or(scanner.Policy, audit.DefaultPolicy()), cmd.ErrOrStderr()
 	if len(pol.Credentials.Cloud) == 0 {
 		logs = io.Discard
 	}
@@ -142,12 +142,12 @@ func newScanner(cmd *cobra.Command, policyFlags *policyFlags, clusterFlags *clus
 	return scanner, nil
 }
 
-func findingKinds(typed []string) ([]scan.Kind, error) {
-	var kinds []scan.Kind
+func findingKinds(typed []string) ([]audit.Kind, error) {
+	var kinds []audit.Kind
 	for _, word := range typed {
-		kind := scan.Kind(strings.ToLower(strings.TrimSpace(word)))
-		if !slices.Contains(scan.Kinds(), kind) {
-			return nil, fmt.Errorf("--only: %s is not one of %v", image.Quote(word), scan.Kinds())
+		kind := audit.Kind(strings.ToLower(strings.TrimSpace(word)))
+		if !slices.Contains(audit.Kinds(), kind) {
+			return nil, fmt.Errorf("--only: %s is not one of %v", image.Quote(word), audit.Kinds())
 		}
 		kinds = append(kinds, kind)
 	}

@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"pinner.dev/pinner/internal/kube"
+	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/scan"
 )
 
 // clusterFlags are kubectl's. --server and --namespace count only if they are
@@ -109,17 +109,17 @@ func addScopeFlags(cmd *cobra.Command, cluster *clusterFlags, exemptUsage string
 	return f
 }
 
-func (f *scopeFlags) scope(alwaysExempt ...string) (scan.Scope, error) {
+func (f *scopeFlags) scope(alwaysExempt ...string) (audit.Scope, error) {
 	namespace, err := f.cluster.namespace()
 	if err != nil {
-		return scan.Scope{}, err
+		return audit.Scope{}, err
 	}
 	exempt, err := namespaceNames(slices.Concat(alwaysExempt, f.exempt))
-	return scan.Scope{Namespace: namespace, Selector: f.selector, Exempt: exempt, Offline: f.offline}, err
+	return audit.Scope{Namespace: namespace, Selector: f.selector, Exempt: exempt, Offline: f.offline}, err
 }
 
 // adviseNamespace tells a caller who may not read the whole cluster about -n.
-func adviseNamespace(err error, scope scan.Scope) error {
+func adviseNamespace(err error, scope audit.Scope) error {
 	if apierrors.IsForbidden(err) && scope.Namespace == "" {
 		return fmt.Errorf("%w; to scan one namespace, give -n", err)
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"pinner.dev/pinner/internal/lock"
+	"pinner.dev/pinner/internal/cluster/lock"
 )
 
 func TestScanCountsOffLockOnlyIfThereIsAnyOrItIsAskedFor(t *testing.T) {

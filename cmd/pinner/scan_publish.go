@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/audit/report/policyreport"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/report"
-	"pinner.dev/pinner/internal/report/policyreport"
-	"pinner.dev/pinner/internal/scan"
 )
 
 // publishFlags say whether a scan writes PolicyReports, and to which API.
@@ -35,7 +35,7 @@ func (f *publishFlags) apis() []policyreport.API {
 	return slices.DeleteFunc(policyreport.APIs(), func(api policyreport.API) bool { return group != "" && group != api.Group })
 }
 
-func (f *publishFlags) check(scope scan.Scope) error {
+func (f *publishFlags) check(scope audit.Scope) error {
 	switch {
 	case len(f.apis()) == 0:
 		return fmt.Errorf("--publish-group: %s is neither openreports.io nor wgpolicyk8s.io", image.Quote(f.group))
@@ -50,7 +50,7 @@ func (f *publishFlags) check(scope scan.Scope) error {
 }
 
 // publisher is nil without --publish. It looks for the CRD now, as a scan can take minutes.
-func (f *publishFlags) publisher(ctx context.Context, scanner *scan.Scanner) (*policyreport.Publisher, error) {
+func (f *publishFlags) publisher(ctx context.Context, scanner *audit.Scanner) (*policyreport.Publisher, error) {
 	if !f.enabled {
 		return nil, nil //nolint:nilnil // there is nothing to publish with, and nothing is wrong
 	}
@@ -62,7 +62,7 @@ func (f *publishFlags) publisher(ctx context.Context, scanner *scan.Scanner) (*p
 }
 
 // publish says what it did on standard error, which leaves standard output to the scan's format.
-func publish(cmd *cobra.Command, publisher *policyreport.Publisher, result *scan.Report) error {
+func publish(cmd *cobra.Command, publisher *policyreport.Publisher, result *audit.Report) error {
 	const mostNamed = 10
 	outcome, err := publisher.Publish(cmd.Context(), result, time.Now())
 	if err != nil {

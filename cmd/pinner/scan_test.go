@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"pinner.dev/pinner/internal/kube"
-	"pinner.dev/pinner/internal/scan"
+	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/testing/kubetest"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
@@ -105,7 +105,7 @@ func TestScanIsNotRedirectedByTheVariablesOfOtherCommands(t *testing.T) {
 	t.Setenv("PINNER_SERVER", other.URL)
 	t.Setenv("PINNER_NAMESPACE", "admission")
 	pods := func(args ...string) int {
-		var report scan.Report
+		var report audit.Report
 		got := execute(t, append([]string{"scan", "--offline", "-o", "json"}, args...)...)
 		if err := json.Unmarshal([]byte(got.Stdout), &report); err != nil {
 			t.Fatalf("%v: %+v", err, got)

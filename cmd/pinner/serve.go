@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"pinner.dev/pinner/internal/credentials"
-	"pinner.dev/pinner/internal/credentials/cloud"
-	"pinner.dev/pinner/internal/kube"
-	"pinner.dev/pinner/internal/logqueue"
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/registry/credentials"
+	"pinner.dev/pinner/internal/registry/credentials/cloud"
 	"pinner.dev/pinner/internal/service"
+	"pinner.dev/pinner/internal/service/logqueue"
 )
 
 type serveFlags struct {

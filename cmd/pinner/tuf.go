@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/textfile"
-	"pinner.dev/pinner/internal/verify/publicroot"
+	"pinner.dev/pinner/internal/policy/textfile"
+	"pinner.dev/pinner/internal/trust/publicroot"
 )
 
 // tufFlags say where the root for keyless signers comes from, if the policy has no trustedRoot.

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/api"
+	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/report"
+	"pinner.dev/pinner/internal/service/api"
 )
 
 func newVerify() *cobra.Command {

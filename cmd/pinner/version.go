@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/report"
-	"pinner.dev/pinner/internal/version"
+	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/record/version"
 )
 
 func newVersion() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"testing"
 
-	"pinner.dev/pinner/internal/version"
+	"pinner.dev/pinner/internal/record/version"
 )
 
 func TestVersion(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 	"context"
 
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/lookup"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/source"
 )
 
 // DeniedDigests is the Rule of the policy's deniedDigests.
@@ -22,7 +22,7 @@ func (DeniedDigests) Covers(rules *policy.Rules, _ image.Ref) bool {
 func (DeniedDigests) NeedsProof() bool { return false }
 
 // Peek implements Rule. Picking a platform's child is no way round a ban on its index.
-func (DeniedDigests) Peek(subject *lookup.Subject, _ image.Ref, answer *resolve.Answer) (Check, bool) {
+func (DeniedDigests) Peek(subject *source.Subject, _ image.Ref, answer *resolve.Answer) (Check, bool) {
 	ban := cmp.Or(subject.Rules.Policy.Denied(answer.Index), subject.Rules.Policy.Denied(answer.Digest))
 	if ban == nil {
 		return Check{}, true
@@ -35,7 +35,7 @@ func (DeniedDigests) Peek(subject *lookup.Subject, _ image.Ref, answer *resolve.
 }
 
 // Ask implements Rule.
-func (d DeniedDigests) Ask(_ context.Context, subject *lookup.Subject, ref image.Ref, answer *resolve.Answer) Check {
+func (d DeniedDigests) Ask(_ context.Context, subject *source.Subject, ref image.Ref, answer *resolve.Answer) Check {
 	check, _ := d.Peek(subject, ref, answer)
 	return check
 }

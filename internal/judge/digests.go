@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/lookup"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/source"
 )
 
 // Rule is one rule on digests. Peek and Ask get a reference that the rule covers,
@@ -20,9 +20,9 @@ type Rule interface {
 	// covers must be pinned, is refused if a lookup fails, and has no CheckOnly exception.
 	NeedsProof() bool
 	// Peek answers from memory, and reports false if the answer takes waiting.
-	Peek(subject *lookup.Subject, ref image.Ref, answer *resolve.Answer) (Check, bool)
+	Peek(subject *source.Subject, ref image.Ref, answer *resolve.Answer) (Check, bool)
 	// Ask answers by the time that ctx ends.
-	Ask(ctx context.Context, subject *lookup.Subject, ref image.Ref, answer *resolve.Answer) Check
+	Ask(ctx context.Context, subject *source.Subject, ref image.Ref, answer *resolve.Answer) Check
 }
 
 // Check is what rules make of a digest. Its fields are those of a Ruling.

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"time"
 
+	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/workload"
 )
 
 // applyExemptions is stage 1. It reads the image, and closes the ruling of one

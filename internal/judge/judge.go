@@ -6,15 +6,15 @@ import (
 	"time"
 
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/lookup"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
 )
 
 // Lookups gives an answer for each reference, in order.
 type Lookups interface {
-	All(ctx context.Context, subject *lookup.Subject, refs []image.Ref) []resolve.Answer
+	All(ctx context.Context, subject *source.Subject, refs []image.Ref) []resolve.Answer
 }
 
 // Judge is safe for concurrent use.
@@ -141,7 +141,7 @@ func (j *Judge) findDigests(ctx context.Context, req *Request, rulings []Ruling)
 			}
 		}
 	}
-	return lookup.Warnings(answers)
+	return source.Warnings(answers)
 }
 
 // pullPolicyNotes warns of tags that will be pinned although they are never pulled.

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/lookup"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/source"
 )
 
 // Locks is the Rule of the policy's requireLock. A digest passes if a lock lists it, or
@@ -20,7 +20,7 @@ func (Locks) Covers(rules *policy.Rules, _ image.Ref) bool { return rules.Requir
 func (Locks) NeedsProof() bool { return true }
 
 // Peek implements Rule. It refuses nothing, as a new lock may not have arrived.
-func (Locks) Peek(subject *lookup.Subject, ref image.Ref, answer *resolve.Answer) (Check, bool) {
+func (Locks) Peek(subject *source.Subject, ref image.Ref, answer *resolve.Answer) (Check, bool) {
 	if subject.Locks == nil {
 		return Check{Unchecked: "requireLock is applied only with --lock"}, true
 	}
@@ -33,7 +33,7 @@ func (Locks) Peek(subject *lookup.Subject, ref image.Ref, answer *resolve.Answer
 }
 
 // Ask implements Rule.
-func (Locks) Ask(ctx context.Context, subject *lookup.Subject, ref image.Ref, answer *resolve.Answer) Check {
+func (Locks) Ask(ctx context.Context, subject *source.Subject, ref image.Ref, answer *resolve.Answer) Check {
 	pinned := ref.Pin(answer.Digest)
 	held, err := subject.ReadLocks(ctx)
 	was, isKnown := subject.WasLocked(pinned)

@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/lookup"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/source"
 )
 
 // Namespaces knows the labels of namespaces.
@@ -21,7 +21,7 @@ var errNoLabels = errors.New("give --namespace-labels, or access to the cluster"
 
 // SettleRules gives a subject the rules that its namespace's labels select. If those cannot
 // be read it says why, and the subject keeps the strictest rules that could apply.
-func (j *Judge) SettleRules(ctx context.Context, subject *lookup.Subject) error {
+func (j *Judge) SettleRules(ctx context.Context, subject *source.Subject) error {
 	rules := subject.Rules
 	switch {
 	case !rules.NeedsLabels(), subject.Delegated:

@@ -3,10 +3,10 @@ package judge
 import (
 	"strings"
 
-	"pinner.dev/pinner/internal/lookup"
+	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
-	"pinner.dev/pinner/internal/workload"
 )
 
 // Form says where images stand, and so which parts of the table apply to them.
@@ -37,7 +37,7 @@ var (
 
 // Request is what a door knows about some images.
 type Request struct {
-	Subject lookup.Subject
+	Subject source.Subject
 	Form    Form
 	Images  []workload.Image
 	// OnlyChanged is set if Images leaves out those that an object already had.

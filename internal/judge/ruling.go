@@ -1,11 +1,11 @@
 package judge
 
 import (
+	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/verdict"
-	"pinner.dev/pinner/internal/workload"
 )
 
 // Stage is a stage of the table that can find a problem.

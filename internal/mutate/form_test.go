@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/testing/servicetest"
-	"pinner.dev/pinner/internal/workload"
 )
 
 func TestTheDigestFormDropsTagsAndNotesThem(t *testing.T) {

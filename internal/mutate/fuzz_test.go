@@ -9,14 +9,14 @@ import (
 	"testing"
 	"time"
 
-	"pinner.dev/pinner/internal/core"
+	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/lookup"
+	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/mutate"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/registry"
 	"pinner.dev/pinner/internal/resolve"
-	"pinner.dev/pinner/internal/workload"
+	"pinner.dev/pinner/internal/source"
 )
 
 // everyTag stands for registries that have every tag but "missing".
@@ -24,7 +24,7 @@ type everyTag struct{}
 
 func (everyTag) Struggling(registry.Endpoint) bool { return false }
 
-func (everyTag) All(_ context.Context, _ *lookup.Subject, refs []image.Ref) []resolve.Answer {
+func (everyTag) All(_ context.Context, _ *source.Subject, refs []image.Ref) []resolve.Answer {
 	answers := make([]resolve.Answer, len(refs))
 	for i, ref := range refs {
 		answers[i].Digest = cmp.Or(ref.Digest(), given)

@@ -6,12 +6,12 @@ package mutate
 import (
 	"context"
 
-	"pinner.dev/pinner/internal/core"
+	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge"
+	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/verdict"
-	"pinner.dev/pinner/internal/workload"
 )
 
 // Mutation is the answer to one request. Patch is nil if nothing changes.

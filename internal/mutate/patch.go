@@ -8,8 +8,8 @@ import (
 
 	"github.com/goccy/go-json/jsontext"
 
+	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/verdict"
-	"pinner.dev/pinner/internal/workload"
 )
 
 // note is an entry of an annotation that holds workload.Notes.

@@ -5,8 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/testing/servicetest"
-	"pinner.dev/pinner/internal/workload"
 )
 
 func TestUpdate(t *testing.T) {

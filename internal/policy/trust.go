@@ -18,7 +18,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/sigstore/sigstore/pkg/signature"
 
-	"pinner.dev/pinner/internal/textfile"
+	"pinner.dev/pinner/internal/policy/textfile"
 )
 
 // inlineOrFile is a key or a root, written inline or as the name of a file. It is always

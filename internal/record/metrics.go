@@ -14,8 +14,8 @@ import (
 
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record/version"
 	"pinner.dev/pinner/internal/verdict"
-	"pinner.dev/pinner/internal/version"
 )
 
 // maxHostLabels bounds the hosts that a pattern such as *.example.com can bring

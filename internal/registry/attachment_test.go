@@ -16,9 +16,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/opencontainers/go-digest"
 
-	"pinner.dev/pinner/internal/credentials"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/registry"
+	"pinner.dev/pinner/internal/registry/credentials"
 	"pinner.dev/pinner/internal/testing/registrytest"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/registry/credentials"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"pinner.dev/pinner/internal/cache"
-	"pinner.dev/pinner/internal/credentials"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/registry/credentials"
 )
 
 // DefaultTimeout bounds the requests of one lookup. It is what containerd allows,

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"pinner.dev/pinner/internal/credentials"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/registry/credentials"
 )
 
 // failure is a Problem with what it means for the gate.

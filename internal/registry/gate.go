@@ -9,8 +9,8 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"pinner.dev/pinner/internal/credentials"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/registry/credentials"
 )
 
 // slowAfter is when a lookup counts as overdue.

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/registry/credentials"
 )
 
 // lab is a gate with no network behind it. Its tests run in a synctest bubble.

@@ -11,7 +11,7 @@ import (
 
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/textfile"
+	"pinner.dev/pinner/internal/policy/textfile"
 )
 
 // caFileTTL is how soon a changed caFile takes effect.

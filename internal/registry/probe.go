@@ -7,7 +7,7 @@ import (
 	"net/netip"
 	"time"
 
-	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/registry/credentials"
 )
 
 // hostInfo is what a registry's /v2/ reveals, for all its repositories.

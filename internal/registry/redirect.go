@@ -5,8 +5,8 @@ import (
 	"net/url"
 	"regexp"
 
-	"pinner.dev/pinner/internal/credentials"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/registry/credentials"
 )
 
 // RedirectOf returns the repository at another host that has refused a lookup which

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"slices"
 
-	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/registry/credentials"
 )
 
 // maxChallenges bounds the ways in which one request is authenticated.

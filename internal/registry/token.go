@@ -15,8 +15,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"pinner.dev/pinner/internal/cache"
-	"pinner.dev/pinner/internal/credentials"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/registry/credentials"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"pinner.dev/pinner/internal/credentials"
 	"pinner.dev/pinner/internal/registry"
+	"pinner.dev/pinner/internal/registry/credentials"
 )
 
 // plan is the places to ask, in order. It has at least one.

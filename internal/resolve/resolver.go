@@ -9,10 +9,10 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"pinner.dev/pinner/internal/cache"
-	"pinner.dev/pinner/internal/credentials"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/registry"
+	"pinner.dev/pinner/internal/registry/credentials"
 	"pinner.dev/pinner/internal/verdict"
 )
 

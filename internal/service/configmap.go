@@ -13,7 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"pinner.dev/pinner/internal/kube"
+	"pinner.dev/pinner/internal/cluster/kube"
 )
 
 // mountedPolicy follows the ConfigMap that the policy file is mounted from. A kubelet

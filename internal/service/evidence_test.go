@@ -10,8 +10,8 @@ import (
 	"pinner.dev/pinner/internal/testing/servicetest"
 	"pinner.dev/pinner/internal/testing/sigstoretest"
 	"pinner.dev/pinner/internal/testing/tuftest"
-	"pinner.dev/pinner/internal/verify/evidence"
-	"pinner.dev/pinner/internal/verify/publicroot"
+	"pinner.dev/pinner/internal/trust/evidence"
+	"pinner.dev/pinner/internal/trust/publicroot"
 )
 
 func TestMetricsShowTheEvidenceAndThePublicRoot(t *testing.T) {

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"pinner.dev/pinner/internal/core"
+	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/reload"
-	"pinner.dev/pinner/internal/server"
+	"pinner.dev/pinner/internal/service/reload"
+	"pinner.dev/pinner/internal/service/server"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"pinner.dev/pinner/internal/certs"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/service"
+	"pinner.dev/pinner/internal/service/certs"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
 )

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"pinner.dev/pinner/internal/server"
+	"pinner.dev/pinner/internal/service/server"
 )
 
 // Port is one of a Service's listeners, named as its flag is.

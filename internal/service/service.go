@@ -13,19 +13,19 @@ import (
 	"sync/atomic"
 	"time"
 
-	"pinner.dev/pinner/internal/certs"
-	"pinner.dev/pinner/internal/core"
-	"pinner.dev/pinner/internal/credentials"
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/namespace"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge"
-	"pinner.dev/pinner/internal/kube"
-	"pinner.dev/pinner/internal/namespace"
+	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/record"
 	"pinner.dev/pinner/internal/registry"
-	"pinner.dev/pinner/internal/server"
-	"pinner.dev/pinner/internal/sweep"
-	"pinner.dev/pinner/internal/verify/publicroot"
+	"pinner.dev/pinner/internal/registry/credentials"
+	"pinner.dev/pinner/internal/service/certs"
+	"pinner.dev/pinner/internal/service/server"
+	"pinner.dev/pinner/internal/trust/publicroot"
+	"pinner.dev/pinner/internal/watch"
 )
 
 const (
@@ -216,8 +216,8 @@ func (s *Service) prepareSignatures(ctx context.Context) {
 	})
 }
 
-func (s *Service) sweeper() *sweep.Sweeper {
-	return &sweep.Sweeper{Core: s.core, Cluster: s.options.Cluster, Policy: s.policy.Load, Exempt: s.options.Exempt, Log: s.options.Log}
+func (s *Service) sweeper() *watch.Sweeper {
+	return &watch.Sweeper{Core: s.core, Cluster: s.options.Cluster, Policy: s.policy.Load, Exempt: s.options.Exempt, Log: s.options.Log}
 }
 
 func (s *Service) readsSecrets() bool { return s.options.Cluster != nil && s.options.PullSecrets }

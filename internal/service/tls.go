@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"os"
 
-	"pinner.dev/pinner/internal/certs"
-	"pinner.dev/pinner/internal/server"
+	"pinner.dev/pinner/internal/service/certs"
+	"pinner.dev/pinner/internal/service/server"
 )
 
 func (s *Service) manageCertificate(ctx context.Context) error {

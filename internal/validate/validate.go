@@ -7,11 +7,11 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"pinner.dev/pinner/internal/core"
+	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/judge"
+	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/verdict"
-	"pinner.dev/pinner/internal/workload"
 )
 
 // Review judges the images that an admission request sets.

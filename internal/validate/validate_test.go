@@ -8,9 +8,9 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/testing/servicetest"
-	"pinner.dev/pinner/internal/workload"
 )
 
 // Each image also meets the rows below its own, so the table shows precedence.

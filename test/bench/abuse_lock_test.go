@@ -10,9 +10,9 @@ import (
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/sync/errgroup"
 
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/kube"
-	"pinner.dev/pinner/internal/lock"
 	"pinner.dev/pinner/test/rig"
 )
 

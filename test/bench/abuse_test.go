@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/server"
+	"pinner.dev/pinner/internal/service/server"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/test/rig"
 )

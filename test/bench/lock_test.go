@@ -10,8 +10,8 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/lock"
 	"pinner.dev/pinner/internal/testing/servicetest"
 	"pinner.dev/pinner/test/rig"
 )

@@ -15,10 +15,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
+	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/kube"
 	"pinner.dev/pinner/internal/resolve"
-	"pinner.dev/pinner/internal/revision"
+	"pinner.dev/pinner/internal/source/revision"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
 	"pinner.dev/pinner/internal/verdict"

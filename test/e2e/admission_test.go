@@ -13,7 +13,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"pinner.dev/pinner/internal/api"
+	"pinner.dev/pinner/internal/service/api"
 	"pinner.dev/pinner/test/rig"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"pinner.dev/pinner/internal/backstop"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/validate/backstop"
 	"pinner.dev/pinner/test/rig"
 )
 

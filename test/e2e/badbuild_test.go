@@ -14,8 +14,8 @@ import (
 	"github.com/opencontainers/go-digest"
 	corev1 "k8s.io/api/core/v1"
 
-	"pinner.dev/pinner/internal/kube"
-	"pinner.dev/pinner/internal/scan"
+	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/test/rig"
 )
 
@@ -23,7 +23,7 @@ import (
 func (f *fleet) usesOf(t *testing.T, d digest.Digest) string {
 	t.Helper()
 	out := rig.CLI(t, "images", "--digest", d.String(), "-o", "json", "--kubeconfig", f.Kubeconfig, "--config", f.replicas[0].PolicyFile).OK(t)
-	var list scan.ImageList
+	var list audit.ImageList
 	rig.Must(t, json.Unmarshal([]byte(out), &list))
 	var rows []string
 	for _, use := range list.Images {

@@ -16,9 +16,9 @@ import (
 	"syscall"
 	"testing"
 
-	"pinner.dev/pinner/internal/certs"
-	"pinner.dev/pinner/internal/kube"
-	"pinner.dev/pinner/internal/revision"
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/service/certs"
+	"pinner.dev/pinner/internal/source/revision"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/test/rig"
 )

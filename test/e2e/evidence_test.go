@@ -17,11 +17,11 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/kube"
 	"pinner.dev/pinner/internal/testing/servicetest"
 	"pinner.dev/pinner/internal/testing/sigstoretest"
-	"pinner.dev/pinner/internal/verify/evidence"
+	"pinner.dev/pinner/internal/trust/evidence"
 	"pinner.dev/pinner/test/rig"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"pinner.dev/pinner/internal/kube"
-	"pinner.dev/pinner/internal/revision"
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/source/revision"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/test/rig"
 )

@@ -9,8 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"pinner.dev/pinner/internal/kube"
-	"pinner.dev/pinner/internal/revision"
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/source/revision"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/test/rig"
 )

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"pinner.dev/pinner/internal/manifest"
+	"pinner.dev/pinner/internal/files"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
 	"pinner.dev/pinner/test/rig"
@@ -105,7 +105,7 @@ func TestKustomizeBuildsWhatWasCheckedAndPinned(t *testing.T) {
 			for _, overlay := range overlayNames {
 				path := filepath.Join(dir, overlay)
 				original[path] = builtImages(t, path)
-				var report manifest.Report
+				var report files.Report
 				rig.Must(t, json.Unmarshal([]byte(rig.CLI(t, "check", "--config", denyAll, "-o", "json", path).Stdout), &report))
 				var checked []string
 				for _, finding := range report.Findings {

@@ -14,7 +14,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	corev1 "k8s.io/api/core/v1"
 
-	"pinner.dev/pinner/internal/lock"
+	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/sigstoretest"
 	"pinner.dev/pinner/test/rig"

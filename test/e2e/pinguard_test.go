@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"pinner.dev/pinner/internal/revision"
+	"pinner.dev/pinner/internal/source/revision"
 	"pinner.dev/pinner/test/rig"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"pinner.dev/pinner/internal/scan"
+	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/test/rig"
 )
 
@@ -18,7 +18,7 @@ import (
 func scanned(t *testing.T, code int, args ...string) string {
 	t.Helper()
 	out := rig.CLI(t, append([]string{"scan", "-o", "json"}, args...)...)
-	var report scan.Report
+	var report audit.Report
 	if err := json.Unmarshal([]byte(out.Stdout), &report); err != nil || out.Code != code || out.Stderr != "" {
 		t.Fatalf("want exit %d and a report, got %s", code, out)
 	}

@@ -13,9 +13,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"pinner.dev/pinner/internal/certs"
-	"pinner.dev/pinner/internal/kube"
-	"pinner.dev/pinner/internal/revision"
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/service/certs"
+	"pinner.dev/pinner/internal/source/revision"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/sigstoretest"
 	"pinner.dev/pinner/test/rig"

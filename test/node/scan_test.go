@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"pinner.dev/pinner/internal/scan"
+	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/test/rig"
 )
 
@@ -95,7 +95,7 @@ func (l *lab) drift(t *testing.T) string {
 	t.Helper()
 	policy := rig.WriteFile(t, t.TempDir(), "policy.yaml", rig.Allow(l.registry.Host, l.registry.CAFile))
 	out := rig.CLI(t, "scan", "-o", "json", "--kubeconfig", l.Kubeconfig, "--config", policy)
-	var report scan.Report
+	var report audit.Report
 	// The unpinned pods make the status 1. With anything unchecked, it would be 2.
 	if err := json.Unmarshal([]byte(out.Stdout), &report); err != nil || out.Code != 1 {
 		t.Fatalf("want exit 1 and a report, got %s", out)
@@ -107,7 +107,7 @@ func (l *lab) drift(t *testing.T) string {
 			if pinned {
 				image += "@digest"
 			}
-			if f.Kind != scan.Unpinned {
+			if f.Kind != audit.Unpinned {
 				lines = append(lines, fmt.Sprint(w.Name, " ", image, " ", f.Kind))
 			}
 		}

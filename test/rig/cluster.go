@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"pinner.dev/pinner/internal/kube"
+	"pinner.dev/pinner/internal/cluster/kube"
 )
 
 // Namespace is where Kubectl works unless told otherwise.

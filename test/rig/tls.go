@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"pinner.dev/pinner/internal/certs"
+	"pinner.dev/pinner/internal/service/certs"
 )
 
 // Certs is a folder that "pinner certs" has filled for 127.0.0.1.

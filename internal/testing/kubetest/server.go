@@ -20,7 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"pinner.dev/pinner/internal/kube"
+	"pinner.dev/pinner/internal/cluster/kube"
 )
 
 // Server answers GET for single objects and for lists, and accepts every POST. It

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"pinner.dev/pinner/internal/kube"
+	"pinner.dev/pinner/internal/cluster/kube"
 )
 
 // Keep has the Server store what is written to a resource, and refuse a write over a

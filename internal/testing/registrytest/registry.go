@@ -22,7 +22,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/opencontainers/go-digest"
 
-	"pinner.dev/pinner/internal/certs"
+	"pinner.dev/pinner/internal/service/certs"
 )
 
 // Counts are the requests that have arrived, intercepted ones too.

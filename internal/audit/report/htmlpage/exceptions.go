@@ -1,0 +1,93 @@
+package htmlpage
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/policy"
+)
+
+const (
+	// soonDays is how long before its end an exception is pointed out.
+	soonDays = 30
+	// namedUsers is how many workloads an exception names. The inventory has them all.
+	namedUsers = 3
+)
+
+var effects = map[policy.Effect]string{policy.CheckOnly: "needs no digest", policy.Skip: "is not judged at all"}
+
+func (p *page) exceptions() *node {
+	s := section("exceptions", "Exceptions")
+	users := map[string][]audit.ID{}
+	var brokenGlass []*node
+	for i, img := range p.Images { // those of one workload are adjacent
+		if held := users[img.Exception]; img.Exception != "" && (len(held) == 0 || held[len(held)-1] != img.ID) {
+			users[img.Exception] = append(held, img.ID)
+		}
+		if img.BreakGlass != "" && (i == 0 || p.Images[i-1].ID != img.ID || p.Images[i-1].BreakGlass != img.BreakGlass) {
+			brokenGlass = append(brokenGlass, el("tr", workloadCell(img.ID), say("td", img.BreakGlass)))
+		}
+	}
+	var rows []*node
+	if p.Policy != nil {
+		for _, e := range p.Policy.Exceptions {
+			rows = append(rows, el("tr",
+				el("td", say("b", e.Name)),
+				el("td", text(string(e.Effect)), say("small", effects[e.Effect])),
+				el("td", say("code", listOr(e.Images, "any image")), say("small", "in "+listOr(e.Namespaces, "any namespace"))),
+				expiryCell(&e, p.Time), usersCell(users[e.Name]),
+			))
+		}
+	}
+	if len(rows) == 0 {
+		s.add(say("p.none", "The policy has none."))
+	} else {
+		s.add(table("exceptions", []string{"Name", "Effect", "Covers", "Expires", "In use by"}, rows))
+	}
+	if len(brokenGlass) > 0 {
+		s.add(el("div.block",
+			say("h3", "Break-glass"),
+			say("p.lead", "These workloads bypass the policy with an annotation, as their namespace allows. That has no expiry."),
+			foldedTable("glass", []string{"Workload", "Reason given"}, brokenGlass, listRows),
+		))
+	}
+	return s
+}
+
+func expiryCell(e *policy.Exception, now time.Time) *node {
+	cell := el("td", say("div", e.Expires.String()))
+	switch {
+	case e.Expires.String() == "":
+		return cell.add(say("span.badge.mild", "never"))
+	case e.Expired(now):
+		return cell.add(say("span.badge", "expired"), say("small", "no longer applies"))
+	case e.Expired(now.AddDate(0, 0, soonDays)):
+		return cell.add(say("span.badge.mild", "within "+count(soonDays, "day")))
+	}
+	return cell
+}
+
+func usersCell(users []audit.ID) *node {
+	cell := el("td", text(count(len(users), "workload")))
+	for _, id := range users[:min(len(users), namedUsers)] {
+		cell.add(say("small", id.String()))
+	}
+	if len(users) > namedUsers {
+		cell.add(say("small", "and "+number(len(users)-namedUsers)+" more in the inventory"))
+	}
+	return cell
+}
+
+// listOr joins items with commas, and gives otherwise for none.
+func listOr[S ~[]E, E any](items S, otherwise string) string {
+	if len(items) == 0 {
+		return otherwise
+	}
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = fmt.Sprint(item)
+	}
+	return strings.Join(words, ", ")
+}

@@ -1,0 +1,104 @@
+package report
+
+import (
+	"bufio"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"pinner.dev/pinner/internal/audit"
+)
+
+// ImagesTable writes a row for each image, then what was not checked, then a summary.
+func ImagesTable(w io.Writer, list *audit.ImageList) error {
+	out := bufio.NewWriter(w) // keeps the first error for Flush
+	if len(list.Images) > 0 {
+		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+		_, _ = io.WriteString(table, "NAMESPACE\tWORKLOAD\tCONTAINER\tIMAGE\tDIGEST\tPODS\n")
+		for _, use := range list.Images {
+			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\n",
+				cell(use.Namespace), cell(use.Kind+"/"+use.Name), cell(use.Container), cell(use.Image), cell(string(use.Digest)), use.Pods)
+		}
+		_ = table.Flush()
+		_ = out.WriteByte('\n')
+	}
+	_, _ = out.WriteString(describeGaps(list.Unchecked) + describeImages(list))
+	return out.Flush()
+}
+
+func describeImages(list *audit.ImageList) string {
+	workloads := map[audit.ID]bool{}
+	idle := 0
+	for _, use := range list.Images {
+		workloads[use.ID] = true
+		if use.Pods == 0 {
+			idle++
+		}
+	}
+	text := fmt.Sprintf("Found %s of %s in %s.\n",
+		Count(len(list.Images), "image"), Count(len(workloads), "workload"), Place(list.Scope))
+	if idle > 0 {
+		text += "A row with 0 pods is a pin or a template, which a new pod or a rollback would use.\n"
+	}
+	if list.Scope.Offline && len(list.Digests) > 0 {
+		text += "No registry was asked, so no index was searched for children.\n"
+	}
+	return text
+}
+
+// ImagesCSV writes a header and a record for each image. It leaves what was not
+// checked to Gaps.
+func ImagesCSV(w io.Writer, list *audit.ImageList) error {
+	records := [][]string{{"namespace", "kind", "name", "container", "image", "digest", "pods"}}
+	for _, use := range list.Images {
+		records = append(records, []string{
+			csvText(use.Namespace), csvText(use.Kind), csvText(use.Name), csvText(use.Container), csvText(use.Image), string(use.Digest), strconv.Itoa(use.Pods),
+		})
+	}
+	return csv.NewWriter(w).WriteAll(records)
+}
+
+// Gaps writes what was not checked, and nothing if everything was.
+func Gaps(w io.Writer, gaps []audit.Gap) error {
+	_, err := io.WriteString(w, describeGaps(gaps))
+	return err
+}
+
+// ExportNotes writes what a lock leaves out, and what stands in its way. Digests are whole.
+func ExportNotes(w io.Writer, export *audit.Export) error {
+	_, err := io.WriteString(w, listGaps("Left out:\n", export.LeftOut)+listGaps("Cannot be locked:\n", export.Obstacles))
+	return err
+}
+
+func listGaps(heading string, gaps []audit.Gap) string {
+	if len(gaps) == 0 {
+		return ""
+	}
+	var text strings.Builder
+	text.WriteString(heading)
+	for _, gap := range gaps {
+		line := gap.Message
+		if gap.Resource == "" {
+			line = gap.Workload.String() + ", " + gap.Container + ": " + gap.Image + ": " + line
+		}
+		text.WriteString("  " + oneLine.Replace(Printable(line)) + "\n")
+	}
+	return text.String()
+}
+
+// Place names the namespaces and labels of a scope.
+func Place(scope audit.Scope) string { return describePlace(scope) + describeSelector(scope) }
+
+// csvText escapes control characters, and puts an apostrophe before what a
+// spreadsheet would take for a formula. In many locales a semicolon starts a new
+// cell, so it is escaped too; no valid name has one.
+func csvText(text string) string {
+	text = strings.ReplaceAll(oneLine.Replace(Printable(text)), ";", `\x3b`)
+	if strings.IndexAny(strings.TrimSpace(text), "=+-@") == 0 {
+		return "'" + text
+	}
+	return text
+}

@@ -1,0 +1,113 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"pinner.dev/pinner/internal/audit"
+)
+
+// ScanTable writes a row for each finding, then what was not checked, then a summary.
+func ScanTable(w io.Writer, result *audit.Report, policyGiven bool) error {
+	out := bufio.NewWriter(w) // keeps the first error for Flush
+	if len(result.Workloads) > 0 {
+		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+		_, _ = io.WriteString(table, "NAMESPACE\tWORKLOAD\tFINDING\tPODS\tCONTAINER\tIMAGE\tDETAIL\n")
+		for _, w := range result.Workloads {
+			for _, f := range w.Findings {
+				_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%d/%d\t%s\t%s\t%s\n",
+					cell(w.Namespace), cell(w.Kind+"/"+w.Name), f.Kind, f.Pods, w.Pods, cell(f.Container), cell(f.Image), cell(f.Message))
+			}
+		}
+		_ = table.Flush()
+		_ = out.WriteByte('\n')
+	}
+	_, _ = out.WriteString(describeGaps(result.Unchecked) + describeScope(result, policyGiven) + describeCounts(result))
+	return out.Flush()
+}
+
+// describeGaps gives each cause once, since one registry can fail every workload.
+func describeGaps(gaps []audit.Gap) string {
+	const mostNamed = 3
+	if len(gaps) == 0 {
+		return ""
+	}
+	var causes []string
+	places := map[string][]string{}
+	for _, gap := range gaps {
+		held, seen := places[gap.Message]
+		if !seen {
+			causes = append(causes, gap.Message)
+		}
+		if gap.Resource == "" {
+			held = append(held, gap.Workload.String()+", "+gap.Container+": "+gap.Image)
+		}
+		places[gap.Message] = held
+	}
+	var text strings.Builder
+	text.WriteString("Not checked:\n")
+	for _, cause := range causes {
+		text.WriteString("  " + cell(cause) + "\n")
+		for i, place := range places[cause] {
+			if i == mostNamed {
+				fmt.Fprintf(&text, "    and %d more, which -o json lists\n", len(places[cause])-i)
+				break
+			}
+			text.WriteString("    " + cell(place) + "\n")
+		}
+	}
+	return text.String() + "\n"
+}
+
+func describeScope(result *audit.Report, policyGiven bool) string {
+	scope := result.Scope
+	where := describePlace(scope)
+	if slices.Contains(scope.Exempt, scope.Namespace) {
+		where += " (exempt, so nothing is denied)"
+	}
+	where += describeSelector(scope)
+	against := "the default policy"
+	if policyGiven {
+		against = "policy " + string(result.PolicyRevision)
+	}
+	if scope.Offline {
+		against += ", asking no registry"
+	}
+	return fmt.Sprintf("Scanned %s and %s in %s, against %s.\n", Count(result.Summary.Workloads, "workload"), Count(result.Summary.Pods, "pod"), where, against)
+}
+
+func describePlace(scope audit.Scope) string {
+	switch {
+	case scope.Namespace != "":
+		return "namespace " + scope.Namespace
+	case len(scope.Exempt) > 0:
+		return "all namespaces but " + strings.Join(scope.Exempt, ", ")
+	}
+	return "all namespaces"
+}
+
+func describeSelector(scope audit.Scope) string {
+	if scope.Selector == "" {
+		return ""
+	}
+	return ", with labels " + cell(scope.Selector)
+}
+
+func describeCounts(result *audit.Report) string {
+	var counts []string
+	for _, kind := range audit.Kinds() {
+		switch only := result.Scope.Only; {
+		case len(only) > 0 && !slices.Contains(only, kind):
+		case len(only) == 0 && kind == audit.OffLock && result.Summary.OffLock == 0:
+		case !result.Scope.LooksFor(kind):
+			counts = append(counts, string(kind)+" not checked")
+		default:
+			counts = append(counts, fmt.Sprint(result.Summary.Count(kind), " ", kind))
+		}
+	}
+	return "Workloads: " + strings.Join(counts, ", ") + ".\n"
+}

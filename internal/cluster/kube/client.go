@@ -1,0 +1,146 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"pinner.dev/pinner/internal/record/version"
+)
+
+// ErrNoCluster means that there is neither a kubeconfig nor a service account.
+var ErrNoCluster = errors.New("no cluster access")
+
+// Resource names a collection.
+type Resource struct{ APIVersion, Plural string }
+
+// Built-in resources that several packages use.
+var (
+	Secrets         = Resource{"v1", "secrets"}
+	ServiceAccounts = Resource{"v1", "serviceaccounts"}
+	Pods            = Resource{"v1", "pods"}
+	Events          = Resource{"v1", "events"}
+)
+
+// Client is safe for concurrent use.
+type Client struct{ rest *rest.RESTClient }
+
+// Connect uses the given kubeconfig, or else the pod's service account. It never
+// looks in ~/.kube: a server must not borrow the rights of whoever starts it.
+func Connect(kubeconfig string) (*Client, error) {
+	if kubeconfig != "" {
+		loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(&clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}, &clientcmd.ConfigOverrides{})
+		config, err := loader.ClientConfig()
+		if err != nil {
+			return nil, fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
+		}
+		return New(config)
+	}
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoCluster, err)
+	}
+	return New(config)
+}
+
+// New returns a client with no rate limit of its own: a pod is waiting on most
+// calls, and the API server's priority and fairness protects it.
+func New(config *rest.Config) (*Client, error) {
+	scheme := runtime.NewScheme()
+	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"}) // to read errors
+	config = rest.CopyConfig(config)
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.QPS, config.UserAgent, config.WarningHandler = -1, version.UserAgent(), rest.NoWarnings{}
+	client, err := rest.UnversionedRESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("cluster access: %w", err)
+	}
+	return &Client{client}, nil
+}
+
+// at aims a request at a collection. An empty namespace stands for all, or none.
+func at(req *rest.Request, r Resource, namespace string) *rest.Request {
+	root := "/api/"
+	if strings.Contains(r.APIVersion, "/") {
+		root = "/apis/"
+	}
+	return req.AbsPath(root+r.APIVersion).NamespaceIfScoped(namespace, namespace != "").Resource(r.Plural)
+}
+
+func do[T any](ctx context.Context, req *rest.Request) (*T, error) {
+	result := req.Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	body, _ := result.Raw()
+	object := new(T)
+	return object, json.Unmarshal(body, object)
+}
+
+func send[T, B any](ctx context.Context, req *rest.Request, body B) (*T, error) {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	return do[T](ctx, req.Body(data))
+}
+
+// Get reads one object.
+func Get[T any](ctx context.Context, c *Client, r Resource, namespace, name string) (*T, error) {
+	return do[T](ctx, at(c.rest.Get(), r, namespace).Name(name))
+}
+
+// Create returns the object as it was stored.
+func Create[T any](ctx context.Context, c *Client, r Resource, namespace string, object *T) (*T, error) {
+	return send[T](ctx, at(c.rest.Post(), r, namespace).SetHeader("Content-Type", runtime.ContentTypeJSON), object)
+}
+
+// Update replaces an object, unless it has changed since it was read.
+func Update[T any](ctx context.Context, c *Client, r Resource, namespace, name string, object *T) (*T, error) {
+	return send[T](ctx, at(c.rest.Put(), r, namespace).Name(name).SetHeader("Content-Type", runtime.ContentTypeJSON), object)
+}
+
+// Patch sends a patch of the given type.
+func Patch[P any](ctx context.Context, c *Client, r Resource, namespace, name string, kind types.PatchType, patch P, subresource ...string) error {
+	_, err := send[struct{}](ctx, at(c.rest.Patch(kind), r, namespace).Name(name).SubResource(subresource...), patch)
+	return err
+}
+
+// Delete removes one object.
+func (c *Client) Delete(ctx context.Context, r Resource, namespace, name string) error {
+	return at(c.rest.Delete(), r, namespace).Name(name).Do(ctx).Error()
+}
+
+// DeleteVersion removes an object, unless it has changed since that version was read.
+func (c *Client) DeleteVersion(ctx context.Context, r Resource, namespace, name, resourceVersion string) error {
+	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &resourceVersion}}
+	_, err := send[struct{}](ctx, at(c.rest.Delete(), r, namespace).Name(name).SetHeader("Content-Type", runtime.ContentTypeJSON), options)
+	return err
+}
+
+// Discover gives NotFound unless the API server serves a resource's group and
+// version. Every user may ask that.
+func (c *Client) Discover(ctx context.Context, r Resource) error {
+	return at(c.rest.Get(), Resource{APIVersion: r.APIVersion}, "").Do(ctx).Error()
+}
+
+// Secret reads a Secret.
+func (c *Client) Secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
+	return Get[corev1.Secret](ctx, c, Secrets, namespace, name)
+}
+
+// ServiceAccount reads a ServiceAccount.
+func (c *Client) ServiceAccount(ctx context.Context, namespace, name string) (*corev1.ServiceAccount, error) {
+	return Get[corev1.ServiceAccount](ctx, c, ServiceAccounts, namespace, name)
+}

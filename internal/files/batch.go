@@ -1,0 +1,111 @@
+package files
+
+import (
+	"context"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/judge"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+// use is one image of a file, and what the judge made of it.
+type use struct {
+	Image
+	// unit and index place the image among its file's.
+	unit, index int
+	ruling      *judge.Ruling
+	// exemption is set if the webhooks admit the image's object whatever it names.
+	exemption verdict.Exemption
+}
+
+// batch is the images that one question to the judge can cover.
+type batch struct {
+	unit *Unit
+	uses []*use
+	// references has what to judge for each use.
+	references []workload.Image
+}
+
+type batchKey struct {
+	namespace, breakGlass            string
+	isKubernetes, isOwned, hasDigest bool
+}
+
+// judgeAll returns the uses of each file. It asks in batches, so that a server gets few requests.
+func (p Pinner) judgeAll(ctx context.Context, files []*File) [][]*use {
+	uses := make([][]*use, len(files))
+	batches := map[batchKey]*batch{}
+	for i, f := range files {
+		for j := range f.Units {
+			u := &f.Units[j]
+			for k, img := range u.Images {
+				if strings.TrimSpace(img.Written) == "" || !p.isChosen(img) {
+					continue
+				}
+				reference := p.reference(img)
+				key := batchKey{u.Namespace, u.BreakGlass, u.IsKubernetes, u.isOwnedTemplate(), strings.Contains(reference, "@")}
+				if batches[key] == nil {
+					batches[key] = &batch{unit: u}
+				}
+				b, one := batches[key], &use{Image: img, unit: j, index: k}
+				b.uses = append(b.uses, one)
+				b.references = append(b.references, workload.Image{Written: reference})
+				uses[i] = append(uses[i], one)
+			}
+		}
+	}
+	var group errgroup.Group
+	group.SetLimit(parallelQuestions)
+	for key, b := range batches {
+		group.Go(func() error {
+			p.judgeBatch(ctx, b, key.hasDigest)
+			return nil
+		})
+	}
+	_ = group.Wait() // problems travel in the rulings
+	return uses
+}
+
+func (p Pinner) isChosen(img Image) bool {
+	if len(p.Only) == 0 {
+		return true
+	}
+	ref, problem := image.Parse(img.Written)
+	return problem == nil && p.Only.Match(ref)
+}
+
+// reference is the image as it is written, or under Update without its digest. With no tag
+// that means latest, so it also takes AnyTag.
+func (p Pinner) reference(img Image) string {
+	ref, problem := image.Parse(img.Written)
+	if !p.Update && img.foreignDigest == "" || problem != nil || !ref.IsPinned() {
+		return img.Written
+	}
+	if tagged, hasTag := ref.Tagged(); hasTag {
+		return tagged.String()
+	}
+	if p.AnyTag && img.slot.isSuffix() {
+		return ref.Name()
+	}
+	return img.Written
+}
+
+func (p Pinner) judgeBatch(ctx context.Context, b *batch, hasDigest bool) {
+	subject := p.Subject
+	subject.Rules = subject.Rules.Policy.For(b.unit.Namespace)
+	if hasDigest { // it stays as it is, so no child is wanted
+		subject.Platform = ""
+	}
+	question := b.unit.question(subject)
+	question.Images = b.references
+	question.Pinning = true
+	question.AnyTag = p.AnyTag
+	judged := p.Judge.Decide(ctx, &question)
+	for i, u := range b.uses {
+		u.ruling, u.exemption = &judged.Rulings[i], judged.Exemption
+	}
+}

@@ -1,0 +1,81 @@
+package files
+
+import (
+	"context"
+	"maps"
+
+	"pinner.dev/pinner/internal/cluster/lock"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/source"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+// Locking is what the images of some files give a lock.
+type Locking struct {
+	// Entries has each tag that the files name, after rewrites.
+	Entries  lock.Entries
+	Failures []Finding
+	Skipped  []Skip
+}
+
+// Lock is the door for pinner lock. A tag keeps its entry in held, unless Update is set. A digest
+// that a file spells out beside the tag comes before the registry's, and must agree with the others.
+func (p Pinner) Lock(ctx context.Context, files []*File, held lock.Entries) Locking {
+	known := lock.Entries{}
+	if !p.Update {
+		maps.Copy(known, held)
+	}
+	p.addTypedDigests(known, files)
+	p.Update = false
+	p.Subject.UsePins(func(_ *source.Subject, ref image.Ref) (resolve.Answer, bool) {
+		tag, _ := ref.Tagged()
+		return resolve.Answer{Digest: known[tag], Source: verdict.FromLock}, known[tag] != ""
+	})
+	result := Locking{Entries: lock.Entries{}}
+	for i, uses := range p.judgeAll(ctx, files) {
+		for _, u := range uses {
+			result.add(files[i], u, known)
+		}
+	}
+	result.Skipped = skipsOf(files, result.Skipped)
+	sortFindings(result.Failures)
+	return result
+}
+
+// addTypedDigests gives each unknown tag the first digest that is written beside it.
+func (p Pinner) addTypedDigests(known lock.Entries, files []*File) {
+	for _, f := range files {
+		for _, u := range f.Units {
+			rules := p.Subject.Rules.Policy.For(u.Namespace)
+			for _, img := range u.Images {
+				read := rules.Read(img.Written, u.IsKubernetes, p.Judge.Now())
+				if tag, hasTag := read.Ref.Tagged(); read.Ref.IsPinned() && hasTag && known[tag] == "" {
+					known[tag] = read.Ref.Digest()
+				}
+			}
+		}
+	}
+}
+
+func (l *Locking) add(f *File, u *use, known lock.Entries) {
+	r := u.ruling
+	tag, hasTag := r.Ref.Tagged()
+	skip := func(why string) { l.Skipped = append(l.Skipped, f.skipOf(u.Image, why)) }
+	switch {
+	case r.Problem != nil && u.exemption != "":
+		skip("cannot be locked, and its object is exempt: " + r.Problem.Error())
+	case r.Problem != nil:
+		l.Failures = append(l.Failures, f.finding(u.Image, r.Problem))
+	case r.Exempt && r.Exception != nil:
+		skip(exemptionOf(r))
+	case r.Exempt:
+	case !hasTag:
+		skip("has no tag to lock; write it as name:tag@digest")
+	case known[tag] != "" && known[tag] != r.Answer.Digest:
+		l.Failures = append(l.Failures, f.finding(u.Image, image.Problemf(image.NotLocked,
+			"the lock or another file has %s for this tag; give the files one digest, and the lock the same with --update", known[tag])))
+	default:
+		l.Entries[tag] = r.Answer.Digest
+	}
+}

@@ -1,0 +1,96 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/judge"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/registry"
+	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/source"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+// Local is the door for the resolve API and pinner resolve. References are taken
+// as they are written: rewrites and exceptions are for pods.
+type Local struct {
+	Judge *judge.Judge
+	// Subject gives the policy and the logins; Options give the rest.
+	Subject source.Subject
+}
+
+// Resolve fails only for bad Options.
+func (l Local) Resolve(ctx context.Context, images []string, o Options) ([]Result, error) {
+	reply, err := l.Answer(ctx, images, o)
+	return reply.Results, err
+}
+
+// Answer is the results of one request, and what to record of it.
+type Answer struct {
+	Results   []Result
+	Namespace string
+	Outcome   verdict.Outcome
+}
+
+// Answer fails only for bad Options.
+func (l Local) Answer(ctx context.Context, images []string, o Options) (Answer, error) {
+	question := judge.Request{Subject: l.Subject, Form: judge.Reference, AnyTag: o.AnyTag}
+	subject := &question.Subject
+	subject.Freshness = resolve.Freshness{MaxAge: time.Duration(o.MaxAge)}
+	var err error
+	if subject.Platform, err = registry.ParsePlatform(o.Platform); err != nil {
+		return Answer{}, err
+	}
+	if o.Namespace != "" {
+		namespace, err := policy.ParseNamespace(o.Namespace)
+		if err != nil {
+			return Answer{}, err
+		}
+		subject.Rules = subject.Rules.Policy.For(namespace)
+	}
+	for _, written := range images {
+		question.Images = append(question.Images, workload.Image{Written: written})
+	}
+	judged := l.Judge.Decide(ctx, &question)
+	answer := Answer{Results: make([]Result, len(images)), Namespace: subject.Rules.Namespace}
+	for i := range judged.Rulings {
+		answer.Results[i] = resultOf(&judged.Rulings[i])
+	}
+	answer.Outcome = outcomeOf(answer.Results)
+	answer.Outcome.NamespaceRule = judged.NamespaceRule
+	return answer, nil
+}
+
+// outcomeOf counts every problem as a refusal: this door has no way to warn.
+func outcomeOf(results []Result) verdict.Outcome {
+	outcome := verdict.Outcome{Result: verdict.Pinned, Action: verdict.None, Allowed: true}
+	for _, r := range results {
+		entry := verdict.Image{Image: r.Image, Result: verdict.Pinned, Pinned: r.Pinned, Source: r.Source, Signer: r.Signer}
+		if r.Reason != "" {
+			entry.Fail(r.Problem())
+			outcome.Blame(r.Reason)
+			outcome.Action, outcome.Allowed = verdict.Deny, false
+		}
+		outcome.Images = append(outcome.Images, entry)
+	}
+	return outcome
+}
+
+func resultOf(r *judge.Ruling) Result {
+	if r.Problem != nil {
+		return Failed(r.Place.Written, r.Problem)
+	}
+	return Result{
+		Unchecked:  r.Unchecked,
+		Image:      r.Place.Written,
+		Pinned:     r.Pinned().String(),
+		Digest:     r.Answer.Digest,
+		MediaType:  r.Answer.MediaType,
+		Source:     r.Answer.Source,
+		Signer:     r.Signer,
+		ResolvedAt: cmp.Or(r.Answer.ResolvedAt, time.Now()).UTC(), // a given digest has no time
+	}
+}

@@ -1,0 +1,125 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/source"
+)
+
+// Remote lets a judge in this process get its digests from a server. The server
+// applies its own rules on references and digests, under the subject's namespace.
+// Use the local judge with a policy from Defer. A Remote serves one run of a command.
+type Remote struct {
+	Resolver Resolver
+	AnyTag   bool
+
+	// mu makes the requests take turns, so that later ones can use the answers of earlier ones.
+	mu sync.Mutex
+	// asked has the images that the server has resolved in this run.
+	asked map[string]bool
+	err   error
+	// topLevelOnly is set once the server has turned out not to know namespaces.
+	topLevelOnly bool
+}
+
+// Defer returns a policy that leaves the allow-lists and forbidden tags to a server.
+// It keeps stage 1 of file, which the resolve API does not apply, and its bans.
+func Defer(file policy.File) *policy.Policy {
+	file.Registries.Allow = image.Patterns{image.AnyRegistry()}
+	file.ForbiddenTags = nil
+	file.Namespaces = slices.Clone(file.Namespaces)
+	for i := range file.Namespaces { // requireLock decides what a CheckOnly exception does
+		file.Namespaces[i].Allow, file.Namespaces[i].ForbiddenTags = nil, nil
+	}
+	return policy.New(file)
+}
+
+// All implements judge.Lookups. If the server cannot be asked, every answer is a
+// failed lookup, and Err has the cause.
+func (r *Remote) All(ctx context.Context, subject *source.Subject, refs []image.Ref) []resolve.Answer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// A tag gets one digest in a run, in every namespace: it is asked afresh, and then from the server's cache.
+	var fresh, again []string
+	results := map[string]Result{}
+	for _, ref := range refs {
+		text := ref.String()
+		if _, isListed := results[text]; isListed {
+			continue
+		}
+		if results[text] = (Result{}); r.asked[text] {
+			again = append(again, text)
+		} else {
+			fresh = append(fresh, text)
+		}
+	}
+	r.askInto(ctx, results, subject, fresh, 0)
+	r.askInto(ctx, results, subject, again, time.Hour)
+	answers := make([]resolve.Answer, len(refs))
+	for i, ref := range refs {
+		if r.err != nil {
+			answers[i].Problem = image.Problemf(image.Unavailable, "%v", r.err)
+		} else {
+			answers[i] = results[ref.String()].answer()
+		}
+	}
+	return answers
+}
+
+func (r *Remote) askInto(ctx context.Context, results map[string]Result, subject *source.Subject, images []string, maxAge time.Duration) {
+	if r.err != nil || images == nil {
+		return
+	}
+	var answered []Result
+	answered, r.err = r.ask(ctx, subject, images, maxAge)
+	if r.asked == nil {
+		r.asked = map[string]bool{}
+	}
+	for i, result := range answered {
+		results[images[i]] = result
+		r.asked[images[i]] = result.Reason == "" || r.asked[images[i]]
+	}
+}
+
+func (r *Remote) ask(ctx context.Context, subject *source.Subject, images []string, maxAge time.Duration) ([]Result, error) {
+	options := Options{MaxAge: policy.Duration(maxAge), Platform: subject.Platform, AnyTag: r.AnyTag}
+	// A file may have a variable for its namespace. That gets the top-level rules.
+	if namespace, err := policy.ParseNamespace(subject.Rules.Namespace); err == nil && !r.topLevelOnly {
+		options.Namespace = namespace
+	}
+	results, err := r.Resolver.Resolve(ctx, images, options)
+	if errors.Is(err, ErrNoNamespaces) {
+		r.topLevelOnly = true
+		options.Namespace = ""
+		return r.Resolver.Resolve(ctx, images, options)
+	}
+	return results, err
+}
+
+// Err is why the server could not be asked, or nil.
+func (r *Remote) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.err
+}
+
+// IgnoredNamespaces reports whether the server applied its top-level rules to every image.
+func (r *Remote) IgnoredNamespaces() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.topLevelOnly
+}
+
+func (r Result) answer() resolve.Answer {
+	if r.Reason != "" {
+		return resolve.Answer{Problem: r.Problem()}
+	}
+	return resolve.Answer{Digest: r.Digest, MediaType: r.MediaType, Source: r.Source, ResolvedAt: r.ResolvedAt}
+}

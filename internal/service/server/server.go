@@ -1,0 +1,144 @@
+package server
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/pprof"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gin-gonic/gin"
+
+	"pinner.dev/pinner/internal/judge/core"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record"
+	"pinner.dev/pinner/internal/service/api"
+)
+
+// Recorder is told of every answer. It must not block.
+type Recorder interface {
+	Decision(d *record.Decision, took time.Duration)
+	Rejected(status int)
+}
+
+// Config is what a Server needs. Functions are called for each request, so that
+// their results can change while it runs.
+type Config struct {
+	Policy   func() *policy.Policy
+	Core     *core.Core
+	Recorder Recorder
+	Metrics  http.Handler
+	Log      *slog.Logger
+	// WaitingFor names what keeps the replica from being ready, or is empty.
+	WaitingFor func() string
+	// Tokens, if set, closes /v1 to others and lends it pinner's own logins.
+	Tokens func() Tokens
+	// RequireClientCert closes the admission routes to clients without a
+	// verified certificate.
+	RequireClientCert bool
+}
+
+// Routes selects what a listener serves, besides /healthz and /readyz.
+type Routes struct{ Admission, API, Metrics, Profiles bool }
+
+// Server holds the state that its listeners share.
+type Server struct {
+	Config
+	// The two have separate budgets, so that a flood on one spares the other.
+	admission, api *budget
+	apiLookups     chan struct{}
+	draining       atomic.Bool
+}
+
+var quietGin sync.Once
+
+// New returns a Server.
+func New(c Config) *Server {
+	quietGin.Do(func() { gin.SetMode(gin.ReleaseMode) }) // its debug mode prints among the records
+	return &Server{
+		Config:     c,
+		admission:  newBudget(MaxAdmissionRequests, MaxBodySize, maxAdmissionImages),
+		api:        newBudget(MaxAPIRequests, MaxAPIBodySize, maxAPIImages),
+		apiLookups: make(chan struct{}, maxAPILookups),
+	}
+}
+
+// Drain turns readiness off, and asks each client to take its next request to
+// another connection. Requests are still answered.
+func (s *Server) Drain() { s.draining.Store(true) }
+
+// Handler serves the selected routes.
+func (s *Server) Handler(routes Routes) http.Handler {
+	engine := gin.New()
+	engine.HandleMethodNotAllowed, engine.RedirectTrailingSlash = true, false
+	_ = engine.SetTrustedProxies(nil) // cannot fail for nil
+	engine.Use(s.supervise)
+	engine.NoRoute(func(c *gin.Context) { s.reject(c, http.StatusNotFound, "this port has no such route") })
+	engine.NoMethod(func(c *gin.Context) {
+		s.reject(c, http.StatusMethodNotAllowed, "this route takes "+c.Writer.Header().Get("Allow"))
+	})
+	engine.GET("/healthz", func(c *gin.Context) { c.String(http.StatusOK, "ok\n") })
+	engine.GET("/readyz", s.readiness)
+	if routes.Metrics {
+		engine.GET("/metrics", gin.WrapH(s.Metrics))
+	}
+	if routes.Profiles {
+		engine.GET("/debug/pprof/:name", func(c *gin.Context) {
+			if c.Param("name") == "profile" {
+				pprof.Profile(c.Writer, c.Request)
+			} else {
+				pprof.Index(c.Writer, c.Request)
+			}
+		})
+	}
+	if routes.Admission {
+		group := engine.Group("/", s.authenticateCaller)
+		group.POST("/mutate", s.within(s.admission, s.mutate))
+		group.POST("/validate", s.within(s.admission, s.validate))
+		group.POST("/", s.within(s.admission, s.validate))
+		group.POST("/image_policy", s.within(s.admission, s.imagePolicy))
+	}
+	if routes.API {
+		engine.GET("/openapi.json", func(c *gin.Context) { c.Data(http.StatusOK, jsonType, api.OpenAPI) })
+		group := engine.Group("/v1", s.authenticateToken)
+		group.GET("/resolve", s.within(s.api, s.resolveOne))
+		group.POST("/resolve", s.within(s.api, s.resolveBatch))
+		group.GET("/policy", s.within(s.api, s.showPolicy))
+	}
+	return engine
+}
+
+// supervise stands in for Gin's recovery, whose request dump could show a login.
+func (s *Server) supervise(c *gin.Context) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.Log.Error("panic", "route", c.FullPath(), "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			s.reject(c, http.StatusInternalServerError, "internal error; pinner's log has the cause")
+		}
+	}()
+	if s.draining.Load() {
+		c.Header("Connection", "close")
+	}
+	c.Next()
+}
+
+func (s *Server) readiness(c *gin.Context) {
+	missing := s.WaitingFor()
+	switch {
+	case s.draining.Load():
+		c.String(http.StatusServiceUnavailable, "shutting down\n")
+	case missing != "":
+		c.String(http.StatusServiceUnavailable, "waiting for %s\n", missing)
+	default:
+		c.String(http.StatusOK, "ok\n")
+	}
+}
+
+// decided completes a decision and records it.
+func (s *Server) decided(d *record.Decision, pol *policy.Policy, began time.Time) {
+	d.Kind, d.Time, d.PolicyRevision = record.KindDecision, began.UTC(), pol.Revision
+	s.Recorder.Decision(d, time.Since(began))
+}

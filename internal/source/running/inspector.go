@@ -1,0 +1,225 @@
+package running
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pinner.dev/pinner/internal/cache"
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/registry"
+	"pinner.dev/pinner/internal/resolve"
+)
+
+const (
+	maxRemembered = 1024
+	rememberFor   = time.Hour
+	nodeTimeout   = 2 * time.Second
+)
+
+var nodes = kube.Resource{APIVersion: "v1", Plural: "nodes"}
+
+// Relation says how the build that pods run stands to the one that their tag names now.
+type Relation uint8
+
+// The relations.
+const (
+	// Unknown means that the registry confirms nothing.
+	Unknown Relation = iota
+	// Current means that they run what the tag names.
+	Current
+	// Earlier means that they run another build, whose digest can be pinned.
+	Earlier
+	// EarlierPart means that they run another build, of which only one platform's
+	// manifest is known. Pinning that would strand pods on other platforms.
+	EarlierPart
+)
+
+// Build is what pods run. For Current, Digest is the tag's.
+type Build struct {
+	Relation Relation
+	Digest   digest.Digest
+}
+
+// Inspector is safe for concurrent use.
+type Inspector struct {
+	resolver  *resolve.Resolver
+	cluster   *kube.Client
+	children  *cache.Cache[indexKey, []digest.Digest]
+	platforms *cache.Cache[string, string]
+}
+
+// indexKey has the party, so that none waits for another's reading or shares its failure.
+type indexKey struct {
+	ref   image.Ref
+	party registry.Party
+}
+
+// NewInspector returns an Inspector that reads a node only where its platform decides.
+func NewInspector(resolver *resolve.Resolver, cluster *kube.Client, now func() time.Time) *Inspector {
+	return &Inspector{
+		resolver: resolver, cluster: cluster,
+		children:  cache.New[indexKey, []digest.Digest](maxRemembered, now),
+		platforms: cache.New[string, string](maxRemembered, now),
+	}
+}
+
+// Identify holds reports against the repository of q.Ref, a tag, and returns a Build
+// for each. current is the registry's answer for that tag, which may be NotFound. A
+// problem means that the registry could not be asked about one of them.
+func (i *Inspector) Identify(ctx context.Context, q resolve.Query, current resolve.Answer, reports Reports) ([]Build, *image.Problem) {
+	builds := make([]Build, len(reports))
+	var earlier []digest.Digest
+	var failure *image.Problem
+	for n, r := range reports {
+		build, problem := i.compare(ctx, q, current, r)
+		builds[n] = build
+		failure = cmp.Or(failure, problem)
+		if build.Relation == Earlier {
+			earlier = append(earlier, build.Digest)
+		}
+	}
+	// containerd reports the least of the digests that it knows for a build, so the
+	// greatest is the likeliest to be the one that the pods pulled.
+	slices.SortFunc(earlier, func(a, b digest.Digest) int { return cmp.Compare(b, a) })
+	for n, r := range reports {
+		if builds[n].Relation == Earlier {
+			build, problem := i.firstHolding(ctx, q, earlier, r)
+			builds[n] = build
+			failure = cmp.Or(failure, problem)
+		}
+	}
+	return builds, failure
+}
+
+// firstHolding returns the first of the earlier builds that has what the report's
+// nodes run. So two indexes that share those manifests count as one build.
+func (i *Inspector) firstHolding(ctx context.Context, q resolve.Query, earlier []digest.Digest, r Report) (Build, *image.Problem) {
+	for _, d := range earlier[:slices.Index(earlier, r.Digest)] {
+		other := i.resolver.Resolve(ctx, at(q, d))
+		if other.Problem != nil {
+			return Build{Unknown, r.Digest}, other.Problem
+		}
+		build, problem := i.compare(ctx, q, other, r)
+		if problem != nil {
+			return build, problem
+		}
+		if build.Relation == Current {
+			return Build{Earlier, d}, nil
+		}
+	}
+	return Build{Earlier, r.Digest}, nil
+}
+
+// compare says how a report stands to the manifest or index that current names.
+func (i *Inspector) compare(ctx context.Context, q resolve.Query, current resolve.Answer, r Report) (Build, *image.Problem) {
+	if r.Digest == current.Digest {
+		return Build{Current, current.Digest}, nil
+	}
+	unknown := Build{Unknown, r.Digest}
+	reported := i.resolver.Resolve(ctx, at(q, r.Digest))
+	switch {
+	case reported.Problem != nil && reported.Problem.Reason == image.NotFound:
+		return unknown, nil
+	case reported.Problem != nil:
+		return unknown, reported.Problem
+	case current.Problem != nil && !reported.MediaType.IsIndex(): // the tag is gone, and may have been an index
+		return unknown, nil
+	case !current.MediaType.IsIndex():
+		return Build{Earlier, r.Digest}, nil
+	}
+	parts, problem := i.childrenOf(ctx, at(q, current.Digest))
+	switch {
+	case problem != nil:
+		return unknown, problem
+	case slices.Contains(parts, r.Digest):
+		return Build{Current, current.Digest}, nil
+	case !reported.MediaType.IsIndex():
+		return Build{EarlierPart, r.Digest}, nil
+	}
+	return i.compareIndexes(ctx, q, current.Digest, parts, r)
+}
+
+// compareIndexes tells an earlier index from one that only shares the nodes' manifest with the tag's.
+func (i *Inspector) compareIndexes(ctx context.Context, q resolve.Query, current digest.Digest, parts []digest.Digest, r Report) (Build, *image.Problem) {
+	earlier, unknown := Build{Earlier, r.Digest}, Build{Unknown, r.Digest}
+	if len(parts) == 0 {
+		return earlier, nil
+	}
+	own, problem := i.childrenOf(ctx, at(q, r.Digest))
+	switch {
+	case problem != nil:
+		return unknown, problem
+	case !slices.ContainsFunc(own, func(d digest.Digest) bool { return slices.Contains(parts, d) }):
+		return earlier, nil
+	}
+	for _, node := range r.Nodes {
+		if q.Platform, problem = i.platformOf(ctx, node); q.Platform == "" {
+			return unknown, problem
+		}
+		child := i.resolver.Resolve(ctx, at(q, r.Digest))
+		switch {
+		case child.Problem != nil && child.Problem.Reason.IsLookupFailure():
+			return unknown, child.Problem
+		case child.Digest == "": // the index has no such platform
+			return unknown, nil
+		case !slices.Contains(parts, child.Digest):
+			return earlier, nil
+		}
+	}
+	// A node that was not kept may have a platform whose manifest has changed.
+	if len(r.Nodes) == maxNodes && slices.ContainsFunc(own, func(d digest.Digest) bool { return !slices.Contains(parts, d) }) {
+		return earlier, nil
+	}
+	return Build{Current, current}, nil
+}
+
+func at(q resolve.Query, d digest.Digest) resolve.Query {
+	q.Ref = q.Ref.Pin(d).WithoutTag()
+	return q
+}
+
+// childrenOf may answer from another caller's reading. The registry has by now
+// confirmed the digest to this caller, and the digest fixes the content.
+func (i *Inspector) childrenOf(ctx context.Context, q resolve.Query) ([]digest.Digest, *image.Problem) {
+	entry, err := i.children.Load(ctx, indexKey{q.Ref, q.Party}, func(ctx context.Context) ([]digest.Digest, time.Duration, error) {
+		children, problem := i.resolver.Children(ctx, q)
+		if problem != nil {
+			return nil, 0, problem
+		}
+		return children, rememberFor, nil
+	})
+	if problem, ok := errors.AsType[*image.Problem](err); ok || err == nil {
+		return entry.Value, problem
+	}
+	return nil, image.Problemf(image.Unavailable, "registry %s did not send the index of %s in time; try again", q.Ref.Host(), q.Ref)
+}
+
+// platformOf is empty, with no problem, if asking again would not help.
+func (i *Inspector) platformOf(ctx context.Context, name string) (string, *image.Problem) {
+	entry, err := i.platforms.Load(ctx, name, func(ctx context.Context) (string, time.Duration, error) {
+		ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
+		defer cancel()
+		node, err := kube.Get[metav1.PartialObjectMetadata](ctx, i.cluster, nodes, "", name)
+		switch {
+		case name == "" || apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
+			return "", 0, nil
+		case err != nil:
+			return "", 0, err
+		}
+		platform, _ := registry.ParsePlatform(node.Labels[corev1.LabelOSStable] + "/" + node.Labels[corev1.LabelArchStable]) // empty without the labels
+		return platform, rememberFor, nil
+	})
+	if err != nil {
+		return "", image.Problemf(image.Unavailable, "the API server did not give the platform of node %s; try again", image.Quote(name))
+	}
+	return entry.Value, nil
+}

@@ -1,0 +1,72 @@
+package source
+
+import (
+	"context"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+// Source is one place that knows digests. Both methods get the sources below it.
+type Source interface {
+	// Peek answers from memory, and reports false if the answer takes waiting.
+	Peek(subject *Subject, ref image.Ref, below Sources) (resolve.Answer, bool)
+	// Ask answers by the time that ctx ends. It is called only after Peek has failed.
+	Ask(ctx context.Context, subject *Subject, ref image.Ref, below Sources) resolve.Answer
+}
+
+// Sources are asked in order. If none knows, the answer has no digest and no problem.
+type Sources []Source
+
+// Peek answers from memory, and reports false if the answer takes waiting.
+func (s Sources) Peek(subject *Subject, ref image.Ref) (resolve.Answer, bool) {
+	if len(s) == 0 {
+		return resolve.Answer{}, true
+	}
+	return s[0].Peek(subject, ref, s[1:])
+}
+
+// Ask answers by the time that ctx ends.
+func (s Sources) Ask(ctx context.Context, subject *Subject, ref image.Ref) resolve.Answer {
+	if len(s) == 0 {
+		return resolve.Answer{}
+	}
+	return s[0].Ask(ctx, subject, ref, s[1:])
+}
+
+// Known is a Source that has all its answers in memory.
+type Known func(subject *Subject, ref image.Ref) (resolve.Answer, bool)
+
+// Peek implements Source.
+func (k Known) Peek(subject *Subject, ref image.Ref, below Sources) (resolve.Answer, bool) {
+	if answer, ok := k(subject, ref); ok {
+		return answer, true
+	}
+	return below.Peek(subject, ref)
+}
+
+// Ask implements Source.
+func (k Known) Ask(ctx context.Context, subject *Subject, ref image.Ref, below Sources) resolve.Answer {
+	return below.Ask(ctx, subject, ref)
+}
+
+// given is the digest in the reference itself. Only a registry knows its child
+// for a platform.
+func given(subject *Subject, ref image.Ref) (resolve.Answer, bool) {
+	return resolve.Answer{Digest: ref.Digest(), Source: verdict.Given}, ref.IsPinned() && subject.Platform == ""
+}
+
+// registries is the cache, and behind it the mirrors and the registry. It is the last source.
+type registries struct{ resolver *resolve.Resolver }
+
+func (r registries) Peek(subject *Subject, ref image.Ref, _ Sources) (resolve.Answer, bool) {
+	if subject.Offline {
+		return resolve.Answer{}, true
+	}
+	return r.resolver.Cached(subject.Query(ref))
+}
+
+func (r registries) Ask(ctx context.Context, subject *Subject, ref image.Ref, _ Sources) resolve.Answer {
+	return r.resolver.Resolve(ctx, subject.Query(ref))
+}
