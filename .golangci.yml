@@ -44,8 +44,8 @@ linters:
           deny:
             - pkg: github.com/gin-gonic/gin
         resolving-knows-no-pods:
-          files: ["**/internal/{registry,resolve}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/cluster/workload}, {pkg: pinner.dev/pinner/internal/cluster/inventory}]
+          files: ["**/internal/resolve/**", "!$test"]
+          deny: [{pkg: pinner.dev/pinner/internal/cluster}]
         # The layers, from the bottom up. Each rule keeps one layer from the folders below it.
         01-verdict:
           files: ["**/internal/{image,cache}/**", "!$test"]
@@ -56,41 +56,41 @@ linters:
         03-record:
           files: ["**/internal/{image,cache,verdict,policy}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/record}]
-        04-cluster:
+        04-registry:
           files: ["**/internal/{image,cache,verdict,policy,record}/**", "!$test"]
-          deny: [{pkg: pinner.dev/pinner/internal/cluster}]
-        05-registry:
-          files: ["**/internal/{image,cache,verdict,policy,record,cluster}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/registry}]
+        05-cluster:
+          files: ["**/internal/{image,cache,verdict,policy,record,registry}/**", "!$test"]
+          deny: [{pkg: pinner.dev/pinner/internal/cluster}]
         06-resolve:
-          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry}/**", "!$test"]
+          files: ["**/internal/{image,cache,verdict,policy,record,registry,cluster}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/resolve}]
         07-source:
-          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve}/**", "!$test"]
+          files: ["**/internal/{image,cache,verdict,policy,record,registry,cluster,resolve}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/source}]
         08-trust:
-          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source}/**", "!$test"]
+          files: ["**/internal/{image,cache,verdict,policy,record,registry,cluster,resolve,source}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/trust}]
         09-judge:
-          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source,trust}/**", "!$test"]
+          files: ["**/internal/{image,cache,verdict,policy,record,registry,cluster,resolve,source,trust}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/judge}]
         10-mutate:
-          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source,trust,judge}/**", "!$test"]
+          files: ["**/internal/{image,cache,verdict,policy,record,registry,cluster,resolve,source,trust,judge}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/mutate}, {pkg: pinner.dev/pinner/internal/validate}]
         11-files:
-          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source,trust,judge,mutate,validate}/**", "!$test"]
+          files: ["**/internal/{image,cache,verdict,policy,record,registry,cluster,resolve,source,trust,judge,mutate,validate}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/files}]
         12-audit:
-          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source,trust,judge,mutate,validate,files}/**", "!$test"]
+          files: ["**/internal/{image,cache,verdict,policy,record,registry,cluster,resolve,source,trust,judge,mutate,validate,files}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/audit}]
         13-watch:
-          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source,trust,judge,mutate,validate,files,audit}/**", "!$test"]
+          files: ["**/internal/{image,cache,verdict,policy,record,registry,cluster,resolve,source,trust,judge,mutate,validate,files,audit}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/watch}]
         14-service:
-          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source,trust,judge,mutate,validate,files,audit,watch}/**", "!$test"]
+          files: ["**/internal/{image,cache,verdict,policy,record,registry,cluster,resolve,source,trust,judge,mutate,validate,files,audit,watch}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/service}]
         15-testing:
-          files: ["**/internal/{image,cache,verdict,policy,record,cluster,registry,resolve,source,trust,judge,mutate,validate,files,audit,watch,service}/**", "!$test"]
+          files: ["**/internal/{image,cache,verdict,policy,record,registry,cluster,resolve,source,trust,judge,mutate,validate,files,audit,watch,service}/**", "!$test"]
           deny: [{pkg: pinner.dev/pinner/internal/testing}]
   exclusions:
     rules:

@@ -79,9 +79,9 @@ func TestPinAFolder(t *testing.T) {
 		"app/dockerfile.go":            "package main\n",
 		"app/.git/pod.yaml":            podManifest(image),
 	}
-	files := map[string]string{"app/Dockerfile.dev": "FROM " + image + "\n", "real.yaml": podManifest(image)}
-	maps.Copy(files, untouched)
-	config := project(t, r, files)
+	tree := map[string]string{"app/Dockerfile.dev": "FROM " + image + "\n", "real.yaml": podManifest(image)}
+	maps.Copy(tree, untouched)
+	config := project(t, r, tree)
 	if err := cmp.Or(os.Symlink("../real.yaml", "app/a.yaml"), os.Symlink("a.yaml", "app/b.yaml"), os.Chmod("real.yaml", 0o754)); err != nil {
 		t.Fatal(err)
 	}

@@ -15,16 +15,16 @@ import (
 // expectMarks compares a line for each image: its workload, its pods, and pinned, signed and locked.
 func (f *fixture) expectMarks(pol *policy.Policy, scope audit.Scope, want ...string) *audit.Audit {
 	f.t.Helper()
-	audit, err := f.scanner(pol).Audit(f.t.Context(), scope)
+	result, err := f.scanner(pol).Audit(f.t.Context(), scope)
 	f.must(err)
 	words := map[audit.State]string{audit.Yes: "yes", audit.No: "no", audit.Excepted: "excepted", audit.Unknown: "unknown", audit.NotRequired: "-"}
 	word := func(m audit.Mark) string { return strings.TrimSpace(words[m.State] + " " + m.Note) }
 	var got []string
-	for _, img := range audit.Images {
+	for _, img := range result.Images {
 		got = append(got, fmt.Sprintf("%s %d: %s, %s, %s", img.Name, img.Pods, word(img.Pinned), word(img.Signed), word(img.Locked)))
 	}
 	equal(f.t, got, want)
-	return audit
+	return result
 }
 
 // signedPolicy wants a signature on the repository app, and signs a new digest for each word.
