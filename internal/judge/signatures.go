@@ -2,6 +2,8 @@ package judge
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
@@ -25,14 +27,41 @@ func (s Signatures) Peek(subject *source.Subject, ref image.Ref, answer *resolve
 	if subject.Offline {
 		return Check{Unchecked: "its signatures are not verified offline"}, true
 	}
-	result, ok := s.Verifier.Peek(verifyRequest(subject, ref, answer))
-	return Check{Signer: result.Signer}, ok
+	q := verifyRequest(subject, ref, answer)
+	check := eachRule(q, func(rule *policy.Requirement) ([]policy.SignerName, *image.Problem) {
+		if signers, ok := s.Verifier.Peek(q, rule); ok {
+			return signers, nil
+		}
+		return nil, &image.Problem{}
+	})
+	return Check{Signer: check.Signer}, check.Problem == nil
 }
 
 // Ask implements Rule.
 func (s Signatures) Ask(ctx context.Context, subject *source.Subject, ref image.Ref, answer *resolve.Answer) Check {
-	result := s.Verifier.Verify(ctx, verifyRequest(subject, ref, answer))
-	return Check{Signer: result.Signer, Problem: result.Problem}
+	q := verifyRequest(subject, ref, answer)
+	return eachRule(q, func(rule *policy.Requirement) ([]policy.SignerName, *image.Problem) {
+		defer func() { q.Afresh = false }()
+		return s.Verifier.Verify(ctx, q, rule)
+	})
+}
+
+func eachRule(q trust.Request, ask func(*policy.Requirement) ([]policy.SignerName, *image.Problem)) Check {
+	var names []string
+	for _, rule := range q.Rules.Policy.Requirements {
+		if !rule.Applies(q.Rules, q.Ref) {
+			continue
+		}
+		signers, problem := ask(rule)
+		if problem != nil {
+			return Check{Problem: problem}
+		}
+		for _, signer := range signers {
+			names = append(names, string(signer))
+		}
+	}
+	slices.Sort(names)
+	return Check{Signer: strings.Join(slices.Compact(names), ", ")}
 }
 
 func verifyRequest(subject *source.Subject, ref image.Ref, answer *resolve.Answer) trust.Request {

@@ -134,14 +134,14 @@ func (d *decoder) fill(node *yaml.Node, into reflect.Value, key string) error {
 }
 
 func (d *decoder) fillStruct(node *yaml.Node, into reflect.Value, key string) error {
-	names := keysOf(into.Type())
+	names, fields := keysOf(into.Type())
 	if node.Kind != yaml.MappingNode {
 		return fmt.Errorf("expected a mapping with the keys %s", strings.Join(names, ", "))
 	}
 	seen := make([]bool, len(names))
 	for pair := range slices.Chunk(node.Content, 2) {
 		typed := strings.TrimSpace(unalias(pair[0]).Value)
-		i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, typed) })
+		i := indexFold(names, typed)
 		switch {
 		case i < 0:
 			return &placeError{pair[0].Line, key, fmt.Errorf("unknown key %s; the keys here are %s", image.Quote(typed), strings.Join(names, ", "))}
@@ -149,11 +149,18 @@ func (d *decoder) fillStruct(node *yaml.Node, into reflect.Value, key string) er
 			return &placeError{pair[0].Line, key + "." + names[i], errors.New("the key is given twice")}
 		}
 		seen[i] = true
-		if err := d.decode(pair[1], into.Field(i), key+"."+names[i]); err != nil {
+		if err := d.decode(pair[1], into.FieldByIndex(fields[i]), key+"."+names[i]); err != nil {
 			return err
 		}
 	}
+	if rule, ok := reflect.TypeAssert[scoped](into.Addr()); ok { // the rule's own check hides that of its Scope
+		return rule.scope().check()
+	}
 	return nil
+}
+
+func indexFold(names []string, typed string) int {
+	return slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, typed) })
 }
 
 func (d *decoder) fillMap(node *yaml.Node, into reflect.Value, key string) error {
@@ -181,13 +188,19 @@ func (d *decoder) fillMap(node *yaml.Node, into reflect.Value, key string) error
 	return nil
 }
 
-func keysOf(t reflect.Type) []string {
-	var names []string
-	for field := range t.Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		names = append(names, name)
+// keysOf lists the keys of a struct and of those that it embeds, with the index of each one's field.
+func keysOf(t reflect.Type) (names []string, fields [][]int) {
+	for _, field := range reflect.VisibleFields(t) {
+		if !field.Anonymous {
+			names, fields = append(names, keyOf(field)), append(fields, field.Index)
+		}
 	}
-	return names
+	return names, fields
+}
+
+func keyOf(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	return name
 }
 
 // fillSlice also takes a lone value for a list, and "a, b" for two items.

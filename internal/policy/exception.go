@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"pinner.dev/pinner/internal/image"
@@ -11,24 +12,29 @@ import (
 // Effect is what an exception does.
 type Effect string
 
-// The effects. Under both, an image is left byte for byte.
+// The effects. Under CheckOnly and Skip, an image is left byte for byte.
 const (
 	// CheckOnly judges the image but does not ask for a digest.
 	CheckOnly Effect = "CheckOnly"
 	// Skip passes the image unjudged.
 	Skip Effect = "Skip"
+	// Waive lifts some rules. The image is still rewritten, pinned and judged by the rest.
+	Waive Effect = "Waive"
 )
 
 // UnmarshalText accepts any letter case.
-func (e *Effect) UnmarshalText(text []byte) error { return oneOf(e, text, CheckOnly, Skip) }
+func (e *Effect) UnmarshalText(text []byte) error { return oneOf(e, text, CheckOnly, Skip, Waive) }
 
 // Exception relaxes the rules for some images, some namespaces or both.
 type Exception struct {
 	Name       string         `json:"name"`
 	Namespaces Namespaces     `json:"namespaces,omitzero"`
 	Images     image.Patterns `json:"images,omitzero"`
-	Effect     Effect         `json:"effect"`
-	Expires    Expiry         `json:"expires,omitzero"`
+	// Digests and Waive go only with the effect Waive.
+	Digests []Digest   `json:"digests,omitzero"`
+	Effect  Effect     `json:"effect"`
+	Waive   []Waivable `json:"waive,omitzero"`
+	Expires Expiry     `json:"expires,omitzero"`
 }
 
 func (e *Exception) check() error {
@@ -36,9 +42,13 @@ func (e *Exception) check() error {
 	case e.Name == "":
 		return errors.New("name is missing; records cite it")
 	case e.Effect == "":
-		return fmt.Errorf("effect is missing; write %s or %s", CheckOnly, Skip)
-	case e.Namespaces != nil && len(e.Namespaces) == 0, e.Images != nil && len(e.Images) == 0:
+		return fmt.Errorf("effect is missing; write %s, %s or %s", Waive, CheckOnly, Skip)
+	case e.Namespaces != nil && len(e.Namespaces) == 0, e.Images != nil && len(e.Images) == 0, e.Digests != nil && len(e.Digests) == 0:
 		return errors.New("an empty list could mean all or none; leave the key out for all")
+	case e.Effect == Waive:
+		return e.checkWaiver()
+	case e.Waive != nil || e.Digests != nil:
+		return fmt.Errorf("waive and digests go only with the effect %s, not %s", Waive, e.Effect)
 	case e.Namespaces == nil && e.Images == nil:
 		return errors.New("give namespaces, images or both")
 	}
@@ -48,6 +58,16 @@ func (e *Exception) check() error {
 // Expired reports whether the exception has ended by now.
 func (e *Exception) Expired(now time.Time) bool {
 	return e.Expires.text != "" && !now.Before(e.Expires.end)
+}
+
+func (e *Exception) holdsIn(namespace string, now time.Time) bool {
+	return (e.Namespaces == nil || e.Namespaces.Match(namespace)) && !e.Expired(now)
+}
+
+// covers takes the zero Ref for no image, which only an exception without images and digests covers.
+func (e *Exception) covers(namespace string, ref image.Ref, now time.Time) bool {
+	return (e.Images == nil || ref != image.Ref{} && e.Images.Match(ref)) &&
+		(e.Digests == nil || slices.Contains(e.Digests, Digest(ref.Digest()))) && e.holdsIn(namespace, now)
 }
 
 // Exceptions have distinct names.
@@ -64,15 +84,12 @@ func (es Exceptions) checkItems() (int, error) {
 	return 0, nil
 }
 
-// find returns the exception in force, preferring a Skip. ref is nil for an
-// image that does not parse, which only an exception without images covers.
-func (es Exceptions) find(namespace string, ref *image.Ref, now time.Time) *Exception {
+// find returns the Skip in force, or else the CheckOnly.
+func (es Exceptions) find(namespace string, ref image.Ref, now time.Time) *Exception {
 	var found *Exception
 	for i := range es {
 		e := &es[i]
-		if e.Namespaces != nil && !e.Namespaces.Match(namespace) ||
-			e.Images != nil && (ref == nil || !e.Images.Match(*ref)) ||
-			e.Expired(now) {
+		if e.Effect == Waive || !e.covers(namespace, ref, now) {
 			continue
 		}
 		if e.Effect == Skip {

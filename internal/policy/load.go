@@ -88,7 +88,7 @@ func decodeFile(node *yaml.Node, key string) (File, error) {
 	if err := new(decoder).decode(node, reflect.ValueOf(&file).Elem(), key); err != nil {
 		return File{}, err
 	}
-	return file, cmp.Or(file.checkSigners(), file.checkRewrittenImages())
+	return file, cmp.Or(file.checkNames(), file.checkSigners(), file.checkRewrittenImages())
 }
 
 var (

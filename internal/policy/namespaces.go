@@ -83,9 +83,9 @@ func or[T any](override *T, fallback T) T {
 	return fallback
 }
 
-// UsesSelectors reports whether any entry under namespaces depends on labels.
+// UsesSelectors reports whether any rule, or any entry under namespaces, depends on labels.
 func (p *Policy) UsesSelectors() bool {
-	return slices.ContainsFunc(p.Namespaces, func(r NamespaceRule) bool { return r.Selector != nil })
+	return p.selecting != nil || slices.ContainsFunc(p.Namespaces, func(r NamespaceRule) bool { return r.Selector != nil })
 }
 
 // For returns the rules for a namespace; "" gets the top-level ones. If they depend on
@@ -113,7 +113,7 @@ func (p *Policy) For(namespace string) *Rules {
 	return &rules
 }
 
-// tighten leaves out the allow-list and the forbidden tags, which Check takes from each possible entry.
+// tighten leaves out the allow-list and the forbidden tags, which are taken from each possible entry.
 func (r *Rules) tighten(other *Rules) {
 	r.RequireDigest = r.RequireDigest || other.RequireDigest
 	r.RequireLock = r.RequireLock || other.RequireLock
@@ -126,7 +126,10 @@ func (r *Rules) tighten(other *Rules) {
 }
 
 // NeedsLabels reports whether the rules depend on labels that they have not been given.
-func (r *Rules) NeedsLabels() bool { return len(r.possible) > 0 }
+func (r *Rules) NeedsLabels() bool {
+	return len(r.possible) > 0 ||
+		!r.hasLabels && slices.ContainsFunc(r.Policy.selecting, func(rule *ScopedRule) bool { return rule.coversName(r.Namespace) })
+}
 
 // WithLabels returns the rules for the namespace, given that it has these labels.
 func (r *Rules) WithLabels(set Labels) *Rules {
@@ -138,7 +141,7 @@ func (r *Rules) WithLabels(set Labels) *Rules {
 			break
 		}
 	}
-	rules.Namespace = r.Namespace
+	rules.Namespace, rules.labels, rules.hasLabels = r.Namespace, set, true
 	rules.RequireLock = rules.RequireLock && r.Namespace != ""
 	return &rules
 }

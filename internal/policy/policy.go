@@ -23,7 +23,7 @@ type Revision string
 type Policy struct {
 	File
 	Revision Revision
-	// Requirements has one for each rule under verify.
+	// Requirements has one for each of Scoped(VerifyKey), in the same order.
 	Requirements []*Requirement
 	// Exceptions are those of the File, and then those of its presets.
 	Exceptions Exceptions
@@ -32,6 +32,10 @@ type Policy struct {
 	entries  []entry
 	hosts    map[string]*Host
 	denied   map[digest.Digest]*DeniedDigest
+	scoped   map[Key][]*ScopedRule
+	// selecting are the scoped rules that have a selector.
+	selecting []*ScopedRule
+	waivers   []*Exception
 	// trustAll turns the guard on internal addresses off.
 	trustAll bool
 }
@@ -53,10 +57,21 @@ func New(file File, allow ...image.Pattern) *Policy {
 		p.hosts[string(h.Host)] = &file.Registries.Hosts[i]
 	}
 	p.denied = indexDenied(file.DeniedDigests)
+	p.scoped = map[Key][]*ScopedRule{}
+	for _, rule := range p.scopedRules() {
+		if p.scoped[rule.key] = append(p.scoped[rule.key], rule); rule.Selector != nil {
+			p.selecting = append(p.selecting, rule)
+		}
+	}
 	p.Requirements = p.requirements()
 	p.Exceptions = slices.Clip(file.Exceptions)
 	for _, preset := range file.Presets {
 		p.Exceptions = append(p.Exceptions, preset.Exception())
+	}
+	for i, e := range p.Exceptions {
+		if e.Effect == Waive {
+			p.waivers = append(p.waivers, &p.Exceptions[i])
+		}
 	}
 	p.prepareEntries()
 	return p

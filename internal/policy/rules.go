@@ -23,6 +23,9 @@ type Rules struct {
 	entry int
 	// possible are the rules of each entry that could select the namespace, while its labels are unknown.
 	possible []*Rules
+	// labels are those of the namespace, if hasLabels.
+	labels    Labels
+	hasLabels bool
 }
 
 // Check applies the allow-list and then the forbidden tags.
@@ -30,6 +33,11 @@ func (r *Rules) Check(ref image.Ref) *image.Problem {
 	if problem := r.CheckRegistry(ref); problem != nil {
 		return problem
 	}
+	return r.CheckTag(ref)
+}
+
+// CheckTag applies the forbidden tags alone.
+func (r *Rules) CheckTag(ref image.Ref) *image.Problem {
 	tag := ref.Tag()
 	switch {
 	case ref.IsPinned() || !r.forbids(tag):
@@ -65,14 +73,17 @@ func (r *Rules) CheckRegistry(ref image.Ref) *image.Problem {
 	return nil
 }
 
-// Trusts reports whether the operator has named host, in a pattern, under
+// Trusts reports whether the operator has named host: in the allow-list or a waiver of it, under
 // registries.hosts or in signaturesIn. Only such a host may be on the internal network.
 func (r *Rules) Trusts(host string) bool {
-	if r.Policy.trustAll || r.Policy.hosts[host] != nil || r.Policy.keepsSignaturesAt(host) {
+	if r.Policy.trustAll || r.Policy.hosts[host] != nil || r.Policy.keepsSignaturesAt(host) || r.waivesHost(host) {
 		return true
 	}
-	return slices.ContainsFunc(r.Allow, func(p image.Pattern) bool { return !p.IsAny() && p.MatchHost(host) }) &&
-		!slices.ContainsFunc(r.possible, func(other *Rules) bool { return !other.Trusts(host) })
+	return namesHost(r.Allow, host) && !slices.ContainsFunc(r.possible, func(other *Rules) bool { return !namesHost(other.Allow, host) })
+}
+
+func namesHost(patterns image.Patterns, host string) bool {
+	return slices.ContainsFunc(patterns, func(p image.Pattern) bool { return !p.IsAny() && p.MatchHost(host) })
 }
 
 // Reading is an image as the rules see it.
@@ -82,7 +93,7 @@ type Reading struct {
 	// Ref differs from Original only if Rewritten.
 	Original, Ref image.Ref
 	Rewritten     bool
-	// Exception covers Ref, or is nil.
+	// Exception covers Ref, or is nil. It is never a waiver.
 	Exception *Exception
 }
 
@@ -92,12 +103,12 @@ func (r *Rules) Read(written string, rewrite bool, now time.Time) Reading {
 	exceptions := r.Policy.Exceptions
 	ref, problem := image.Parse(written)
 	if problem != nil {
-		return Reading{Malformed: problem, Exception: exceptions.find(r.Namespace, nil, now)}
+		return Reading{Malformed: problem, Exception: exceptions.find(r.Namespace, image.Ref{}, now)}
 	}
-	read := Reading{Original: ref, Ref: ref, Exception: exceptions.find(r.Namespace, &ref, now)}
+	read := Reading{Original: ref, Ref: ref, Exception: exceptions.find(r.Namespace, ref, now)}
 	if rewrite && read.Exception == nil {
 		if read.Ref, read.Rewritten = r.Policy.Rewrites.Apply(ref); read.Rewritten {
-			read.Exception = exceptions.find(r.Namespace, &read.Ref, now)
+			read.Exception = exceptions.find(r.Namespace, read.Ref, now)
 		}
 	}
 	return read

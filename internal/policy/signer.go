@@ -12,11 +12,11 @@ import (
 // SignerName names an entry under signers, in lower case.
 type SignerName string
 
-var signerSyntax = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
+var nameSyntax = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
 
 // UnmarshalText accepts any letter case.
 func (n *SignerName) UnmarshalText(text []byte) error {
-	if *n = SignerName(strings.ToLower(string(text))); !signerSyntax.MatchString(string(*n)) {
+	if *n = SignerName(strings.ToLower(string(text))); !nameSyntax.MatchString(string(*n)) {
 		return fmt.Errorf(`%s is not a signer's name: use up to 63 letters, digits, ".", "_" and "-"`, image.Quote(string(text)))
 	}
 	return nil

@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -10,12 +11,12 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // VerifyRule says what must be signed about some images.
 type VerifyRule struct {
-	Images     image.Patterns `json:"images"`
-	Namespaces Namespaces     `json:"namespaces,omitzero"`
+	Scope
 	// SignedBy is met by a signature of any one.
 	SignedBy     []SignerName  `json:"signedBy,omitzero"`
 	SignaturesIn Repository    `json:"signaturesIn,omitzero"`
@@ -24,10 +25,6 @@ type VerifyRule struct {
 
 func (r *VerifyRule) check() error {
 	switch {
-	case len(r.Images) == 0:
-		return errors.New(`images must list at least one pattern; write "*" for all`)
-	case r.Namespaces != nil && len(r.Namespaces) == 0:
-		return errors.New("an empty list of namespaces could mean all or none; leave the key out for all")
 	case r.SignedBy != nil && len(r.SignedBy) == 0:
 		return errors.New("signedBy must list at least one signer")
 	case len(r.SignedBy)+len(r.Attestations) == 0:
@@ -103,25 +100,47 @@ func (f *File) checkSigners() error {
 func (f *File) checkRewrittenImages() error {
 	for _, rewrite := range f.Rewrites {
 		for i, rule := range f.Verify {
-			examples := []string{rewrite.From.String()}
-			for _, pattern := range rule.Images {
-				examples = append(examples, strings.ReplaceAll(pattern.String(), "*", "any"))
-			}
-			for _, example := range examples {
-				for _, text := range []string{example, example + "/any"} {
-					ref, problem := image.Parse(text)
-					if problem != nil || !rule.Images.Match(ref) {
-						continue
-					}
-					moved, _ := f.Rewrites.Apply(ref)
-					if !slices.ContainsFunc(f.Verify, func(other VerifyRule) bool { return other.Images.Match(moved) }) {
-						return fmt.Errorf("verify[%d] covers %s, but a rewrite would run it unverified as %s; add %[3]s to its images", i, ref.Name(), moved.Name())
-					}
+			for _, ref := range rewrite.examples(&rule.Scope) {
+				moved, _ := f.Rewrites.Apply(ref)
+				if !rule.coversImage(ref) || slices.ContainsFunc(f.Verify, func(other VerifyRule) bool { return other.coversImage(moved) && other.standsInFor(&rule.Scope) }) {
+					continue
 				}
+				advice := "add " + moved.Name() + " to its images"
+				if rule.Exclude.Match(moved) {
+					advice = "exclude both names, or neither"
+				}
+				return fmt.Errorf("verify[%d] covers %s, but a rewrite would run it unverified as %s; %s", i, ref.Name(), moved.Name(), advice)
 			}
 		}
 	}
 	return nil
+}
+
+// examples are images at the edges of a scope, before the rewrite.
+func (r *Rewrite) examples(s *Scope) []image.Ref {
+	names := []string{r.From.String()}
+	for _, pattern := range s.Images {
+		names = append(names, pattern.String())
+	}
+	for _, pattern := range s.Exclude {
+		if rest, ok := strings.CutPrefix(pattern.String(), r.To.String()+"/"); ok {
+			names = append(names, r.From.String()+"/"+rest)
+		}
+	}
+	var refs []image.Ref
+	for _, name := range names {
+		for _, text := range []string{name, name + "/any"} {
+			if ref, problem := image.Parse(strings.ReplaceAll(text, "*", "any")); problem == nil {
+				refs = append(refs, ref)
+			}
+		}
+	}
+	return refs
+}
+
+// standsInFor reports whether s selects all that other does, and can refuse if other can.
+func (s *Scope) standsInFor(other *Scope) bool {
+	return (s.Selector == nil || reflect.DeepEqual(s.Selector, other.Selector)) && (!s.IsAdvisory() || other.IsAdvisory())
 }
 
 // needs lists what the rule asks for. A signature is a statement of the type Signature.
@@ -142,8 +161,8 @@ func (r *VerifyRule) needs() []Attestation {
 // Requirement is a VerifyRule in force.
 type Requirement struct {
 	*VerifyRule
-	// Entry is its place in the policy, such as verify[0].
-	Entry string
+	// Name is the rule's name, or else its place, such as verify[0].
+	Name verdict.RuleName
 	// Needs must all be met.
 	Needs []Attestation
 	// Signers are those that Needs name.
@@ -153,19 +172,21 @@ type Requirement struct {
 	// Fingerprint is a hash of Needs, Signers and trustedRoot. A digest that has met one
 	// Requirement meets any with the same Fingerprint.
 	Fingerprint digest.Digest
+
+	scoped *ScopedRule
 }
 
-func (f *File) requirements() []*Requirement {
+func (p *Policy) requirements() []*Requirement {
 	var all []*Requirement
-	for i := range f.Verify {
-		rule := &f.Verify[i]
-		r := &Requirement{VerifyRule: rule, Entry: fmt.Sprintf("verify[%d]", i), Needs: rule.needs(), Signers: map[SignerName]*Signer{}}
+	for i, scoped := range p.Scoped(VerifyKey) {
+		rule := &p.Verify[i]
+		r := &Requirement{VerifyRule: rule, Name: scoped.Name, scoped: scoped, Needs: rule.needs(), Signers: map[SignerName]*Signer{}}
 		var trusted *TrustedRoot
 		for _, need := range r.Needs {
 			for _, name := range need.SignedBy {
-				signer := or(f.Signers[name], Signer{}) // a server's policy has not been checked here
+				signer := or(p.Signers[name], Signer{}) // a server's policy has not been checked here
 				if r.Signers[name] = &signer; signer.IsKeyless() {
-					trusted, r.NeedsPublicRoot = f.TrustedRoot, f.TrustedRoot == nil
+					trusted, r.NeedsPublicRoot = p.TrustedRoot, p.TrustedRoot == nil
 				}
 			}
 		}
@@ -181,9 +202,7 @@ func (f *File) requirements() []*Requirement {
 }
 
 // Applies reports whether the rule covers an image in a namespace.
-func (r *Requirement) Applies(namespace string, ref image.Ref) bool {
-	return r.Images.Match(ref) && (r.Namespaces == nil || r.Namespaces.Match(namespace))
-}
+func (r *Requirement) Applies(rules *Rules, ref image.Ref) bool { return rules.Covers(r.scoped, ref) }
 
 // Location is the repository that holds the signatures of a pinned image, with its digest.
 func (r *Requirement) Location(ref image.Ref) image.Ref {
@@ -196,13 +215,14 @@ func (r *Requirement) Location(ref image.Ref) image.Ref {
 
 // MustVerify reports whether a verify rule covers ref in this namespace.
 func (r *Rules) MustVerify(ref image.Ref) bool {
-	return slices.ContainsFunc(r.Policy.Requirements, func(q *Requirement) bool { return q.Applies(r.Namespace, ref) })
+	return slices.ContainsFunc(r.Policy.Requirements, func(q *Requirement) bool { return q.Applies(r, ref) })
 }
 
 // VerifiesAs reports whether two policies ask for the same signatures on the same images.
 func (p *Policy) VerifiesAs(other *Policy) bool {
 	return slices.EqualFunc(p.Requirements, other.Requirements, func(a, b *Requirement) bool {
-		return a.Fingerprint == b.Fingerprint && a.SignaturesIn == b.SignaturesIn && slices.Equal(a.Images, b.Images) && slices.Equal(a.Namespaces, b.Namespaces)
+		return a.Fingerprint == b.Fingerprint && a.SignaturesIn == b.SignaturesIn && slices.Equal(a.Images, b.Images) &&
+			slices.Equal(a.Exclude, b.Exclude) && slices.Equal(a.Namespaces, b.Namespaces) && reflect.DeepEqual(a.Selector, b.Selector)
 	})
 }
 

@@ -29,7 +29,7 @@ const (
 // attachmentCheck holds the attachments of one digest against some rules.
 type attachmentCheck struct {
 	digest digest.Digest
-	// asked are the rules that must hold. others cover the image in other namespaces,
+	// asked are the rules that must hold. others are waived or for other namespaces,
 	// and are tried as well, which spares those namespaces the fetch.
 	asked, others []*policy.Requirement
 	// trusted is nil while the public root is missing.

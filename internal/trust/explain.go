@@ -16,18 +16,16 @@ const (
 	longestQuote = 200
 )
 
-// explain says which needs are unmet, and why each attachment at a location did not count.
-func (e *attachmentCheck) explain(location image.Ref, left registry.Leftovers) *image.Problem {
+// explain says which needs of a rule are unmet, and why each attachment at a location did not count.
+func (e *attachmentCheck) explain(rule *policy.Requirement, location image.Ref, left registry.Leftovers) *image.Problem {
 	var parts []string
 	step := "attested"
-	for _, rule := range e.asked {
-		for i := range rule.Needs {
-			if need := &rule.Needs[i]; e.met[need] == nil {
-				parts = append(parts, fmt.Sprintf("%s wants %s by %s, and found %s",
-					rule.Entry, describeType(need.Type), join(need.SignedBy, " or "), e.found(need, left)))
-				if need.Type == policy.Signature {
-					step = "signed"
-				}
+	for i := range rule.Needs {
+		if need := &rule.Needs[i]; e.met[need] == nil {
+			parts = append(parts, fmt.Sprintf("%s wants %s by %s, and found %s",
+				rule.Name, describeType(need.Type), join(need.SignedBy, " or "), e.found(need, left)))
+			if need.Type == policy.Signature {
+				step = "signed"
 			}
 		}
 	}

@@ -1,13 +1,14 @@
 package trust
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	json "github.com/goccy/go-json/v2"
-	"github.com/opencontainers/go-digest"
 
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
@@ -26,10 +27,28 @@ const (
 	clusterTimeout = 30 * time.Second
 )
 
-// outcome has the signers for each rule's fingerprint, or the problem.
-type outcome struct {
-	signers map[digest.Digest][]policy.SignerName
+// answer has the signers that meet a rule, or the problem.
+type answer struct {
+	signers []policy.SignerName
 	problem *image.Problem
+}
+
+// outcome is what one search found.
+type outcome struct {
+	answers map[verdict.RuleName]answer
+	// problem is the first among the answers.
+	problem *image.Problem
+	// retriedBy is the first rule that was told of a failed lookup. The failure is kept only for the
+	// image's later rules: when this one is asked again, that is a new request, which gets a new search.
+	retriedBy atomic.Pointer[policy.Requirement]
+}
+
+func (o *outcome) tell(rule *policy.Requirement) answer {
+	got := o.answers[rule.Name]
+	if got.problem != nil && got.problem.Reason.IsLookupFailure() {
+		o.retriedBy.CompareAndSwap(nil, rule)
+	}
+	return got
 }
 
 // search looks for what the rules need at one location: in the cluster, then at the registry.
@@ -40,20 +59,22 @@ type search struct {
 	location image.Ref
 	// public is nil unless the check has used the public root.
 	public *publicroot.Root
+
+	// isEvidenceUnread is set while the cluster has not said what it holds.
+	isEvidenceUnread bool
+	// left and failure are the registry's last word, and noRoot says why the public root is missing.
+	left    registry.Leftovers
+	failure *image.Problem
+	noRoot  error
 }
 
-func (v *Verifier) newSearch(q Request, location image.Ref) *search {
-	var asked, others []*policy.Requirement
-	for _, rule := range q.Rules.Policy.Requirements {
-		isCovered := rule.Images.Match(q.Ref)
-		switch {
-		case rule.Location(q.Ref) != location:
-		case isCovered && rule.Applies(q.Rules.Namespace, q.Ref):
-			asked = append(asked, rule)
-		case isCovered, rule.SignaturesIn != "": // they share the location's evidence
-			others = append(others, rule)
-		}
-	}
+// newSearch takes rules that have one location.
+func (v *Verifier) newSearch(q Request, asked []*policy.Requirement) *search {
+	location := asked[0].Location(q.Ref)
+	others := slices.DeleteFunc(slices.Clone(q.Rules.Policy.Requirements), func(rule *policy.Requirement) bool {
+		sharesEvidence := rule.Location(q.Ref) == location && (rule.Images.Match(q.Ref) || rule.SignaturesIn != "")
+		return !sharesEvidence || slices.Contains(asked, rule)
+	})
 	s := &search{Verifier: v, attachmentCheck: newExamination(location.Digest(), asked, others, nil), request: q, location: location}
 	if own := q.Rules.Policy.TrustedRoot; own != nil {
 		s.trusted = own.Root
@@ -63,57 +84,73 @@ func (v *Verifier) newSearch(q Request, location image.Ref) *search {
 	return s
 }
 
-func (s *search) run(ctx context.Context) outcome {
-	if result, ok := s.recalled(); ok && !s.request.isRecheck {
+func (s *search) run(ctx context.Context) *outcome {
+	if result := s.recalled(); result != nil && !s.request.isRecheck {
 		return result
 	}
-	source := verdict.FromEvidence
-	isUnread := !s.readEvidence(ctx, clusterPatience)
+	s.readEvidence(ctx, clusterPatience)
 	if s.wantsRoot() && s.awaitRoot(ctx, clusterPatience) == nil { // just after a start, it is on its way
-		isUnread = !s.readEvidence(ctx, clusterPatience)
+		s.readEvidence(ctx, clusterPatience)
 	}
 	stored := len(s.kept)
-	var problem *image.Problem
+	source, label := verdict.FromEvidence, verdict.Passed
 	if !s.isSatisfied() {
 		source = verdict.FromRegistry
-		problem = s.fetch(ctx, isUnread)
+		s.fetch(ctx)
 	}
-	result := verdict.Passed
-	if problem != nil {
-		result = verdict.ResultOf(problem.Reason)
+	result := &outcome{answers: map[verdict.RuleName]answer{}}
+	anyHolds := false
+	for _, rule := range s.asked {
+		got := s.answer(rule)
+		result.answers[rule.Name], result.problem, anyHolds = got, cmp.Or(result.problem, got.problem), anyHolds || got.problem == nil
+	}
+	if result.problem != nil {
+		label = verdict.ResultOf(result.problem.Reason)
 	}
 	if s.Observer != nil {
-		s.Observer.Verification(source, result)
+		s.Observer.Verification(source, label)
 	}
-	if problem != nil {
-		return outcome{problem: problem}
+	switch {
+	case !anyHolds:
+	case s.Evidence == nil || len(s.kept) == stored:
+		s.remember(recheckStored)
+	case s.request.DryRun, s.isEvidenceUnread && result.problem != nil: // a write could replace the proof of the rule that failed
+		s.rememberUnstored()
+	default:
+		s.store(ctx)
 	}
-	if s.Evidence == nil || len(s.kept) == stored {
-		return s.remember(recheckStored)
-	}
-	if s.request.DryRun {
-		return s.remember(0)
-	}
-	return s.store(ctx)
+	return result
 }
 
-// recalled is the outcome of another search, if that has ended since the caller looked in memory.
-func (s *search) recalled() (outcome, bool) {
-	result := outcome{signers: map[digest.Digest][]policy.SignerName{}}
+func (s *search) answer(rule *policy.Requirement) answer {
+	switch signers := s.signersOf(rule); {
+	case signers != nil:
+		return answer{signers: signers}
+	case s.noRoot != nil && rule.NeedsPublicRoot:
+		return answer{problem: image.Problemf(image.Unavailable, "a keyless signature cannot be verified: %v", s.noRoot)}
+	case s.failure != nil:
+		return answer{problem: whileFetching(s.failure)}
+	}
+	return answer{problem: s.explain(rule, s.location, s.left)}
+}
+
+// recalled is the outcome of another search, if that has ended since the caller looked in memory, or else nil.
+func (s *search) recalled() *outcome {
+	result := &outcome{answers: map[verdict.RuleName]answer{}}
 	for _, rule := range s.asked {
 		held, ok := s.passes.Stale(newPassKey(rule, s.location, s.public))
 		if !ok {
-			return outcome{}, false
+			return nil
 		}
-		result.signers[rule.Fingerprint] = held.Value
+		result.answers[rule.Name] = answer{signers: held.Value}
 	}
-	return result, true
+	return result
 }
 
-// readEvidence examines what the cluster holds. It reports false if the cluster did not say.
-func (s *search) readEvidence(ctx context.Context, patience time.Duration) bool {
+// readEvidence examines what the cluster holds.
+func (s *search) readEvidence(ctx context.Context, patience time.Duration) {
 	if s.Evidence == nil {
-		return true
+		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -121,7 +158,8 @@ func (s *search) readEvidence(ctx context.Context, patience time.Duration) bool 
 	case s.reading <- struct{}{}:
 		defer func() { <-s.reading }()
 	case <-ctx.Done():
-		return false
+		s.isEvidenceUnread = true
+		return
 	}
 	content, err := s.Evidence.Get(ctx, s.location)
 	var attachments []registry.Attachment
@@ -130,38 +168,38 @@ func (s *search) readEvidence(ctx context.Context, patience time.Duration) bool 
 			s.examine(ctx, a)
 		}
 	}
-	return err == nil || errors.Is(err, evidence.ErrNone)
+	s.isEvidenceUnread = err != nil && !errors.Is(err, evidence.ErrNone)
 }
 
-// fetch asks the registry, and returns nil if the rules then hold.
-func (s *search) fetch(ctx context.Context, isEvidenceUnread bool) *image.Problem {
-	left, failure := s.askRegistry(ctx)
+// fetch asks the registry.
+func (s *search) fetch(ctx context.Context) {
+	s.askRegistry(ctx)
 	// The root is awaited last, so that it never holds up a signature by a plain key.
 	if s.wantsRoot() {
-		if err := s.awaitRoot(ctx, clusterTimeout); err != nil {
-			return image.Problemf(image.Unavailable, "a keyless signature cannot be verified: %v", err)
+		if s.noRoot = s.awaitRoot(ctx, clusterTimeout); s.noRoot == nil {
+			s.askRegistry(ctx)
+			s.isEvidenceUnread = true
 		}
-		left, failure = s.askRegistry(ctx)
-		isEvidenceUnread = true
 	}
-	if isEvidenceUnread && !s.isSatisfied() {
+	if s.isEvidenceUnread && !s.isSatisfied() {
 		s.readEvidence(ctx, clusterTimeout)
 	}
-	switch {
-	case s.isSatisfied():
-		return nil
-	case failure != nil:
-		return whileFetching(failure)
-	}
-	return s.explain(s.location, left)
 }
 
-func (s *search) askRegistry(ctx context.Context) (registry.Leftovers, *image.Problem) {
+// askRegistry remembers each rule as soon as it holds, so that a wait for another rule cannot fail it.
+func (s *search) askRegistry(ctx context.Context) {
 	query := s.request.Query
 	query.Ref, query.Platform = s.location, ""
-	return s.Resolver.Attachments(ctx, query, registry.Search{
+	s.rememberUnstored()
+	s.left, s.failure = s.Resolver.Attachments(ctx, query, registry.Search{
 		Wants: s.wants,
-		Visit: func(a registry.Attachment) bool { return s.examine(ctx, a) },
+		Visit: func(a registry.Attachment) bool {
+			isEnough := s.examine(ctx, a)
+			if !isEnough {
+				s.rememberUnstored()
+			}
+			return isEnough
+		},
 	})
 }
 
@@ -183,8 +221,8 @@ func (s *search) awaitRoot(ctx context.Context, patience time.Duration) error {
 }
 
 // store waits a moment for the write, so that the other replica finds the evidence.
-func (s *search) store(ctx context.Context) outcome {
-	result := s.remember(recheckUnsafe)
+func (s *search) store(ctx context.Context) {
+	s.rememberUnstored()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -199,17 +237,22 @@ func (s *search) store(ctx context.Context) outcome {
 	case <-done:
 	case <-time.After(clusterPatience / 2):
 	}
-	return result
+}
+
+// rememberUnstored has the evidence looked at again soon: after a dry run, by the next real request.
+func (s *search) rememberUnstored() {
+	if s.request.DryRun {
+		s.remember(0)
+	} else {
+		s.remember(recheckUnsafe)
+	}
 }
 
 // remember notes every rule that holds.
-func (s *search) remember(recheck time.Duration) outcome {
-	result := outcome{signers: map[digest.Digest][]policy.SignerName{}}
+func (s *search) remember(recheck time.Duration) {
 	for _, rule := range s.rules() {
 		if names := s.signersOf(rule); names != nil {
-			result.signers[rule.Fingerprint] = names
 			s.passes.Put(newPassKey(rule, s.location, s.public), names, recheck)
 		}
 	}
-	return result
 }

@@ -48,8 +48,8 @@ type Options struct {
 type Verifier struct {
 	Options
 	passes *cache.Cache[passKey, []policy.SignerName]
-	// searches are those under way, and the refusals of the last few seconds.
-	searches *cache.Cache[searchKey, outcome]
+	// searches are those under way, and the refusals and failures of the last few seconds.
+	searches *cache.Cache[searchKey, *outcome]
 	// reading bounds the evidence that is in memory at once.
 	reading chan struct{}
 }
@@ -63,12 +63,14 @@ type passKey struct {
 
 // searchKey has the party and its logins, so that nobody waits in another's queue, or gets its refusal.
 type searchKey struct {
-	image, location image.Ref
-	policy          policy.Revision
-	namespace       string
-	party           registry.Party
-	logins          string
-	dryRun          bool
+	image     image.Ref
+	policy    policy.Revision
+	namespace string
+	// asked has the names of the rules.
+	asked  string
+	party  registry.Party
+	logins string
+	dryRun bool
 }
 
 // Request asks about the pinned image Query.Ref.
@@ -78,17 +80,11 @@ type Request struct {
 	Logins string
 	// DryRun stores no evidence.
 	DryRun bool
-	// Afresh takes no refusal from memory.
+	// Afresh forgets the refusals of the image, under all its rules.
 	Afresh bool
 
 	// isRecheck takes no pass from memory.
 	isRecheck bool
-}
-
-// Result names the signers, with commas between, or has the problem.
-type Result struct {
-	Signer  string
-	Problem *image.Problem
 }
 
 // New starts nothing, and makes no call.
@@ -96,7 +92,7 @@ func New(o Options) *Verifier {
 	return &Verifier{
 		Options:  o,
 		passes:   cache.New[passKey, []policy.SignerName](o.Size, o.Now),
-		searches: cache.New[searchKey, outcome](maxRefusals, o.Now),
+		searches: cache.New[searchKey, *outcome](maxRefusals, o.Now),
 		reading:  make(chan struct{}, maxReading),
 	}
 }
@@ -104,59 +100,39 @@ func New(o Options) *Verifier {
 // Resize changes how many verified digests are remembered.
 func (v *Verifier) Resize(size int) { v.passes.Resize(size) }
 
-// Peek answers if memory says that every rule holds.
-func (v *Verifier) Peek(q Request) (Result, bool) {
-	var signers []policy.SignerName
-	for _, rule := range q.Rules.Policy.Requirements {
-		if !rule.Applies(q.Rules.Namespace, q.Ref) {
-			continue
-		}
-		names, ok := v.recall(q, rule)
-		if !ok {
-			return Result{}, false
-		}
-		signers = append(signers, names...)
-	}
-	return passed(signers), true
-}
-
-// Verify answers by the time that ctx ends. A search goes on after that, for the next caller.
-func (v *Verifier) Verify(ctx context.Context, q Request) Result {
-	var signers []policy.SignerName
-	for _, rule := range q.Rules.Policy.Requirements {
-		if !rule.Applies(q.Rules.Namespace, q.Ref) {
-			continue
-		}
-		names, ok := v.recall(q, rule)
-		if !ok {
-			result := v.await(ctx, q, rule.Location(q.Ref))
-			if result.problem != nil {
-				return Result{Problem: result.problem}
+// Verify returns the signers that meet a rule, one for each of its needs, by the time that ctx ends.
+// A search goes on after that, for the next caller. It serves all of the image's rules at one
+// location, so asking for them one after another costs one search. The caller must not change the list.
+func (v *Verifier) Verify(ctx context.Context, q Request, rule *policy.Requirement) ([]policy.SignerName, *image.Problem) {
+	if q.Afresh {
+		for _, each := range q.Rules.Policy.Requirements {
+			if each == rule || v.binds(q, each) {
+				v.searches.Remove(newSearchKey(q, v.askedWith(q, each)))
 			}
-			names = result.signers[rule.Fingerprint]
 		}
-		signers = append(signers, names...)
 	}
-	return passed(signers)
+	if signers, ok := v.Peek(q, rule); ok {
+		return signers, nil
+	}
+	got := v.await(ctx, q, rule)
+	if got.problem != nil {
+		if signers, ok := v.Peek(q, rule); ok { // the search may be waiting only for another rule
+			return signers, nil
+		}
+	}
+	return got.signers, got.problem
 }
 
-func passed(signers []policy.SignerName) Result {
-	if len(signers) == 1 {
-		return Result{Signer: string(signers[0])}
-	}
-	slices.Sort(signers)
-	return Result{Signer: join(slices.Compact(signers), ", ")}
-}
-
-// recall returns the signers that have met a rule, and starts a recheck if one is due.
-func (v *Verifier) recall(q Request, rule *policy.Requirement) ([]policy.SignerName, bool) {
+// Peek is Verify from memory: it reports false unless the rule is known to hold.
+// It starts a recheck if one is due.
+func (v *Verifier) Peek(q Request, rule *policy.Requirement) (signers []policy.SignerName, ok bool) {
 	key := newPassKey(rule, rule.Location(q.Ref), v.PublicRoot.Current())
 	held, ok := v.passes.Stale(key)
 	if ok && v.Evidence != nil && !q.DryRun && !v.Now().Before(held.Expires) {
 		v.passes.Put(key, held.Value, recheckUnsafe)
 		recheck := q
 		recheck.isRecheck = true
-		go v.await(context.Background(), recheck, key.location)
+		go v.await(context.Background(), recheck, rule)
 	}
 	return held.Value, ok
 }
@@ -169,27 +145,47 @@ func newPassKey(rule *policy.Requirement, location image.Ref, public *publicroot
 	return key
 }
 
-// await joins or starts the search at one location.
-func (v *Verifier) await(ctx context.Context, q Request, location image.Ref) outcome {
-	key := searchKey{q.Ref.WithoutTag(), location, q.Rules.Policy.Revision, q.Rules.Namespace, q.Party, q.Logins, q.DryRun}
-	if q.Afresh {
-		v.searches.Remove(key)
+// binds reports whether a rule covers the image, and is not waived.
+func (v *Verifier) binds(q Request, rule *policy.Requirement) bool {
+	return rule.Applies(q.Rules, q.Ref) && q.Rules.Waiver(rule.Name, image.Unverified, q.Ref, v.Now()) == nil
+}
+
+// askedWith returns a rule, with the others that bind the image at its location.
+func (v *Verifier) askedWith(q Request, rule *policy.Requirement) []*policy.Requirement {
+	return slices.DeleteFunc(slices.Clone(q.Rules.Policy.Requirements), func(other *policy.Requirement) bool {
+		return other != rule && (other.Location(q.Ref) != rule.Location(q.Ref) || !v.binds(q, other))
+	})
+}
+
+func newSearchKey(q Request, asked []*policy.Requirement) searchKey {
+	key := searchKey{image: q.Ref.WithoutTag(), policy: q.Rules.Policy.Revision, namespace: q.Rules.Namespace, party: q.Party, logins: q.Logins, dryRun: q.DryRun}
+	for _, rule := range asked {
+		key.asked += string(rule.Name) + " "
 	}
+	return key
+}
+
+// await joins or starts the search at a rule's location.
+func (v *Verifier) await(ctx context.Context, q Request, rule *policy.Requirement) answer {
+	asked := v.askedWith(q, rule)
+	key := newSearchKey(q, asked)
+	v.searches.RemoveIf(key, func(held cache.Entry[*outcome]) bool { return held.Value.retriedBy.Load() == rule })
 	began := time.Now()
-	entry, err := v.searches.Load(ctx, key, func(ctx context.Context) (outcome, time.Duration, error) {
-		result := v.newSearch(q, location).run(ctx)
-		if result.problem != nil && !result.problem.Reason.IsLookupFailure() {
-			return result, resolve.RefusalTTL, nil
+	entry, err := v.searches.Load(ctx, key, func(ctx context.Context) (*outcome, time.Duration, error) {
+		result := v.newSearch(q, asked).run(ctx)
+		result.tell(rule) // the caller may have stopped waiting
+		if result.problem == nil {
+			return result, 0, nil
 		}
-		return result, 0, nil
+		return result, resolve.RefusalTTL, nil
 	})
 	switch {
 	case err == nil:
-		return entry.Value
+		return entry.Value.tell(rule)
 	case ctx.Err() != nil:
-		return outcome{problem: whileFetching(registry.NoAnswer("registry "+location.Host(), time.Since(began)))}
+		return answer{problem: whileFetching(registry.NoAnswer("registry "+rule.Location(q.Ref).Host(), time.Since(began)))}
 	}
-	return outcome{problem: image.Problemf(image.Unavailable, "verifying signatures ended in an %v; try again", err)}
+	return answer{problem: image.Problemf(image.Unavailable, "verifying signatures ended in an %v; try again", err)}
 }
 
 func whileFetching(problem *image.Problem) *image.Problem {
