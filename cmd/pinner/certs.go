@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/service/certs"
 )
 
@@ -24,7 +24,7 @@ except that --renew replaces the last four and keeps the CA.`,
 	dir := cmd.Flags().String("dir", ".", "`folder` to write to")
 	days := cmd.Flags().Uint16("days", 365, "lifetime of the certificates; the CA's is ten years")
 	renew := cmd.Flags().Bool("renew", false, "sign new certificates with the CA in --dir")
-	output := addOutputFlag(cmd, textFormat, jsonFormat)
+	outputFlag := addOutputFlag(cmd, textFormat, jsonFormat)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		names := strings.FieldsFunc(strings.Join(args, ","), func(r rune) bool { return r == ',' || r == ' ' })
 		if len(names) == 0 {
@@ -37,10 +37,10 @@ except that --renew replaces the last four and keeps the CA.`,
 		if err != nil {
 			return err
 		}
-		if output.format == jsonFormat {
-			return report.JSON(cmd.OutOrStdout(), map[string][]string{"files": written})
+		if outputFlag.format == jsonFormat {
+			return output.JSON(cmd.OutOrStdout(), map[string][]string{"files": written})
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), report.Printable(strings.Join(written, "\n")))
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), output.Printable(strings.Join(written, "\n")))
 		return err
 	}
 	return cmd

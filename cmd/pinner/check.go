@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/files"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 const sarifFormat format = "sarif"
@@ -18,7 +18,7 @@ func newCheck() *cobra.Command {
 		Long:    "Give the verdict that the validating webhook would, and change nothing.",
 		Example: "  pinner check --config policy.yaml deploy/\n  helm template shop ./chart | pinner check --config policy.yaml -",
 	}
-	fileFlags, output := addFileFlags(cmd), addOutputFlag(cmd, textFormat, jsonFormat, sarifFormat)
+	fileFlags, outputFlag := addFileFlags(cmd), addOutputFlag(cmd, textFormat, jsonFormat, sarifFormat)
 	lockFlags := addLockFlags(cmd)
 	fileFlags.policy.addClusterPolicy(cmd, addKubeconfigFlags(cmd))
 	offline := cmd.Flags().Bool("offline", false, "apply only the rules that need no registry")
@@ -43,14 +43,14 @@ func newCheck() *cobra.Command {
 		for _, finding := range result.Findings {
 			status.note(finding.Reason)
 		}
-		switch output.format {
+		switch outputFlag.format {
 		case jsonFormat:
-			err = report.JSON(cmd.OutOrStdout(), result)
+			err = output.JSON(cmd.OutOrStdout(), result)
 		case sarifFormat:
-			err = report.CheckSARIF(cmd.OutOrStdout(), result)
+			err = files.CheckSARIF(cmd.OutOrStdout(), result)
 		default:
-			err = report.CheckText(cmd.OutOrStdout(), result.Findings)
-			cmd.PrintErrln(report.CheckSummary(result))
+			err = files.CheckText(cmd.OutOrStdout(), result.Findings)
+			cmd.PrintErrln(files.CheckSummary(result))
 		}
 		return cmp.Or(err, status.err())
 	}

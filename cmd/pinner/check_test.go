@@ -14,6 +14,7 @@ import (
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 func TestEveryDoorGivesTheSameReason(t *testing.T) {
@@ -139,7 +140,7 @@ func TestFindingsOnOneLineKeepTheOrderOfTheFile(t *testing.T) {
 	list := `{"apiVersion":"v1","kind":"List","items":[` + strings.Join(items, ",") + `]}`
 	checked := decodeJSON[files.Report](t, withInput(t, list, "check", "--offline", "-o", "json", "-").Stdout)
 	planned := decodeJSON[files.Plan](t, withInput(t, list, "pin", "--diff", "-o", "json", "-").Stdout)
-	for command, findings := range map[string][]files.Finding{"check": checked.Findings, "pin": planned.Failures} {
+	for command, findings := range map[string][]verdict.Finding{"check": checked.Findings, "pin": planned.Failures} {
 		var got []string
 		for _, f := range findings {
 			got = append(got, f.Image)

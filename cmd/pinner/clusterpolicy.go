@@ -11,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 // defaultConfigMap is that of a release named pinner, as the manual installs it.
@@ -82,7 +82,7 @@ func (f *clusterPolicyFlag) load(cmd *cobra.Command) (policy.File, error) {
 	}
 	for i, host := range packed.Registries.Hosts {
 		if _, err := os.Stat(host.CAFile); err != nil && host.CAFile != "" && !policy.IsInlineCA(host.CAFile) {
-			cmd.PrintErrf("warning: the caFile %s is neither in the ConfigMap nor on this machine, so %s gets only this machine's CAs\n", report.Printable(host.CAFile), host.Host)
+			cmd.PrintErrf("warning: the caFile %s is neither in the ConfigMap nor on this machine, so %s gets only this machine's CAs\n", output.Printable(host.CAFile), host.Host)
 			packed.Registries.Hosts[i].CAFile = ""
 		}
 	}

@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/service/demo"
 )
 
 func newDemo() *cobra.Command {
 	cmd := &cobra.Command{Use: "demo", Short: "Show pinner at work, with no network and no cluster", Args: noArgs}
 	keep := cmd.Flags().Bool("keep", false, "stay up, and print requests to try")
-	output := addOutputFlag(cmd, textFormat, jsonFormat)
+	outputFlag := addOutputFlag(cmd, textFormat, jsonFormat)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		ctx := cmd.Context()
 		d, err := demo.Start(ctx)
@@ -27,8 +27,8 @@ func newDemo() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if output.format == jsonFormat {
-			err = report.JSON(cmd.OutOrStdout(), map[string][]demo.Step{"steps": steps})
+		if outputFlag.format == jsonFormat {
+			err = output.JSON(cmd.OutOrStdout(), map[string][]demo.Step{"steps": steps})
 		} else {
 			_, err = io.WriteString(cmd.OutOrStdout(), describeTour(d, steps))
 		}
@@ -37,7 +37,7 @@ func newDemo() *cobra.Command {
 		case *keep:
 			cmd.PrintErr(thingsToTry(d))
 			<-ctx.Done()
-		case output.format == textFormat:
+		case outputFlag.format == textFormat:
 			cmd.PrintErrln("\nTo send requests of your own: pinner demo --keep")
 		}
 		return err

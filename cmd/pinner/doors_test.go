@@ -28,6 +28,7 @@ import (
 	"pinner.dev/pinner/internal/service/api"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // doors is one random policy, and every way to put an image before it.
@@ -224,7 +225,7 @@ func (d doors) templates(cases []doorCase) string {
 	return d.folder(cases, func(c doorCase) servicetest.Object { return c.deployment() })
 }
 
-func reasonsByCase(findings []files.Finding) map[string]image.Reason {
+func reasonsByCase(findings []verdict.Finding) map[string]image.Reason {
 	reasons := map[string]image.Reason{}
 	for _, f := range findings {
 		reasons[strings.TrimSuffix(filepath.Base(f.File), ".json")] = f.Reason

@@ -8,9 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/files"
+	"pinner.dev/pinner/internal/files/formats"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 // fileMemoryTarget has Go collect sooner on a file at the size limit, where it would let the heap double.
@@ -36,8 +37,8 @@ func addFileFlags(cmd *cobra.Command) *fileFlags {
 // input is what the paths hold, and the policy to apply to it.
 type input struct {
 	policy *policy.Policy
-	parser files.Parser
-	files  []*files.File
+	parser formats.Parser
+	files  []*formats.File
 	unread []error
 }
 
@@ -50,8 +51,8 @@ func (f *fileFlags) read(cmd *cobra.Command, paths []string) (input, error) {
 	if err != nil {
 		return input{}, err
 	}
-	parser := files.Parser{ImagePaths: pol.ImagePaths, Namespace: strings.ToLower(strings.TrimSpace(f.namespace))}
-	if parser.Include, err = files.ParseExtras(f.include); err != nil {
+	parser := formats.Parser{ImagePaths: pol.ImagePaths, Namespace: strings.ToLower(strings.TrimSpace(f.namespace))}
+	if parser.Include, err = formats.ParseExtras(f.include); err != nil {
 		return input{}, fmt.Errorf("--include: %w", err)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
@@ -59,13 +60,13 @@ func (f *fileFlags) read(cmd *cobra.Command, paths []string) (input, error) {
 	}
 	files, unread := parser.Collect(paths, cmd.InOrStdin())
 	for _, err := range unread {
-		cmd.PrintErrln(report.Printable(err.Error()))
+		cmd.PrintErrln(output.Printable(err.Error()))
 	}
 	return input{pol, parser, files, unread}, nil
 }
 
 // conclude prints what was skipped, and returns the status that this and the unread files call for.
-func (f *fileFlags) conclude(cmd *cobra.Command, in input, skipped []files.Skip) (status, error) {
+func (f *fileFlags) conclude(cmd *cobra.Command, in input, skipped []formats.Skip) (status, error) {
 	var s status
 	if f.strict && len(skipped) > 0 {
 		s.code = exitFindings
@@ -73,5 +74,5 @@ func (f *fileFlags) conclude(cmd *cobra.Command, in input, skipped []files.Skip)
 	if in.unread != nil {
 		s.code = exitFailure
 	}
-	return s, report.Skips(cmd.ErrOrStderr(), skipped)
+	return s, files.SkipsText(cmd.ErrOrStderr(), skipped)
 }

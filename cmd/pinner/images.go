@@ -11,6 +11,7 @@ import (
 
 	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 const (
@@ -42,7 +43,7 @@ Exit status: 0 listed, with or without a match; 2 could not run or check everyth
 	clusterFlags := addClusterFlags(cmd)
 	policyFlags.addClusterPolicy(cmd, clusterFlags)
 	scopeFlags := addScopeFlags(cmd, clusterFlags, "`namespaces` to leave out")
-	output := addOutputFlag(cmd, textFormat, tableFormat, jsonFormat, csvFormat, lockFormat)
+	outputFlag := addOutputFlag(cmd, textFormat, tableFormat, jsonFormat, csvFormat, lockFormat)
 	pasted := cmd.Flags().StringArray("digest", nil, "keep what has this `digest`, or an index that lists it; may be repeated")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		scope, err := scopeFlags.scope()
@@ -53,23 +54,23 @@ Exit status: 0 listed, with or without a match; 2 could not run or check everyth
 		if err != nil {
 			return err
 		}
-		if output.format == lockFormat && len(digests) > 0 {
+		if outputFlag.format == lockFormat && len(digests) > 0 {
 			return errors.New("-o lock takes no --digest; select with -n and -l")
 		}
 		scanner, err := newScanner(cmd, policyFlags, clusterFlags)
 		if err != nil {
 			return err
 		}
-		if output.format == lockFormat {
+		if outputFlag.format == lockFormat {
 			return exportLock(cmd, scanner, scope)
 		}
 		list, err := scanner.Images(cmd.Context(), scope, digests)
 		if err != nil {
 			return adviseNamespace(err, scope)
 		}
-		switch output.format {
+		switch outputFlag.format {
 		case jsonFormat:
-			err = report.JSON(cmd.OutOrStdout(), list)
+			err = output.JSON(cmd.OutOrStdout(), list)
 		case csvFormat:
 			err = errors.Join(report.ImagesCSV(cmd.OutOrStdout(), list), report.Gaps(cmd.ErrOrStderr(), list.Unchecked))
 		default:

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/files"
 	"pinner.dev/pinner/internal/files/atomicfile"
 	"pinner.dev/pinner/internal/judge/core"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 type lockCommand struct {
@@ -58,14 +58,14 @@ func (c *lockCommand) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	status, err := c.files.conclude(cmd, in, found.Skipped)
-	if err = cmp.Or(err, report.Failures(cmd.ErrOrStderr(), found.Failures)); err != nil {
+	if err = cmp.Or(err, files.FailuresText(cmd.ErrOrStderr(), found.Failures)); err != nil {
 		return err
 	}
 	for _, failure := range found.Failures {
 		status.note(failure.Reason)
 	}
 	if found.Failures != nil {
-		cmd.PrintErrf("%s failed, so nothing was written\n", report.Count(len(found.Failures), "image"))
+		cmd.PrintErrf("%s failed, so nothing was written\n", output.Count(len(found.Failures), "image"))
 		return status.err()
 	}
 	old := file.Entries
@@ -78,8 +78,8 @@ func (c *lockCommand) run(cmd *cobra.Command, paths []string) error {
 			return err
 		}
 	}
-	cmd.PrintErrf("%s has %s\n", c.path, report.Count(len(file.Entries), "image"))
-	return cmp.Or(report.LockChanges(cmd.OutOrStdout(), old, file.Entries), status.err())
+	cmd.PrintErrf("%s has %s\n", c.path, output.Count(len(file.Entries), "image"))
+	return cmp.Or(files.LockChangesText(cmd.OutOrStdout(), old, file.Entries), status.err())
 }
 
 // open returns the lock's bytes, which are nil if there is no such file, and its content.

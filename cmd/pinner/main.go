@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/record/version"
 	"pinner.dev/pinner/internal/service/logqueue"
 )
@@ -56,7 +56,7 @@ func run(ctx context.Context, root *cobra.Command) int {
 	}
 	code, printed := errors.AsType[exitCode](err)
 	if err != nil && !printed {
-		_, _ = fmt.Fprintln(stderr, "pinner:", report.Printable(err.Error()))
+		_, _ = fmt.Fprintln(stderr, "pinner:", output.Printable(err.Error()))
 		code = exitFailure
 	}
 	if !serving { // a pager may take its time, until a signal comes

@@ -9,9 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/files"
+	"pinner.dev/pinner/internal/files/formats"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/registry"
 	"pinner.dev/pinner/internal/service/api"
 )
@@ -45,7 +46,7 @@ kustomize. If any image fails, nothing is written.`,
 }
 
 func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
-	isFilter := slices.Contains(paths, files.Stdin)
+	isFilter := slices.Contains(paths, formats.Stdin)
 	switch {
 	case isFilter && len(paths) > 1:
 		return errors.New("give - alone, or only files and folders")
@@ -61,7 +62,7 @@ func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	status, err := f.files.conclude(cmd, in, plan.Skipped)
-	if err = cmp.Or(err, report.Failures(cmd.ErrOrStderr(), plan.Failures)); err != nil {
+	if err = cmp.Or(err, files.FailuresText(cmd.ErrOrStderr(), plan.Failures)); err != nil {
 		return err
 	}
 	for _, failure := range plan.Failures {
@@ -69,13 +70,13 @@ func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
 	}
 	switch {
 	case plan.Failures != nil && !f.keepGoing:
-		cmd.PrintErrf("%s failed, so nothing was written\n", report.Count(len(plan.Failures), "image"))
+		cmd.PrintErrf("%s failed, so nothing was written\n", output.Count(len(plan.Failures), "image"))
 	case f.diff:
 	case isFilter:
 		err = filter(cmd.OutOrStdout(), plan, in.files[0])
 	default:
 		if err = plan.Write(); err == nil {
-			cmd.PrintErrf("pinned %s in %s\n", report.Count(len(plan.Pinned), "image"), report.Count(len(plan.Changes), "file"))
+			cmd.PrintErrf("pinned %s in %s\n", output.Count(len(plan.Pinned), "image"), output.Count(len(plan.Changes), "file"))
 		}
 	}
 	if err == nil && (f.diff || !isFilter) {
@@ -139,10 +140,10 @@ func (f *pinFlags) planThroughServer(cmd *cobra.Command, pinner files.Pinner, in
 	return plan, cmp.Or(remote.Err(), err)
 }
 
-func filter(w io.Writer, plan files.Plan, input *files.File) error {
-	output, err := plan.Output(input)
+func filter(w io.Writer, plan files.Plan, input *formats.File) error {
+	text, err := plan.Output(input)
 	if err == nil {
-		_, err = w.Write(output)
+		_, err = w.Write(text)
 	}
 	return err
 }
@@ -150,9 +151,9 @@ func filter(w io.Writer, plan files.Plan, input *files.File) error {
 func (f *pinFlags) print(w io.Writer, plan files.Plan) error {
 	switch {
 	case f.output.format == jsonFormat:
-		return report.JSON(w, plan)
+		return output.JSON(w, plan)
 	case f.diff:
-		return report.PinDiff(w, plan)
+		return files.PinDiff(w, plan)
 	}
-	return report.PinText(w, plan)
+	return files.PinText(w, plan)
 }

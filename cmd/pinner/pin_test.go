@@ -19,11 +19,13 @@ import (
 	"golang.org/x/time/rate"
 
 	"pinner.dev/pinner/internal/files"
+	"pinner.dev/pinner/internal/files/formats"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/service"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 func podManifest(image string) string {
@@ -111,7 +113,7 @@ app/variable.yaml:6: skipped: the image "app:${TAG}" has a variable
 	if err := json.Unmarshal([]byte(execute(t, "pin", "--config", config, "--update", "-o", "json", "real.yaml").Stdout), &plan); err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "--update", plan.Pinned, []files.Pinned{{Position: files.Position{File: "real.yaml", Line: 6}, Image: pinned, Pinned: moved}})
+	equal(t, "--update", plan.Pinned, []formats.Pinned{{Position: verdict.Position{File: "real.yaml", Line: 6}, Image: pinned, Pinned: moved}})
 	equal(t, "the updated file", contentOf(t, "real.yaml"), podManifest(moved))
 }
 

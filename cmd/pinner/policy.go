@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 func newPolicy() *cobra.Command {
@@ -52,7 +52,7 @@ Exit status: 0 accepted, 1 refused, 2 could not read a file.`,
 		for _, path := range paths {
 			data, err := readPolicyFile(cmd, path)
 			if err != nil {
-				cmd.PrintErrln("pinner:", report.Printable(err.Error()))
+				cmd.PrintErrln("pinner:", output.Printable(err.Error()))
 				status.code = exitFailure
 				continue
 			}
@@ -62,7 +62,7 @@ Exit status: 0 accepted, 1 refused, 2 could not read a file.`,
 				status.code = max(status.code, exitFindings)
 			}
 			for _, line := range lines {
-				if _, err := fmt.Fprintln(cmd.OutOrStdout(), report.Printable(path+": "+line)); err != nil {
+				if _, err := fmt.Fprintln(cmd.OutOrStdout(), output.Printable(path+": "+line)); err != nil {
 					return err
 				}
 			}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/service/api"
 )
 
@@ -74,7 +74,7 @@ func (f *referenceFlags) print(cmd *cobra.Command, results []api.Result, line fu
 		}
 	}
 	if f.output.format == jsonFormat {
-		err = report.JSON(cmd.OutOrStdout(), api.Results{Results: results})
+		err = output.JSON(cmd.OutOrStdout(), api.Results{Results: results})
 	}
 	return cmp.Or(err, status.err())
 }

@@ -15,6 +15,7 @@ import (
 	"pinner.dev/pinner/internal/audit/report/htmlpage"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge/core"
+	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/record/version"
 )
 
@@ -50,7 +51,7 @@ address is allowed.`,
 	clusterFlags := addClusterFlags(cmd)
 	policyFlags.addClusterPolicy(cmd, clusterFlags)
 	scopeFlags := addScopeFlags(cmd, clusterFlags, "`namespaces` that the webhooks skip, besides kube-system and pinner-system")
-	output := addOutputFlag(cmd, textFormat, jsonFormat, htmlFormat)
+	outputFlag := addOutputFlag(cmd, textFormat, jsonFormat, htmlFormat)
 	publishFlags := addPublishFlags(cmd)
 	exitZero := cmd.Flags().Bool("exit-zero", false, "exit with 0 despite findings and failed lookups")
 	only := cmd.Flags().StringSlice("only", nil, fmt.Sprintf("report only these `findings`, of %v", audit.Kinds()))
@@ -73,7 +74,7 @@ address is allowed.`,
 		if err != nil {
 			return err
 		}
-		result, err := scanAndPrint(cmd, scanner, scope, output.format, clusterFlags)
+		result, err := scanAndPrint(cmd, scanner, scope, outputFlag.format, clusterFlags)
 		if err == nil && publisher != nil {
 			err = publish(cmd, publisher, result)
 		}
@@ -99,7 +100,7 @@ func scanAndPrint(cmd *cobra.Command, scanner *audit.Scanner, scope audit.Scope,
 	case err != nil:
 		return nil, adviseNamespace(err, scope)
 	case as == jsonFormat:
-		return result, report.JSON(out, result)
+		return result, output.JSON(out, result)
 	}
 	return result, report.ScanTable(out, result, scanner.Policy != nil)
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"pinner.dev/pinner/internal/audit"
-	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/audit/report/policyreport"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 // publishFlags say whether a scan writes PolicyReports, and to which API.
@@ -74,10 +74,10 @@ func publish(cmd *cobra.Command, publisher *policyreport.Publisher, result *audi
 		cmd.PrintErrln("No finding was removed, since a part of the cluster could not be read.")
 	}
 	for _, failure := range outcome.Failures[:min(len(outcome.Failures), mostNamed)] {
-		cmd.PrintErrln("  " + report.Printable(failure.Error()))
+		cmd.PrintErrln("  " + output.Printable(failure.Error()))
 	}
 	if len(outcome.Failures) > 0 {
-		return fmt.Errorf("--publish: %s could not be written", report.Count(len(outcome.Failures), "report"))
+		return fmt.Errorf("--publish: %s could not be written", output.Count(len(outcome.Failures), "report"))
 	}
 	return nil
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/service/api"
 )
 
@@ -39,7 +39,7 @@ An image that no verify rule covers fails too, since nothing was verified.`,
 				results[i] = api.Failed(result.Image, image.Problemf(image.Unverified, "no verify rule covers it%s", where))
 			}
 		}
-		return f.print(cmd, results, func(r api.Result) string { return r.Pinned + " is signed by " + report.Printable(r.Signer) })
+		return f.print(cmd, results, func(r api.Result) string { return r.Pinned + " is signed by " + output.Printable(r.Signer) })
 	}
 	return cmd
 }

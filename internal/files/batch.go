@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/files/formats"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/verdict"
@@ -14,7 +15,7 @@ import (
 
 // use is one image of a file, and what the judge made of it.
 type use struct {
-	Image
+	formats.Image
 	// unit and index place the image among its file's.
 	unit, index int
 	ruling      *judge.Ruling
@@ -24,7 +25,7 @@ type use struct {
 
 // batch is the images that one question to the judge can cover.
 type batch struct {
-	unit *Unit
+	unit *formats.Unit
 	uses []*use
 	// references has what to judge for each use.
 	references []workload.Image
@@ -36,7 +37,7 @@ type batchKey struct {
 }
 
 // judgeAll returns the uses of each file. It asks in batches, so that a server gets few requests.
-func (p Pinner) judgeAll(ctx context.Context, files []*File) [][]*use {
+func (p Pinner) judgeAll(ctx context.Context, files []*formats.File) [][]*use {
 	uses := make([][]*use, len(files))
 	batches := map[batchKey]*batch{}
 	for i, f := range files {
@@ -47,7 +48,7 @@ func (p Pinner) judgeAll(ctx context.Context, files []*File) [][]*use {
 					continue
 				}
 				reference := p.reference(img)
-				key := batchKey{u.Namespace, u.BreakGlass, u.IsKubernetes, u.isOwnedTemplate(), strings.Contains(reference, "@")}
+				key := batchKey{u.Namespace, u.BreakGlass, u.IsKubernetes, isOwnedTemplate(u), strings.Contains(reference, "@")}
 				if batches[key] == nil {
 					batches[key] = &batch{unit: u}
 				}
@@ -70,7 +71,7 @@ func (p Pinner) judgeAll(ctx context.Context, files []*File) [][]*use {
 	return uses
 }
 
-func (p Pinner) isChosen(img Image) bool {
+func (p Pinner) isChosen(img formats.Image) bool {
 	if len(p.Only) == 0 {
 		return true
 	}
@@ -80,15 +81,15 @@ func (p Pinner) isChosen(img Image) bool {
 
 // reference is the image as it is written, or under Update without its digest. With no tag
 // that means latest, so it also takes AnyTag.
-func (p Pinner) reference(img Image) string {
+func (p Pinner) reference(img formats.Image) string {
 	ref, problem := image.Parse(img.Written)
-	if !p.Update && img.foreignDigest == "" || problem != nil || !ref.IsPinned() {
+	if !p.Update && img.ForeignDigest == "" || problem != nil || !ref.IsPinned() {
 		return img.Written
 	}
 	if tagged, hasTag := ref.Tagged(); hasTag {
 		return tagged.String()
 	}
-	if p.AnyTag && img.slot.isSuffix() {
+	if p.AnyTag && img.TakesSuffix() {
 		return ref.Name()
 	}
 	return img.Written
@@ -100,7 +101,7 @@ func (p Pinner) judgeBatch(ctx context.Context, b *batch, hasDigest bool) {
 	if hasDigest { // it stays as it is, so no child is wanted
 		subject.Platform = ""
 	}
-	question := b.unit.question(subject)
+	question := questionOf(b.unit, subject)
 	question.Images = b.references
 	question.Pinning = true
 	question.AnyTag = p.AnyTag

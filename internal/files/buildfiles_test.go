@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"pinner.dev/pinner/internal/files"
+	"pinner.dev/pinner/internal/files/formats"
 )
 
 // buildCase is a folder, in whose files § stands where a digest belongs.
@@ -206,7 +207,7 @@ func withMarks(text string) string    { return anyDigest.ReplaceAllString(text, 
 
 func TestBuildFiles(t *testing.T) {
 	p := newPinner(t, "")
-	p.Parser.Include = []files.Extra{files.CI, files.Defaults}
+	p.Parser.Include = []formats.Extra{formats.CI, formats.Defaults}
 	for name, c := range buildCases {
 		t.Run(name, func(t *testing.T) {
 			asOnWindows := eachBuildFile(c.files, func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") })
@@ -215,7 +216,7 @@ func TestBuildFiles(t *testing.T) {
 				if diff := cmp.Diff(want, eachBuildFile(got, withMarks)); diff != "" {
 					t.Error(diff)
 				}
-				if !slices.EqualFunc(plan.Skipped, c.skips, func(s files.Skip, part string) bool { return strings.Contains(s.Why, part) }) {
+				if !slices.EqualFunc(plan.Skipped, c.skips, func(s formats.Skip, part string) bool { return strings.Contains(s.Why, part) }) {
 					t.Errorf("skipped %v, want %q", plan.Skipped, c.skips)
 				}
 				updater := p
@@ -247,7 +248,7 @@ func TestCIFilesAndDefaultsAreListedUnlessIncluded(t *testing.T) {
 
 func TestBuildFilesAreJudged(t *testing.T) {
 	p := newPinner(t, "")
-	p.Parser.Include = []files.Extra{files.Defaults}
+	p.Parser.Include = []formats.Extra{formats.Defaults}
 	for _, c := range [][3]string{
 		{"Dockerfile", "# syntax=other.example/frontend:latest\nFROM scratch", "Dockerfile:1 syntax"},
 		{"Dockerfile", "ARG V=latest\nFROM a:$V\nARG V\nRUN make", `Dockerfile:2 FROM, image "a:latest"`},
@@ -263,7 +264,7 @@ func TestBuildFilesAreJudged(t *testing.T) {
 
 func TestABrokenDockerfileStopsAFolder(t *testing.T) {
 	for _, name := range []string{"Dockerfile", "Dockerfile.dev", "Dockerfile.go"} {
-		if _, err := (files.Parser{}).Parse(name, []byte("FROM a:1 b\n"), false); err == nil {
+		if _, err := (formats.Parser{}).Parse(name, []byte("FROM a:1 b\n"), false); err == nil {
 			t.Errorf("%s has passed", name)
 		}
 	}
@@ -271,7 +272,7 @@ func TestABrokenDockerfileStopsAFolder(t *testing.T) {
 
 func TestRandomBuildFilesGainOnlyDigests(t *testing.T) {
 	random, p := rand.New(rand.NewPCG(15, 15)), newPinner(t, "")
-	p.Parser.Include = []files.Extra{files.Defaults}
+	p.Parser.Include = []formats.Extra{formats.Defaults}
 	pick := func(options ...string) string { return options[random.IntN(len(options))] }
 	// In each part, # is a number, IMAGE a reference, and « » are quotes or nothing.
 	shapes := [][]string{
@@ -302,7 +303,7 @@ func FuzzPinBuildFiles(f *testing.F) {
 		}
 	}
 	p := newPinner(f, "")
-	p.Parser.Include = []files.Extra{files.Defaults}
+	p.Parser.Include = []formats.Extra{formats.Defaults}
 	f.Fuzz(func(t *testing.T, name, input string) {
 		output, _, err := pin(t.Context(), p, name, strings.ToValidUTF8(input, ""))
 		if err == nil && anyDigest.ReplaceAllString(output, "") != anyDigest.ReplaceAllString(strings.ToValidUTF8(input, ""), "") {

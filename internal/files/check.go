@@ -1,7 +1,6 @@
 package files
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -9,11 +8,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/files/formats"
 	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/source"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 const parallelQuestions = 32
@@ -30,15 +31,15 @@ type Checker struct {
 
 // Report is the outcome of a check.
 type Report struct {
-	Images   int       `json:"images"`
-	Findings []Finding `json:"findings"`
-	Skipped  []Skip    `json:"skipped"`
+	Images   int               `json:"images"`
+	Findings []verdict.Finding `json:"findings"`
+	Skipped  []formats.Skip    `json:"skipped"`
 	// Errors are for the files that could not be read, and so were not checked.
 	Errors []string `json:"errors"`
 }
 
 // Check changes nothing.
-func (c Checker) Check(ctx context.Context, files []*File, unread []error) Report {
+func (c Checker) Check(ctx context.Context, files []*formats.File, unread []error) Report {
 	report := Report{}
 	for _, err := range unread {
 		report.Errors = append(report.Errors, err.Error())
@@ -63,14 +64,14 @@ func (c Checker) Check(ctx context.Context, files []*File, unread []error) Repor
 		report.Findings = append(report.Findings, part.Findings...)
 		report.Skipped = append(report.Skipped, part.Skipped...)
 	}
-	report.Skipped = skipsOf(files, report.Skipped)
+	report.Skipped = formats.Skips(files, report.Skipped)
 	report.Findings = distinct(report.Findings)
 	sortFindings(report.Findings)
 	return report
 }
 
-func (c Checker) judge(ctx context.Context, f *File, u Unit) ([]Finding, []Skip) {
-	question := u.question(c.Core.Lookups.Node(c.Policy.For(u.Namespace)))
+func (c Checker) judge(ctx context.Context, f *formats.File, u formats.Unit) ([]verdict.Finding, []formats.Skip) {
+	question := questionOf(&u, c.Core.Lookups.Node(c.Policy.For(u.Namespace)))
 	question.Subject.Offline = question.Subject.Offline || c.Offline
 	question.Subject.Progress = c.Progress
 	question.Subject.Party = "" // one for all namespaces, so that they share each lookup
@@ -82,39 +83,39 @@ func (c Checker) judge(ctx context.Context, f *File, u Unit) ([]Finding, []Skip)
 		question.MissingLabels = c.Policy.MissingLabels(func(key string) bool { return u.Labels[key] })
 	}
 	judged := c.Core.Judge.Decide(ctx, &question)
-	var findings []Finding
+	var findings []verdict.Finding
 	for _, found := range judged.Findings {
-		finding := Finding{Position: Position{cmp.Or(u.file, f).Path, u.Line}, Reason: found.Reason, Message: u.Title + ": " + found.Message}
+		one := verdict.Finding{Position: f.StartOf(u), Reason: found.Reason, Message: u.Title + ": " + found.Message}
 		if found.Index >= 0 {
-			finding = f.finding(u.Images[found.Index], judged.Rulings[found.Index].Problem)
+			one = finding(f, u.Images[found.Index], judged.Rulings[found.Index].Problem)
 		}
-		finding.Action = found.Action
-		findings = append(findings, finding)
+		one.Action = found.Action
+		findings = append(findings, one)
 	}
-	var skips []Skip
+	var skips []formats.Skip
 	for i, img := range u.Images {
-		if img.foreignDigest != "" {
-			skips = append(skips, f.skipOf(img, img.foreignDigest))
+		if img.ForeignDigest != "" {
+			skips = append(skips, f.SkipOf(img, img.ForeignDigest))
 		}
 		if judged.Rulings == nil {
-			skips = append(skips, f.skipOf(img, fmt.Sprintf("is not judged, as its object is exempt (%s)", judged.Exemption)))
+			skips = append(skips, f.SkipOf(img, fmt.Sprintf("is not judged, as its object is exempt (%s)", judged.Exemption)))
 		} else if r := &judged.Rulings[i]; r.Exempt && r.Exception != nil {
-			skips = append(skips, f.skipOf(img, exemptionOf(r)))
+			skips = append(skips, f.SkipOf(img, exemptionOf(r)))
 		} else if r.Unchecked != "" {
-			skips = append(skips, f.skipOf(img, "is checked in part: "+r.Unchecked))
+			skips = append(skips, f.SkipOf(img, "is checked in part: "+r.Unchecked))
 		}
 	}
 	return findings, skips
 }
 
-// question is what the judge needs to know of a unit, apart from its images.
-func (u *Unit) question(subject source.Subject) judge.Request {
+// questionOf is what the judge needs to know of a unit, apart from its images.
+func questionOf(u *formats.Unit, subject source.Subject) judge.Request {
 	subject.Freshness = resolve.Freshness{MaxAge: time.Hour} // each image once in a run
-	question := judge.Request{Subject: subject, Form: judge.BuildFile, BreakGlass: u.BreakGlass, IsOwnedTemplate: u.isOwnedTemplate()}
+	question := judge.Request{Subject: subject, Form: judge.BuildFile, BreakGlass: u.BreakGlass, IsOwnedTemplate: isOwnedTemplate(u)}
 	if u.IsKubernetes {
 		question.Form = judge.Template
 	}
 	return question
 }
 
-func (u *Unit) isOwnedTemplate() bool { return u.IsOwned && u.Kind != workload.Pod }
+func isOwnedTemplate(u *formats.Unit) bool { return u.IsOwned && u.Kind != workload.Pod }

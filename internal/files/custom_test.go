@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"pinner.dev/pinner/internal/files"
+	"pinner.dev/pinner/internal/files/formats"
 	"pinner.dev/pinner/internal/policy"
 )
 
@@ -72,7 +72,7 @@ func TestUnjudgedImagesNameTheEntryThatCoversThem(t *testing.T) {
 		resource("apiextensions.k8s.io", "CustomResourceDefinition", "{default: {image: a:1}}"):   nil,
 		"apiVersion: v1\nkind: ConfigMap\ndata: {image: a:1}\n":                                   nil,
 	} {
-		f, err := files.Parser{}.Parse("x.yaml", []byte(input), false)
+		f, err := formats.Parser{}.Parse("x.yaml", []byte(input), false)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -88,7 +88,7 @@ func TestUnjudgedImagesNameTheEntryThatCoversThem(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		f, err = files.Parser{ImagePaths: file.ImagePaths}.Parse("x.yaml", []byte(input), false)
+		f, err = formats.Parser{ImagePaths: file.ImagePaths}.Parse("x.yaml", []byte(input), false)
 		if err != nil || f.Skipped != nil || want != nil && len(f.Units[0].Images) != len(want) {
 			t.Errorf("%swith %v: %+v, %v", input, entries, f, err)
 		}

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"pinner.dev/pinner/internal/files"
+	"pinner.dev/pinner/internal/files/formats"
 )
 
 func FuzzPinOverlay(f *testing.F) {
@@ -38,7 +39,7 @@ func FuzzPinCompose(f *testing.F) {
 func fuzzFolder(f *testing.F, names ...string) {
 	f.Helper()
 	p := newPinner(f, "")
-	p.Parser.Include = []files.Extra{files.Helm, files.Defaults}
+	p.Parser.Include = []formats.Extra{formats.Helm, formats.Defaults}
 	f.Fuzz(func(t *testing.T, first, second, third string) {
 		inputs := map[string]string{names[0]: first, names[1]: second, names[2]: third}
 		if all := first + second + third; strings.Contains(all, "..") || !utf8.ValidString(all) {

@@ -12,6 +12,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"pinner.dev/pinner/internal/files"
+	"pinner.dev/pinner/internal/files/formats"
 	"pinner.dev/pinner/internal/image"
 )
 
@@ -68,7 +69,7 @@ func (files chartTree) pinTwice(t *testing.T, p files.Pinner, path string, save 
 func helmPinner(t *testing.T) files.Pinner {
 	t.Helper()
 	p := newPinner(t, "")
-	p.Parser.Include = []files.Extra{files.Helm}
+	p.Parser.Include = []formats.Extra{formats.Helm}
 	return p
 }
 

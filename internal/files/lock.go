@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"pinner.dev/pinner/internal/cluster/lock"
+	"pinner.dev/pinner/internal/files/formats"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/source"
@@ -15,13 +16,13 @@ import (
 type Locking struct {
 	// Entries has each tag that the files name, after rewrites.
 	Entries  lock.Entries
-	Failures []Finding
-	Skipped  []Skip
+	Failures []verdict.Finding
+	Skipped  []formats.Skip
 }
 
-// Lock is the door for pinner lock. A tag keeps its entry in held, unless Update is set. A digest
+// Lock finds the entries of a lock. A tag keeps its entry in held, unless Update is set. A digest
 // that a file spells out beside the tag comes before the registry's, and must agree with the others.
-func (p Pinner) Lock(ctx context.Context, files []*File, held lock.Entries) Locking {
+func (p Pinner) Lock(ctx context.Context, files []*formats.File, held lock.Entries) Locking {
 	known := lock.Entries{}
 	if !p.Update {
 		maps.Copy(known, held)
@@ -38,13 +39,13 @@ func (p Pinner) Lock(ctx context.Context, files []*File, held lock.Entries) Lock
 			result.add(files[i], u, known)
 		}
 	}
-	result.Skipped = skipsOf(files, result.Skipped)
+	result.Skipped = formats.Skips(files, result.Skipped)
 	sortFindings(result.Failures)
 	return result
 }
 
 // addTypedDigests gives each unknown tag the first digest that is written beside it.
-func (p Pinner) addTypedDigests(known lock.Entries, files []*File) {
+func (p Pinner) addTypedDigests(known lock.Entries, files []*formats.File) {
 	for _, f := range files {
 		for _, u := range f.Units {
 			rules := p.Subject.Rules.Policy.For(u.Namespace)
@@ -58,22 +59,22 @@ func (p Pinner) addTypedDigests(known lock.Entries, files []*File) {
 	}
 }
 
-func (l *Locking) add(f *File, u *use, known lock.Entries) {
+func (l *Locking) add(f *formats.File, u *use, known lock.Entries) {
 	r := u.ruling
 	tag, hasTag := r.Ref.Tagged()
-	skip := func(why string) { l.Skipped = append(l.Skipped, f.skipOf(u.Image, why)) }
+	skip := func(why string) { l.Skipped = append(l.Skipped, f.SkipOf(u.Image, why)) }
 	switch {
 	case r.Problem != nil && u.exemption != "":
 		skip("cannot be locked, and its object is exempt: " + r.Problem.Error())
 	case r.Problem != nil:
-		l.Failures = append(l.Failures, f.finding(u.Image, r.Problem))
+		l.Failures = append(l.Failures, finding(f, u.Image, r.Problem))
 	case r.Exempt && r.Exception != nil:
 		skip(exemptionOf(r))
 	case r.Exempt:
 	case !hasTag:
 		skip("has no tag to lock; write it as name:tag@digest")
 	case known[tag] != "" && known[tag] != r.Answer.Digest:
-		l.Failures = append(l.Failures, f.finding(u.Image, image.Problemf(image.NotLocked,
+		l.Failures = append(l.Failures, finding(f, u.Image, image.Problemf(image.NotLocked,
 			"the lock or another file has %s for this tag; give the files one digest, and the lock the same with --update", known[tag])))
 	default:
 		l.Entries[tag] = r.Answer.Digest

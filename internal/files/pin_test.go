@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"pinner.dev/pinner/internal/files"
+	"pinner.dev/pinner/internal/files/formats"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
@@ -52,7 +53,7 @@ func newPinner(tb testing.TB, text string) files.Pinner {
 	}
 	c := core.New(core.Options{Now: time.Now, Log: slog.New(slog.DiscardHandler)})
 	c.Judge.Lookups = hashes{}
-	return files.Pinner{Parser: files.Parser{ImagePaths: p.ImagePaths, Namespace: "default"}, Judge: c.Judge, Subject: c.Lookups.Anonymous(p.For(""))}
+	return files.Pinner{Parser: formats.Parser{ImagePaths: p.ImagePaths, Namespace: "default"}, Judge: c.Judge, Subject: c.Lookups.Anonymous(p.For(""))}
 }
 
 func pin(ctx context.Context, p files.Pinner, name, text string) (string, files.Plan, error) {
@@ -60,7 +61,7 @@ func pin(ctx context.Context, p files.Pinner, name, text string) (string, files.
 	if err != nil {
 		return "", files.Plan{}, err
 	}
-	plan, err := p.Plan(ctx, []*files.File{f})
+	plan, err := p.Plan(ctx, []*formats.File{f})
 	if err != nil {
 		return "", plan, err
 	}
@@ -228,7 +229,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 
 func TestAFoldersOtherFilesArePassedOver(t *testing.T) {
 	for kind, isManifest := range map[string]bool{"jobs": false, "job": false, "Podcast": false, "Job": true} {
-		_, err := files.Parser{}.Parse("settings.json", []byte(`{ // a comment`+"\n"+`"kind": "`+kind+`"}`), false)
+		_, err := formats.Parser{}.Parse("settings.json", []byte(`{ // a comment`+"\n"+`"kind": "`+kind+`"}`), false)
 		if (err != nil) != isManifest {
 			t.Errorf("%s: got %v", kind, err)
 		}

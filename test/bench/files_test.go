@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"pinner.dev/pinner/internal/files"
+	"pinner.dev/pinner/internal/files/formats"
 	"pinner.dev/pinner/test/rig"
 )
 
@@ -34,7 +34,7 @@ func BenchmarkLargeFile(b *testing.B) {
 			rig.Must(b, err)
 			out := bufio.NewWriter(file) // so that this process stays small
 			_, _ = out.WriteString(c.start)
-			for range (files.MaxFileSize - 200) / len(c.repeated) {
+			for range (formats.MaxFileSize - 200) / len(c.repeated) {
 				_, _ = out.WriteString(c.repeated)
 			}
 			_, _ = out.WriteString(c.end)

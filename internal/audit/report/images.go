@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 
 	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 // ImagesTable writes a row for each image, then what was not checked, then a summary.
@@ -39,7 +40,7 @@ func describeImages(list *audit.ImageList) string {
 		}
 	}
 	text := fmt.Sprintf("Found %s of %s in %s.\n",
-		Count(len(list.Images), "image"), Count(len(workloads), "workload"), Place(list.Scope))
+		output.Count(len(list.Images), "image"), output.Count(len(workloads), "workload"), Place(list.Scope))
 	if idle > 0 {
 		text += "A row with 0 pods is a pin or a template, which a new pod or a rollback would use.\n"
 	}
@@ -84,7 +85,7 @@ func listGaps(heading string, gaps []audit.Gap) string {
 		if gap.Resource == "" {
 			line = gap.Workload.String() + ", " + gap.Container + ": " + gap.Image + ": " + line
 		}
-		text.WriteString("  " + oneLine.Replace(Printable(line)) + "\n")
+		text.WriteString("  " + oneLine.Replace(output.Printable(line)) + "\n")
 	}
 	return text.String()
 }
@@ -96,7 +97,7 @@ func Place(scope audit.Scope) string { return describePlace(scope) + describeSel
 // spreadsheet would take for a formula. In many locales a semicolon starts a new
 // cell, so it is escaped too; no valid name has one.
 func csvText(text string) string {
-	text = strings.ReplaceAll(oneLine.Replace(Printable(text)), ";", `\x3b`)
+	text = strings.ReplaceAll(oneLine.Replace(output.Printable(text)), ";", `\x3b`)
 	if strings.IndexAny(strings.TrimSpace(text), "=+-@") == 0 {
 		return "'" + text
 	}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"text/tabwriter"
 
 	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 // ScanTable writes a row for each finding, then what was not checked, then a summary.
@@ -77,7 +79,7 @@ func describeScope(result *audit.Report, policyGiven bool) string {
 	if scope.Offline {
 		against += ", asking no registry"
 	}
-	return fmt.Sprintf("Scanned %s and %s in %s, against %s.\n", Count(result.Summary.Workloads, "workload"), Count(result.Summary.Pods, "pod"), where, against)
+	return fmt.Sprintf("Scanned %s and %s in %s, against %s.\n", output.Count(result.Summary.Workloads, "workload"), output.Count(result.Summary.Pods, "pod"), where, against)
 }
 
 func describePlace(scope audit.Scope) string {
@@ -110,4 +112,11 @@ func describeCounts(result *audit.Report) string {
 		}
 	}
 	return "Workloads: " + strings.Join(counts, ", ") + ".\n"
+}
+
+var oneLine = strings.NewReplacer("\n", `\n`, "\t", `\t`)
+
+// cell makes the cluster's text fit for one place in a table.
+func cell(text string) string {
+	return cmp.Or(oneLine.Replace(output.Printable(output.ShortDigests(text))), "-")
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"pinner.dev/pinner/internal/audit"
-	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 // listRows is how many rows of a list show before a click.
@@ -51,7 +51,7 @@ func (p *page) findings() *node {
 }
 
 func findingRow(w audit.Workload, f audit.Finding) *node {
-	problem, step := splitMessage(report.ShortDigests(f.Message))
+	problem, step := splitMessage(output.ShortDigests(f.Message))
 	if f.Reason != "" {
 		problem = strings.TrimPrefix(problem, string(f.Reason)+": ")
 	}
@@ -65,7 +65,7 @@ func findingRow(w audit.Workload, f audit.Finding) *node {
 }
 
 func imageCell(image, container string) *node {
-	name, digest, isPinned := strings.Cut(report.ShortDigests(image), "@")
+	name, digest, isPinned := strings.Cut(output.ShortDigests(image), "@")
 	code := el("code", text(name))
 	if isPinned { // a long reference breaks before its digest
 		code.add(el("wbr"), text("@"+digest))

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/net/html"
 
-	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 // longestText bounds one text, since an image's name can be as long as its pod.
@@ -35,7 +35,7 @@ func say(selector, words string) *node {
 
 // text shows control characters as escapes, so that none can hide or reorder a name.
 func text(words string) *node {
-	return &node{Type: html.TextNode, Data: report.Printable(report.Shorten(words, longestText))}
+	return &node{Type: html.TextNode, Data: output.Printable(output.Shorten(words, longestText))}
 }
 
 func (n *node) add(children ...*node) *node {

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"pinner.dev/pinner/internal/audit"
-	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 func (p *page) unchecked() *node {
@@ -16,7 +16,7 @@ func (p *page) unchecked() *node {
 		if gap.Resource != "" {
 			where = el("td", say("b", "all "+gap.Resource))
 		}
-		rows = append(rows, el("tr", where, imageCell(gap.Image, gap.Container), say("td", report.ShortDigests(gap.Message))))
+		rows = append(rows, el("tr", where, imageCell(gap.Image, gap.Container), say("td", output.ShortDigests(gap.Message))))
 	}
 	if len(rows) == 0 {
 		s.add(say("p.none", "No check failed to run."))

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pinner.dev/pinner/internal/audit"
-	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 const (
@@ -136,4 +136,4 @@ func hash(parts ...string) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-func plain(text string) string { return report.Shorten(report.Printable(text), longestText) }
+func plain(text string) string { return output.Shorten(output.Printable(text), longestText) }

@@ -1,0 +1,156 @@
+package formats
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+// Wanted is the digest for File.Units[Unit].Images[Index].
+type Wanted struct {
+	File        *File
+	Unit, Index int
+	Digest      digest.Digest
+}
+
+// Pinned is one image that changes.
+type Pinned struct {
+	verdict.Position
+	Image  string `json:"image"`
+	Pinned string `json:"pinned"`
+}
+
+// Change is the content of one file before and after pinning, in UTF-8.
+type Change struct {
+	File          *File
+	Before, After []byte
+}
+
+// Encode gives a text the file's encoding. Nil stands for the file's own text.
+func (f *File) Encode(text []byte) ([]byte, error) {
+	if text == nil {
+		text = f.text
+	}
+	return f.encoding.NewEncoder().Bytes(text)
+}
+
+// Editor holds the edits that put digests into some files.
+type Editor struct {
+	Pinned  []Pinned
+	Skipped []Skip
+
+	files  []*File
+	edits  map[*File][]edit
+	filled map[filledSlot]digest.Digest
+	// expected is what each image that gets a digest must read as afterwards.
+	expected map[*Image]string
+}
+
+type filledSlot struct {
+	file *File
+	slot slot
+}
+
+// imageToPin is a copy of an image that gets a digest, whose slot may be changed.
+type imageToPin struct {
+	Image
+	Wanted
+}
+
+// Fill finds the place for each digest. It returns an Editor even with an error.
+func Fill(files []*File, wanted []Wanted) (*Editor, error) {
+	e := &Editor{files: files, edits: map[*File][]edit{}, filled: map[filledSlot]digest.Digest{}, expected: map[*Image]string{}}
+	all := make([]*imageToPin, len(wanted))
+	for i, w := range wanted {
+		all[i] = &imageToPin{w.File.Units[w.Unit].Images[w.Index], w}
+	}
+	var err error
+	for _, img := range e.reroute(all) {
+		err = cmp.Or(err, e.fill(img))
+	}
+	return e, err
+}
+
+// fill puts an image's digest in its slot. Several images may share one.
+func (e *Editor) fill(u *imageToPin) error {
+	f := u.File
+	home, found := f.home(u.Image), u.Digest
+	name, _, _ := strings.Cut(u.Written, "@")
+	pinned := name + "@" + found.String()
+	held, isFilled := e.filled[filledSlot{home, u.slot}]
+	switch {
+	case isFilled && held != found:
+		return home.errorf(u.Line, "the image %s needs two digests, as it is used under different rules; write it out for each use", image.Quote(u.Written))
+	case pinned == u.Written && u.slot.old != "":
+		return nil
+	case !u.slot.fits(home.text):
+		return home.errorf(u.Line, "write the image on one line, with no escapes, so that it can be pinned")
+	case !isFilled:
+		e.filled[filledSlot{home, u.slot}] = found
+		e.edits[home] = append(e.edits[home], edit{u.slot, found})
+		e.Pinned = append(e.Pinned, Pinned{f.PositionOf(u.Image), u.Written, pinned})
+	}
+	e.expected[&f.Units[u.Unit].Images[u.Index]] = pinned
+	return nil
+}
+
+// Changes reads all files as they would be, so that a fault in a slot can never reach one.
+func (e *Editor) Changes(p Parser) ([]Change, error) {
+	if len(e.edits) == 0 {
+		return nil, nil
+	}
+	var changes []Change
+	const harm = "the digests cannot be added without changing its meaning; write each image as a plain string"
+	after := make([]*File, len(e.files))
+	for i, f := range e.files {
+		after[i] = &File{Path: f.Path, name: f.name, isNamed: f.isNamed, text: f.text, encoding: f.encoding}
+		if edits := e.edits[f]; edits != nil {
+			after[i].text = f.edited(edits)
+			changes = append(changes, Change{f, f.text, after[i].text})
+		}
+		if p.read(after[i]) != nil {
+			return nil, f.errorf(0, harm)
+		}
+	}
+	p.link(after) // its mistakes are those of the first reading, or show below
+	for i, f := range e.files {
+		if !slices.EqualFunc(f.Units, after[i].Units, func(x, y Unit) bool { return len(x.Images) == len(y.Images) }) {
+			return nil, f.errorf(0, harm)
+		}
+		for j, u := range f.Units {
+			for k, img := range u.Images {
+				got := after[i].Units[j].Images[k].Written
+				if !isSameImage(got, cmp.Or(e.expected[&u.Images[k]], e.inherited(f, img), img.Written)) {
+					return nil, f.home(img).errorf(img.Line, "the image %s would become %s, so nothing can be pinned; write each image as a plain string",
+						image.Quote(img.Written), image.Quote(got))
+				}
+			}
+		}
+	}
+	return changes, nil
+}
+
+// inherited is what an image becomes that wants no digest, but shares its slot with one that does.
+func (e *Editor) inherited(f *File, img Image) string {
+	found, isFilled := e.filled[filledSlot{f.home(img), img.slot}]
+	if !isFilled {
+		return ""
+	}
+	name, _, _ := strings.Cut(img.Written, "@")
+	return name + "@" + found.String()
+}
+
+// isSameImage takes an image with no tag for one with the tag latest.
+func isSameImage(a, b string) bool {
+	withTag := func(written string) image.Ref {
+		name, sum, _ := strings.Cut(written, "@")
+		ref, _ := image.Parse(name)
+		return ref.Pin(digest.Digest(sum))
+	}
+	return a == b || withTag(a) == withTag(b) && withTag(a).Name() != ""
+}

@@ -1,0 +1,88 @@
+package files
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"pinner.dev/pinner/internal/cluster/lock"
+	"pinner.dev/pinner/internal/files/formats"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/record/output"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+// CheckText writes a line for each finding of a check.
+func CheckText(w io.Writer, findings []verdict.Finding) error {
+	return lines(w, findings, func(f verdict.Finding) string { return fmt.Sprintf("%s: %s: %s", f.Where(), f.Action, f.Message) })
+}
+
+// CheckSummary is one line of counts.
+func CheckSummary(r Report) string {
+	summary := fmt.Sprintf("checked %s: %s", output.Count(r.Images, "image"), output.Count(len(r.Findings), "finding"))
+	if len(r.Errors) > 0 {
+		summary += "; " + output.Count(len(r.Errors), "file") + " could not be read"
+	}
+	return summary
+}
+
+// SkipsText writes a line for each thing that was left alone.
+func SkipsText(w io.Writer, skips []formats.Skip) error {
+	return lines(w, skips, describeSkip)
+}
+
+func describeSkip(s formats.Skip) string { return s.Where() + ": skipped: " + s.Why }
+
+// FailuresText writes a line for each image that keeps a plan or a lock from being written.
+func FailuresText(w io.Writer, failures []verdict.Finding) error {
+	return lines(w, failures, func(f verdict.Finding) string { return f.Where() + ": " + f.Message })
+}
+
+// LockChangesText writes a line for each entry that was added, has moved or was dropped.
+func LockChangesText(w io.Writer, before, after lock.Entries) error {
+	both := maps.Clone(before)
+	maps.Copy(both, after)
+	changed := slices.DeleteFunc(both.Sorted(), func(tag image.Ref) bool { return before[tag] == after[tag] })
+	return lines(w, changed, func(tag image.Ref) string {
+		switch {
+		case before[tag] == "":
+			return fmt.Sprintf("added %s %s", tag, after[tag])
+		case after[tag] == "":
+			return fmt.Sprintf("dropped %s %s", tag, before[tag])
+		}
+		return fmt.Sprintf("moved %s %s -> %s", tag, before[tag], after[tag])
+	})
+}
+
+// PinText writes a line for each image that a plan changes.
+func PinText(w io.Writer, plan Plan) error {
+	return lines(w, plan.Pinned, func(p formats.Pinned) string { return p.Where() + ": " + p.Pinned })
+}
+
+// PinDiff writes a plan as a unified diff. It escapes nothing, so that patch can apply it.
+func PinDiff(w io.Writer, plan Plan) error {
+	for _, c := range plan.Changes {
+		path := filepath.ToSlash(c.File.Path)
+		if strings.Contains(path, " ") {
+			path += "\t" // or patch would end the name at the space
+		}
+		if _, err := io.WriteString(w, udiff.Unified(path, path, string(c.Before), string(c.After))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func lines[T any](w io.Writer, items []T, line func(T) string) error {
+	out := bufio.NewWriter(w) // keeps the first error for Flush
+	for _, item := range items {
+		_, _ = out.WriteString(output.Printable(line(item)) + "\n")
+	}
+	return out.Flush()
+}
