@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -123,9 +124,20 @@ func remarks(file *policy.File) []string {
 	for _, preset := range file.Presets {
 		lines = append(lines, fmt.Sprintf("the preset %s adds the exception %s", preset, inlineException(preset.Exception())))
 	}
+	for _, rule := range file.ScopedRules() {
+		switch {
+		case rule.IsAdvisory():
+			lines = append(lines, fmt.Sprintf("the rule %s refuses nothing: its actions are %v", rule.Name, rule.Actions))
+		case rule.Actions.Has(policy.Deny) && !file.Actions.Has(policy.Deny):
+			lines = append(lines, fmt.Sprintf("warning: the rule %s refuses only where the namespace's actions have Deny, and the top-level ones are %v", rule.Name, file.Actions))
+		}
+	}
 	for _, e := range file.Exceptions {
-		if e.Expired(time.Now()) {
+		switch {
+		case e.Expired(time.Now()):
 			lines = append(lines, fmt.Sprintf("warning: the exception %s expired with %s", image.Quote(e.Name), e.Expires))
+		case e.Effect == policy.Waive:
+			lines = append(lines, fmt.Sprintf("the exception %s waives %v, and expires: %s", image.Quote(e.Name), e.Waive, cmp.Or(e.Expires.String(), "never")))
 		}
 	}
 	return lines

@@ -11,6 +11,7 @@ import (
 
 func TestPolicyCheck(t *testing.T) {
 	const signed = "policy:\n  registries: {allow: [ghcr.io]}\n  signers: {release: {keys: [2026.pub]}}\n"
+	const rule = "registries: {allow: [ghcr.io]}\nsigners: {ci: {github: {repository: a/b}}}\nverify:\n- name: signed\n  images: ghcr.io\n  signedBy: ci\n"
 	for _, c := range []struct {
 		name, text string
 		code       int
@@ -28,6 +29,10 @@ func TestPolicyCheck(t *testing.T) {
 		{"a key from --set-file", signed, 0, `not checked: signers.release.keys[0] names "2026.pub"`},
 		{"a bad key, split at its dot", signed + "trustFiles: {'2026': {pub: junk}}", 1, "2026.pub: no public key in PEM"},
 		{"a preset", "{registries: {allow: [ghcr.io]}, presets: [cloudnative-pg]}", 0, "adds the exception {name: preset/cloudnative-pg, effect: CheckOnly"},
+		{"a rule in Warn", rule + "  actions: Warn", 0, "the rule signed refuses nothing: its actions are [Warn]\n"},
+		{"a rule that cannot deny", rule + "  actions: Deny\nactions: Warn", 0, "warning: the rule signed refuses only where the namespace's actions have Deny, and the top-level ones are [Warn]\n"},
+		{"a waiver", rule + "exceptions: [{name: a, namespaces: a, effect: Waive, waive: signed}]", 0, `the exception "a" waives [signed], and expires: never`},
+		{"a waiver of no rule", rule + "exceptions: [{name: a, namespaces: a, effect: Waive, waive: singed}]", 1, "exceptions[0].waive: no rule is named singed"},
 		{"an old exception", "{registries: {allow: [ghcr.io]}, exceptions: [{name: a, namespaces: [a], effect: Skip, expires: 2020-01-01}]}", 0, "expired"},
 	} {
 		got := execute(t, "policy", "check", tempFile(t, c.text))

@@ -61,8 +61,8 @@ var mistakes = []struct{ text, want string }{
 	{`breakGlass: {namespaces: "[Z-a]"}`, `line 1: breakGlass.namespaces[0]: "[z-a]"` + globHint},
 
 	{"exceptions:\n- {images: a.io, effect: Skip}", "line 2: exceptions[0]: name is missing; records cite it"},
-	{"exceptions:\n- {name: a, images: a.io}", "line 2: exceptions[0]: effect is missing; write CheckOnly or Skip"},
-	{"exceptions:\n- {name: a, effect: Allow}", `line 2: exceptions[0].effect: "Allow" is not one of [CheckOnly Skip]`},
+	{"exceptions:\n- {name: a, images: a.io}", "line 2: exceptions[0]: effect is missing; write Waive, CheckOnly or Skip"},
+	{"exceptions:\n- {name: a, effect: Allow}", `line 2: exceptions[0].effect: "Allow" is not one of [CheckOnly Skip Waive]`},
 	{"exceptions:\n- {name: a, effect: Skip}", "line 2: exceptions[0]: give namespaces, images or both"},
 	{"exceptions:\n- {name: a, effect: Skip, namespaces: dev, images: []}", "line 2: exceptions[0]: " + emptyList},
 	{"exceptions:\n- name: a\n  effect: Skip\n  namespaces: dev\n  images:\n  # - a.io", "line 2: exceptions[0]: " + emptyList},

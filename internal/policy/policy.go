@@ -58,7 +58,7 @@ func New(file File, allow ...image.Pattern) *Policy {
 	}
 	p.denied = indexDenied(file.DeniedDigests)
 	p.scoped = map[Key][]*ScopedRule{}
-	for _, rule := range p.scopedRules() {
+	for _, rule := range p.ScopedRules() {
 		if p.scoped[rule.key] = append(p.scoped[rule.key], rule); rule.Selector != nil {
 			p.selecting = append(p.selecting, rule)
 		}

@@ -28,6 +28,8 @@ var distinct = []string{
 	"rewrites: [{from: a:1, to: a@" + digest + "}]",
 	`exceptions: [{name: "é: \"x\", #1", namespaces: DEV, effect: skip, expires: "2027-01-31T18:00:00+01:00"}]`,
 	`{"placeholders": ["a\ud83d\ude00\u007f\u0085\u2028\\/b"]}`,
+	signers + "verify: [{name: Signed, images: '*', exclude: a.io, selector: {matchLabels: {a: b}}, actions: warn, signedBy: ci}]\n" +
+		"exceptions: [{name: a, digests: '" + waivedDigest + "', effect: waive, waive: 'signed, notlocked'}]",
 	"cache: {ttl: 0, staleFor: 1500us}",
 }
 

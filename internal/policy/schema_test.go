@@ -99,7 +99,11 @@ func (n *schemaNode) matchFields(t *testing.T, key string, value reflect.Value) 
 		t.Errorf("%s takes unknown keys", key)
 	}
 	extra := maps.Clone(n.Properties)
-	for field, fieldValue := range value.Fields() {
+	for _, field := range reflect.VisibleFields(value.Type()) {
+		if field.Anonymous {
+			continue
+		}
+		fieldValue := value.FieldByIndex(field.Index)
 		name, option, _ := strings.Cut(field.Tag.Get("json"), ",")
 		property, path := n.Properties[name], key+"."+name
 		delete(extra, name)
@@ -149,6 +153,18 @@ func TestSchemaAndLoaderAgree(t *testing.T) {
 		"{presets: [cloudnative-pg], requiredLabels: [app.kubernetes.io/name]}":                            true,
 		"namespaces: [{selector: {matchLabels: {tier: prod, a.example/b: ''}}, allowAlso: [quay.io/a]}]":   true,
 		"namespaces: [{match: [a], selector: {matchExpressions: [{key: a, operator: In, values: ['']}]}}]": true,
+
+		signers + "verify: [{name: a, images: ['*'], exclude: [a.io], selector: {matchLabels: {a: b}}, actions: [Warn], signedBy: [ci]}]": true,
+		signedRule + "exceptions: [{name: a, digests: ['" + waivedDigest + "'], effect: Waive, waive: [signed, NotLocked]}]":              true,
+
+		signers + "verify: [{name: 'a b', images: ['*'], signedBy: [ci]}]":               false,
+		signers + "verify: [{images: ['*'], actions: [], signedBy: [ci]}]":               false,
+		"exceptions: [{name: a, namespaces: [a], effect: Waive}]":                        false,
+		"exceptions: [{name: a, effect: Waive, waive: [NotLocked]}]":                     false,
+		"exceptions: [{name: a, namespaces: [a], effect: Skip, waive: [NotLocked]}]":     false,
+		"exceptions: [{name: a, digests: ['" + waivedDigest + "'], effect: Skip}]":       false,
+		"exceptions: [{name: a, namespaces: [a], effect: Waive, waive: [DeniedDigest]}]": false,
+		"exceptions: [{name: a, namespaces: [a], effect: Waive, waive: ['verify[0]']}]":  false,
 
 		"presets: [unheard-of]":                                                                   false,
 		"requiredLabels: ['team=shop']":                                                           false,

@@ -80,8 +80,8 @@ type ScopedRule struct {
 
 func (r *ScopedRule) place() string { return fmt.Sprintf("%s[%d]", r.key, r.Index) }
 
-// scopedRules lists the rules under every key, in the order of File.
-func (f *File) scopedRules() []*ScopedRule {
+// ScopedRules lists the rules under every key, in the order of File.
+func (f *File) ScopedRules() []*ScopedRule {
 	var all []*ScopedRule
 	for field, list := range reflect.ValueOf(f).Elem().Fields() {
 		for i := 0; list.Kind() == reflect.Slice && i < list.Len(); i++ {
@@ -103,7 +103,7 @@ func (f *File) scopedRules() []*ScopedRule {
 // checkNames finds a name that two rules have, or that a waiver gives and no rule has.
 func (f *File) checkNames() error {
 	places := map[string]string{}
-	for _, rule := range f.scopedRules() {
+	for _, rule := range f.ScopedRules() {
 		name := strings.ToLower(string(rule.Name))
 		if other, isTaken := places[name]; isTaken {
 			return fmt.Errorf("%s: the name %s is already that of %s", rule.place(), rule.Name, other)

@@ -23,7 +23,7 @@ type Selector struct {
 
 func (s *Selector) check() error {
 	if len(s.MatchLabels)+len(s.MatchExpressions) == 0 {
-		return errors.New(`give matchLabels or matchExpressions; for every namespace, write match: ["*"]`)
+		return errors.New(`give matchLabels or matchExpressions; for every namespace, write match: ["*"] under namespaces, and no selector in a rule`)
 	}
 	_, err := s.compile()
 	return err

@@ -76,7 +76,7 @@ func FuzzAttachment(f *testing.F) {
 		got, _ := readClaim(a) // examine would hide a panic
 		e := newExamination(d, p.Requirements, nil, p.TrustedRoot.Root)
 		e.examine(t.Context(), a)
-		if detail := e.explain(location, registry.Leftovers{}).Detail; len(detail) > 4096 || strings.ContainsAny(detail, "\r\n\x1b") {
+		if detail := e.explain(p.Requirements[0], location, registry.Leftovers{}).Detail; len(detail) > 4096 || strings.ContainsAny(detail, "\r\n\x1b") {
 			t.Errorf("the message is not short and plain: %q", detail)
 		}
 		if e.kept == nil {

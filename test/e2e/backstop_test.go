@@ -127,6 +127,17 @@ namespaces:
   - {selector: {matchExpressions: [{key: tier, operator: NotIn, values: [low]}, {key: team, operator: Exists}]}, actions: [Warn]}
   - {match: [lab], allow: [quay.io]}
   - {selector: {matchExpressions: [{key: team, operator: DoesNotExist}]}, forbiddenTags: ["1.*"]}`,
+	`
+registries: {allow: [docker.io/library]}
+requireDigest: true
+requiredLabels: [team]
+deniedDigests: [{digest: "sha256:` + deniedHex + `"}]
+exceptions:
+  - {name: vendor, namespaces: ["dev-*"], images: [quay.io], effect: Waive, waive: [RegistryNotAllowed]}
+  - {name: builds, images: [ghcr.io], digests: ["` + digest.FromString("image").String() + `", "sha256:` + deniedHex + `"], effect: Waive, waive: [RegistryNotAllowed]}
+  - {name: tags, images: [docker.io/library/nginx], effect: Waive, waive: [ForbiddenTag]}
+  - {name: lab, namespaces: [lab], effect: Waive, waive: [NotPinned, MissingLabel]}
+  - {name: past, namespaces: [team], effect: Waive, waive: [RegistryNotAllowed], expires: 2020-01-01}`,
 }
 
 // seededReferences mixes sound parts with, one time in six, an odd one.
@@ -160,11 +171,15 @@ func seededReferences(random *rand.Rand, n int) []string {
 	return references
 }
 
-var reasons = regexp.MustCompile(`InvalidReference|RegistryNotAllowed|ForbiddenTag|DeniedDigest|MissingLabel|NotPinned|Unavailable`)
+var reasons = regexp.MustCompile(`InvalidReference|RegistryNotAllowed|ForbiddenTag|DeniedDigest|NotPinned|Unavailable`)
 
-// answerOf is a denial or a warning, and its reasons.
+// answerOf is a denial or a warning, and its reasons. Of an image's reasons, the backstop gives only the first.
 func answerOf(allowed bool, text string) string {
-	return fmt.Sprint("allowed ", allowed, reasons.FindAllString(text, -1))
+	found := reasons.FindAllString(strings.ReplaceAll(text, "MissingLabel", ""), 1)
+	if strings.Contains(text, "MissingLabel") {
+		found = append(found, "MissingLabel")
+	}
+	return fmt.Sprint("allowed ", allowed, found)
 }
 
 func TestTheBackstopAgreesWithPinner(t *testing.T) {
@@ -205,8 +220,9 @@ func TestTheBackstopAgreesWithPinner(t *testing.T) {
 			if strings.Contains(said, "Unavailable") || strings.Contains(said, "internal address") {
 				// Whatever a registry said, only the digest rule could object.
 				rules := policy.New(file).For(pod.Namespace)
-				needsDigest := rules.RequireDigest && rules.OnLookupFailure == policy.FailDeny &&
-					rules.Read(reference, false, time.Now()).Exception == nil && rules.Mentions(image.NotPinned)
+				read := rules.Read(reference, false, time.Now())
+				needsDigest := rules.RequireDigest && rules.OnLookupFailure == policy.FailDeny && read.Exception == nil &&
+					rules.Waiver("", image.NotPinned, read.Ref, time.Now()) == nil && rules.Mentions(image.NotPinned)
 				if strings.Contains(got, "NotPinned") != needsDigest || regexp.MustCompile(`Invalid|NotAllowed|Forbidden|Denied`).MatchString(got) {
 					t.Errorf("%q in %s: the backstop says %s, and pinner would look it up", reference, pod.Namespace, got)
 				}

@@ -21,6 +21,9 @@ const (
 	revisionAnnotation = "pinner.dev/policy-revision"
 )
 
+// waivable are the reasons of the backstop that a waiver can lift.
+var waivable = []image.Reason{image.RegistryNotAllowed, image.ForbiddenTag, image.NotPinned, image.MissingLabel}
+
 // Pair enforces the rules of some namespaces. Actions belong to a binding, and a
 // binding cannot select by glob, so each entry under namespaces needs its own.
 type Pair struct {
@@ -49,6 +52,9 @@ func New(p *policy.Policy, exempt []string, now time.Time) Backstop {
 	}
 	var exceptions []policy.Exception
 	for _, e := range p.Exceptions {
+		if e.Effect == policy.Waive && !slices.ContainsFunc(waivable, func(reason image.Reason) bool { return e.Waives("", reason) }) {
+			continue
+		}
 		if e.Expired(now) {
 			b.LeftOut = append(b.LeftOut, fmt.Sprintf("the exception %s, which has expired", image.Quote(e.Name)))
 			continue

@@ -65,7 +65,7 @@ func variables(rules *policy.Rules, exceptions []policy.Exception) []admissionv1
 		{Name: "qualified", Expression: fmt.Sprintf(qualify, list(hub))},
 		{Name: "official", Expression: addLibrary},
 		{Name: "images", Expression: check},
-		{Name: "findings", Expression: imageFindings(rules, exceptions, denied) + labelFindings(rules.Policy)},
+		{Name: "findings", Expression: imageFindings(rules, exceptions, denied) + labelFindings(rules.Policy, exceptions)},
 	})
 }
 
@@ -74,6 +74,7 @@ func imageFindings(rules *policy.Rules, exceptions []policy.Exception, denied []
 	var rows strings.Builder
 	passes := func(condition string) { fmt.Fprintf(&rows, "\n  %s ? '' :", condition) }
 	fails := func(condition string, reason image.Reason, detail string) {
+		condition += unlessWaived(reason, exceptions)
 		subject := placeAndImage
 		if reason == image.InvalidReference { // the text could be anything
 			subject = "i.place"
@@ -81,14 +82,8 @@ func imageFindings(rules *policy.Rules, exceptions []policy.Exception, denied []
 		fmt.Fprintf(&rows, "\n  %s ? %s + %q :", condition, subject, ": "+string(reason)+": "+detail)
 	}
 	except := func(effect policy.Effect) {
-		var conditions []string
-		for _, e := range exceptions {
-			if e.Effect == effect {
-				conditions = append(conditions, covers(e))
-			}
-		}
-		if conditions != nil { // one row for all, as CEL nests no deeper than 250
-			passes(strings.Join(conditions, "\n  || "))
+		if condition := anyCovers(exceptions, func(e policy.Exception) bool { return e.Effect == effect }); condition != "" {
+			passes(condition)
 		}
 	}
 	except(policy.Skip)
@@ -110,13 +105,33 @@ func imageFindings(rules *policy.Rules, exceptions []policy.Exception, denied []
 	return "variables.images.map(i," + rows.String() + " ''\n).filter(f, f != '')"
 }
 
-func labelFindings(p *policy.Policy) string {
+func labelFindings(p *policy.Policy, exceptions []policy.Exception) string {
 	if len(p.RequiredLabels) == 0 {
 		return ""
 	}
 	return fmt.Sprintf(`
-+ %s.filter(key, oldObject == null && !object.metadata.?labels[?key].hasValue())
-  .map(key, '%s: the policy requires the label "' + key + '"; add it to the pod or its template')`, list(p.RequiredLabels), image.MissingLabel)
++ %s.filter(key, oldObject == null && !object.metadata.?labels[?key].hasValue()%s)
+  .map(key, '%s: the policy requires the label "' + key + '"; add it to the pod or its template')`,
+		list(p.RequiredLabels), unlessWaived(image.MissingLabel, exceptions), image.MissingLabel)
+}
+
+// unlessWaived is a further condition for a finding, or is empty.
+func unlessWaived(reason image.Reason, exceptions []policy.Exception) string {
+	if waived := anyCovers(exceptions, func(e policy.Exception) bool { return e.Waives("", reason) }); waived != "" {
+		return " && !(" + waived + ")"
+	}
+	return ""
+}
+
+// anyCovers is one flat condition for the exceptions that count, as CEL nests no deeper than 250. It is empty if none does.
+func anyCovers(exceptions []policy.Exception, counts func(policy.Exception) bool) string {
+	var conditions []string
+	for _, e := range exceptions {
+		if counts(e) {
+			conditions = append(conditions, covers(e))
+		}
+	}
+	return strings.Join(conditions, "\n  || ")
 }
 
 func covers(e policy.Exception) string {
@@ -126,6 +141,9 @@ func covers(e policy.Exception) string {
 	}
 	if e.Images != nil {
 		conditions = append(conditions, matches("i.name", e.Images))
+	}
+	if e.Digests != nil {
+		conditions = append(conditions, "i.digest.replace('@', '') in "+list(e.Digests))
 	}
 	return strings.Join(conditions, " && ")
 }
