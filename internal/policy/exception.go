@@ -64,8 +64,9 @@ func (e *Exception) holdsIn(namespace string, now time.Time) bool {
 	return (e.Namespaces == nil || e.Namespaces.Match(namespace)) && !e.Expired(now)
 }
 
-// covers takes the zero Ref for no image, which only an exception without images and digests covers.
-func (e *Exception) covers(namespace string, ref image.Ref, now time.Time) bool {
+// Covers reports whether the exception is in force for an image. The zero Ref stands for no
+// image, which only an exception without images and digests covers.
+func (e *Exception) Covers(namespace string, ref image.Ref, now time.Time) bool {
 	return (e.Images == nil || ref != image.Ref{} && e.Images.Match(ref)) &&
 		(e.Digests == nil || slices.Contains(e.Digests, Digest(ref.Digest()))) && e.holdsIn(namespace, now)
 }
@@ -89,7 +90,7 @@ func (es Exceptions) find(namespace string, ref image.Ref, now time.Time) *Excep
 	var found *Exception
 	for i := range es {
 		e := &es[i]
-		if e.Effect == Waive || !e.covers(namespace, ref, now) {
+		if e.Effect == Waive || !e.Covers(namespace, ref, now) {
 			continue
 		}
 		if e.Effect == Skip {

@@ -29,6 +29,12 @@ func (s *Selector) check() error {
 	return err
 }
 
+// String is the selector as kubectl takes it.
+func (s *Selector) String() string {
+	compiled, _ := s.compile() // the loader has checked it
+	return fmt.Sprint(compiled)
+}
+
 func (s *Selector) compile() (labels.Selector, error) {
 	selector := &metav1.LabelSelector{MatchLabels: map[string]string{}}
 	for key, value := range s.MatchLabels {

@@ -78,7 +78,7 @@ func (e *Exception) checkWaiver() error {
 // the zero Ref for a missing label. An exception with digests matches only a ref that has one of them.
 func (r *Rules) Waiver(rule verdict.RuleName, reason image.Reason, ref image.Ref, now time.Time) *Exception {
 	for _, e := range r.Policy.waivers {
-		if e.Waives(rule, reason) && e.covers(r.Namespace, ref, now) {
+		if e.Waives(rule, reason) && e.Covers(r.Namespace, ref, now) {
 			return e
 		}
 	}

@@ -2,10 +2,12 @@ package htmlpage
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 )
 
@@ -20,12 +22,8 @@ var effects = map[policy.Effect]string{policy.CheckOnly: "needs no digest", poli
 
 func (p *page) exceptions() *node {
 	s := section("exceptions", "Exceptions")
-	users := map[string][]audit.ID{}
 	var brokenGlass []*node
 	for i, img := range p.Images { // those of one workload are adjacent
-		if held := users[img.Exception]; img.Exception != "" && (len(held) == 0 || held[len(held)-1] != img.ID) {
-			users[img.Exception] = append(held, img.ID)
-		}
 		if img.BreakGlass != "" && (i == 0 || p.Images[i-1].ID != img.ID || p.Images[i-1].BreakGlass != img.BreakGlass) {
 			brokenGlass = append(brokenGlass, el("tr", workloadCell(img.ID), say("td", img.BreakGlass)))
 		}
@@ -33,11 +31,17 @@ func (p *page) exceptions() *node {
 	var rows []*node
 	if p.Policy != nil {
 		for _, e := range p.Policy.Exceptions {
+			effect := effects[e.Effect]
+			if e.Effect == policy.Waive {
+				effect = "lifts only " + listOr(e.Waive, "")
+			}
+			covers := el("td", say("code", listOr(e.Images, "any image")), say("small", "in "+listOr(e.Namespaces, "any namespace")))
+			if e.Digests != nil {
+				covers.add(say("small", "only "+listOr(e.Digests, "")))
+			}
 			rows = append(rows, el("tr",
-				el("td", say("b", e.Name)),
-				el("td", text(string(e.Effect)), say("small", effects[e.Effect])),
-				el("td", say("code", listOr(e.Images, "any image")), say("small", "in "+listOr(e.Namespaces, "any namespace"))),
-				expiryCell(&e, p.Time), usersCell(users[e.Name]),
+				el("td", say("b", e.Name)), el("td", text(string(e.Effect)), say("small", effect)),
+				covers, expiryCell(&e, p.Time), usersCell(p.users(&e)),
 			))
 		}
 	}
@@ -54,6 +58,22 @@ func (p *page) exceptions() *node {
 		))
 	}
 	return s
+}
+
+// users lists the workloads that have an image under an exception.
+func (p *page) users(e *policy.Exception) []audit.ID {
+	var users []audit.ID
+	for _, img := range p.Images {
+		isUnder := img.Exception == e.Name
+		if e.Effect == policy.Waive { // an image can be under several
+			ref, problem := image.Parse(img.Image)
+			isUnder = problem == nil && e.Covers(img.Namespace, ref.Pin(img.Digest), p.Time)
+		}
+		if isUnder {
+			users = append(users, img.ID)
+		}
+	}
+	return slices.Compact(users)
 }
 
 func expiryCell(e *policy.Exception, now time.Time) *node {

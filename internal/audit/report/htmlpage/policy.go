@@ -24,7 +24,7 @@ func (p *page) policy() *node {
 		fact("Forbidden tags", say("code", listOr(pol.ForbiddenTags, "none"))),
 		fact("Digest", text(required(pol.RequireDigest))),
 		fact("Lock", text(required(pol.RequireLock))),
-		fact("Signatures", verifyRules(pol.Verify)...),
+		fact("Signatures", verifyRules(pol)...),
 		fact("Denied digests", text(number(len(pol.DeniedDigests)))),
 		fact("Break-glass allowed in", text(listOr(pol.BreakGlass.Namespaces, "no namespace"))),
 	)
@@ -41,13 +41,27 @@ func required(is bool) string {
 	return "not required"
 }
 
-func verifyRules(rules []policy.VerifyRule) []*node {
-	if len(rules) == 0 {
+func scopeLine(rule *policy.ScopedRule) *node {
+	line := el("div", text(string(rule.Name)+": "), say("code", listOr(rule.Images, "")), text(" in "+listOr(rule.Namespaces, "any namespace")))
+	if len(rule.Exclude) > 0 {
+		line.add(say("small", "except "+listOr(rule.Exclude, "")))
+	}
+	if rule.Selector != nil {
+		line.add(say("small", "where the namespace's labels fit "+rule.Selector.String()))
+	}
+	if rule.Actions != nil {
+		line.add(say("small", "at most: "+listOr(rule.Actions, "")))
+	}
+	return line
+}
+
+func verifyRules(pol *policy.Policy) []*node {
+	if len(pol.Verify) == 0 {
 		return []*node{text(required(false))}
 	}
 	var lines []*node
-	for _, rule := range rules {
-		line := el("div", say("code", listOr(rule.Images, "")), text(" in "+listOr(rule.Namespaces, "any namespace")))
+	for i, rule := range pol.Verify {
+		line := scopeLine(pol.Scoped(policy.VerifyKey)[i])
 		if len(rule.SignedBy) > 0 {
 			line.add(say("small", "signed by one of: "+listOr(rule.SignedBy, "")))
 		}
