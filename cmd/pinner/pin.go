@@ -134,9 +134,6 @@ func (f *pinFlags) planThroughServer(cmd *cobra.Command, pinner files.Pinner, in
 	pinner.Subject.Delegated = true
 	pinner.Subject.Rules = api.Defer(file).For("")
 	plan, err := pinner.Plan(cmd.Context(), in.files)
-	if remote.IgnoredNamespaces() {
-		cmd.PrintErrf("warning: %v\n", api.ErrNoNamespaces)
-	}
 	return plan, cmp.Or(remote.Err(), err)
 }
 

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -238,24 +237,19 @@ func TestPinThroughAServerAppliesTheNamespaceAndAsksOnce(t *testing.T) {
 	equal(t, "lookups", r.Counts().Heads, 1)
 }
 
-func TestPinThroughAServerThatKnowsNoNamespacesAndHidesItsPolicy(t *testing.T) {
+func TestPinThroughAServerThatHidesItsPolicy(t *testing.T) {
 	d := digest.FromString("app")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		body, _ := io.ReadAll(req.Body)
-		switch {
-		case req.URL.Path != "/v1/resolve":
+		if req.URL.Path != "/v1/resolve" {
 			http.NotFound(w, req)
-		case bytes.Contains(body, []byte("namespace")):
-			http.Error(w, `{"detail":"unknown object member name \"namespace\""}`, http.StatusBadRequest)
-		default:
-			_, _ = fmt.Fprintf(w, `{"results":[{"image":"a.test/app:1","pinned":"a.test/app:1@%[1]s","digest":"%[1]s"}]}`, d)
+			return
 		}
+		_, _ = fmt.Fprintf(w, `{"results":[{"image":"a.test/app:1","pinned":"a.test/app:1@%[1]s","digest":"%[1]s"}]}`, d)
 	}))
 	defer server.Close()
 	equal(t, "pin", withInput(t, podManifest("a.test/app:1"), "pin", "--server", server.URL, "-"), outcome{
 		Stdout: podManifest("a.test/app:1@" + d.String()),
-		Stderr: "warning: the server's policy cannot be read: " + server.URL + "/v1/policy answered HTTP 404; its exceptions and rewrites are not applied\n" +
-			"warning: the server is too old to apply a namespace's rules; upgrade it\n",
+		Stderr: "warning: the server's policy cannot be read: " + server.URL + "/v1/policy answered HTTP 404; its exceptions and rewrites are not applied\n",
 	})
 }
 

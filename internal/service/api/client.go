@@ -22,9 +22,6 @@ import (
 
 const maxReplySize = 16 << 20
 
-// ErrNoNamespaces is the answer of a server that is older than Options.Namespace.
-var ErrNoNamespaces = errors.New("the server is too old to apply a namespace's rules; upgrade it")
-
 // Client resolves through a pinner's HTTP API.
 type Client struct {
 	base  *url.URL
@@ -70,8 +67,6 @@ func (c *Client) post(ctx context.Context, batch Batch) ([]Result, error) {
 	}
 	err = json.UnmarshalRead(io.LimitReader(resp.Body, maxReplySize), &reply)
 	switch {
-	case resp.StatusCode == http.StatusBadRequest && batch.Namespace != "" && strings.Contains(reply.Detail, `"namespace"`):
-		return nil, ErrNoNamespaces
 	case err == nil && reply.Detail != "":
 		return nil, fmt.Errorf("HTTP %d: %s", resp.StatusCode, image.Quote(reply.Detail))
 	case err != nil, !slices.EqualFunc(reply.Results.Results, batch.Images, Result.answers):

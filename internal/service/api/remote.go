@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -25,8 +24,6 @@ type Remote struct {
 	// asked has the images that the server has resolved in this run.
 	asked map[string]bool
 	err   error
-	// topLevelOnly is set once the server has turned out not to know namespaces.
-	topLevelOnly bool
 }
 
 // Defer returns a policy that leaves the allow-lists and forbidden tags to a server.
@@ -91,16 +88,10 @@ func (r *Remote) askInto(ctx context.Context, results map[string]Result, subject
 func (r *Remote) ask(ctx context.Context, subject *source.Subject, images []string, maxAge time.Duration) ([]Result, error) {
 	options := Options{MaxAge: policy.Duration(maxAge), Platform: subject.Platform, AnyTag: r.AnyTag}
 	// A file may have a variable for its namespace. That gets the top-level rules.
-	if namespace, err := policy.ParseNamespace(subject.Rules.Namespace); err == nil && !r.topLevelOnly {
+	if namespace, err := policy.ParseNamespace(subject.Rules.Namespace); err == nil {
 		options.Namespace = namespace
 	}
-	results, err := r.Resolver.Resolve(ctx, images, options)
-	if errors.Is(err, ErrNoNamespaces) {
-		r.topLevelOnly = true
-		options.Namespace = ""
-		return r.Resolver.Resolve(ctx, images, options)
-	}
-	return results, err
+	return r.Resolver.Resolve(ctx, images, options)
 }
 
 // Err is why the server could not be asked, or nil.
@@ -108,13 +99,6 @@ func (r *Remote) Err() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.err
-}
-
-// IgnoredNamespaces reports whether the server applied its top-level rules to every image.
-func (r *Remote) IgnoredNamespaces() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.topLevelOnly
 }
 
 func (r Result) answer() resolve.Answer {
