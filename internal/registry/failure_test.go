@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -27,6 +28,10 @@ func refusal(status int, code string) registrytest.Interceptor {
 		http.Error(w, fmt.Sprintf(`{"errors":[{"code":%q,"message":%q}]}`, code, registrytest.ErrorBody), status)
 		return true
 	}
+}
+
+func toPlainHTTP(w http.ResponseWriter, req *http.Request) bool {
+	return registrytest.Status(http.StatusTemporaryRedirect, "Location", "http://"+req.Host+"/")(w, req)
 }
 
 func TestEachFailureHasItsMessageAndNextStep(t *testing.T) {
@@ -46,9 +51,8 @@ func TestEachFailureHasItsMessageAndNextStep(t *testing.T) {
 		"500":               {fault: registrytest.Status(500), want: "Unavailable: registry HOST answered HTTP 500; try again, or add mirrors under registries.hosts"},
 		"no DNS":            {host: "registry.invalid", want: "Unavailable: registry HOST cannot be found in DNS; check the spelling, or, if nodes reach it through a mirror or a proxy, set mirrors under registries.hosts or HTTPS_PROXY"},
 		"bad certificate":   {noCA: true, want: "Unavailable: registry HOST has a certificate from an unknown authority; set caFile under registries.hosts"},
-		"timeout":           {fault: registrytest.Hang, want: "Unavailable: registry HOST did not answer within 1s; try again, and check egress rules, HTTPS_PROXY or mirrors under registries.hosts"},
 		"redirect loop":     {fault: registrytest.OnManifests(registrytest.Status(307, "Location", "/v2/app/manifests/1")), want: "Unavailable: registry HOST redirected more than 8 times; check its configuration"},
-		"downgrade":         {fault: registrytest.OnManifests(registrytest.Status(307, "Location", "http://127.0.0.1/")), want: "Unavailable: registry HOST sent pinner to plain HTTP; correct its external URL, or set plainHTTP under registries.hosts"},
+		"downgrade":         {fault: registrytest.OnManifests(toPlainHTTP), want: "Unavailable: registry HOST sent pinner to plain HTTP; correct its external URL, or set plainHTTP under registries.hosts"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -58,11 +62,7 @@ func TestEachFailureHasItsMessageAndNextStep(t *testing.T) {
 			if c.host != "" || c.noCA {
 				policy = fmt.Sprintf("registries: {allow: [%q]}", host)
 			}
-			p := servicetest.Start(t, policy, func(o *service.Options) {
-				if name == "timeout" {
-					o.Registry.Timeout = time.Second
-				}
-			})
+			p := servicetest.Start(t, policy)
 			message := p.Review("/validate", servicetest.Create(servicetest.Pod(host+"/app:1"))).Result.Message
 			if !strings.Contains(message, strings.ReplaceAll(c.want, "HOST", host)) || strings.Contains(message, registrytest.ErrorBody) {
 				t.Errorf("got %s\nwant %s", message, c.want)
@@ -92,23 +92,30 @@ func TestRetryAfterHoldsBackOneLoginAtOneHost(t *testing.T) {
 	p.Run(r.Image("app:1")).MustRun(t, app)
 }
 
+func TestASilentRegistryTimesOut(t *testing.T) {
+	inBubble(t, registry.Options{Timeout: time.Second}, func(b *bubble) {
+		b.Intercept(registrytest.Hang)
+		b.mustFail("app:1", "Unavailable: registry "+b.Host+" did not answer within 1s; try again, and check egress rules, HTTPS_PROXY or mirrors under registries.hosts")
+	})
+}
+
 func TestAFailingRegistryIsCutOffForAWhile(t *testing.T) {
-	r, clock := registrytest.New(t), servicetest.NewClock()
-	p := servicetest.Start(t, servicetest.Allow(r), clock.Install)
-	want := r.Pinned("app:1")
-	r.Intercept(registrytest.Status(http.StatusServiceUnavailable))
-	for range 20 {
-		p.Run(r.Image("app:1")).MustBeDenied(t, "Unavailable", "HTTP 503")
-	}
-	r.Expect(t, counts{Pings: 3})
-	r.Intercept(nil)
-	p.Run(r.Image("app:1")).MustBeDenied(t, "it is tried only every 5s")
-	clock.Advance(registry.CutOffFor)
-	second := r.Pinned("app:2")
-	r.Intercept(registrytest.Delay(10 * time.Millisecond)) // so that the two overlap
-	if a := p.Run(r.Image("app:1"), r.Image("app:2")).MustRun(t, want); a.Pod.Spec.Containers[1].Image != second {
-		t.Errorf("the image beside the probe was not pinned: %q", a.Warnings)
-	}
+	inBubble(t, registry.Options{}, func(b *bubble) {
+		first, second := b.Push("app:1"), b.Push("app:2")
+		b.Intercept(registrytest.Status(http.StatusServiceUnavailable))
+		for range 20 {
+			b.mustFail("app:1", "Unavailable", "HTTP 503")
+		}
+		b.Expect(b.t, counts{Pings: 3})
+		b.Intercept(nil)
+		b.mustFail("app:1", "it is tried only every 5s")
+		time.Sleep(registry.CutOffFor)
+		b.Intercept(registrytest.Delay(10 * time.Millisecond)) // so that one lookup finds the other's probe under way
+		var lookups sync.WaitGroup
+		lookups.Go(func() { b.mustFind("app:1", first) })
+		lookups.Go(func() { b.mustFind("app:2", second) })
+		lookups.Wait()
+	})
 }
 
 func TestBrokenRepositoriesAreCutOffAlone(t *testing.T) {
@@ -128,24 +135,23 @@ func TestBrokenRepositoriesAreCutOffAlone(t *testing.T) {
 }
 
 func TestOneFailedRequestCountsOnce(t *testing.T) {
-	r := registrytest.New(t)
-	p := servicetest.Start(t, servicetest.Allow(r))
-	var images []string
-	for i := range 8 {
-		images = append(images, r.Image(fmt.Sprint("app:", i+2)))
-	}
-	r.Intercept(func(w http.ResponseWriter, req *http.Request) bool {
-		if req.URL.Path != "/token" {
-			return false
+	inBubble(t, registry.Options{}, func(b *bubble) {
+		b.Intercept(func(w http.ResponseWriter, req *http.Request) bool {
+			if req.URL.Path != "/token" {
+				return false
+			}
+			time.Sleep(200 * time.Millisecond) // so that the lookups share it
+			w.WriteHeader(http.StatusBadGateway)
+			return true
+		})
+		var lookups sync.WaitGroup
+		for i := range 8 {
+			lookups.Go(func() { b.mustFail(fmt.Sprint("app:", i+2), "HTTP 502") })
 		}
-		time.Sleep(200 * time.Millisecond) // so that the lookups share it
-		w.WriteHeader(http.StatusBadGateway)
-		return true
+		lookups.Wait()
+		b.Intercept(nil)
+		b.mustFind("app:1", b.Push("app:1"))
 	})
-	p.Mutate(servicetest.Create(servicetest.Pod(images...)))
-	r.Intercept(nil)
-	want := r.Pinned("app:1")
-	p.Run(r.Image("app:1")).MustRun(t, want)
 }
 
 func TestPlainHTTPIsOptIn(t *testing.T) {
