@@ -35,7 +35,7 @@ for platform in "${platforms[@]}"; do
 	mkdir "$stage/$name"
 	GOOS=$os GOARCH=$arch "$@" -o "$stage/$name/" ./cmd/pinner
 	# Tracked files only: a stray values file may hold secrets.
-	git ls-files -z README.md docs deploy | "$tar" -c --null -T - | "$tar" -x -C "$stage/$name"
+	git ls-files -z README.md CHANGELOG.md docs deploy | "$tar" -c --null -T - | "$tar" -x -C "$stage/$name"
 	chmod -R u=rwX,go=rX "$stage/$name"
 	find "$stage/$name" -exec touch -d "@$epoch" {} +
 	if [[ $os == windows ]]; then

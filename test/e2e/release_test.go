@@ -97,7 +97,7 @@ func TestReleaseArchive(t *testing.T) {
 
 	unpacked := t.TempDir()
 	offline(t, unpacked, "tar", "-xzf", filepath.Join(dist, name+".tar.gz")).OK(t)
-	for _, file := range []string{"README.md", "docs/building.md", "deploy/policy.schema.json"} {
+	for _, file := range []string{"README.md", "CHANGELOG.md", "docs/building.md", "deploy/policy.schema.json"} {
 		equal(t, file, rig.ReadFile(t, filepath.Join(unpacked, name, file)), rig.ReadFile(t, filepath.Join(first, file)))
 	}
 	rig.Must(t, os.RemoveAll(first))
