@@ -15,11 +15,11 @@ import (
 	"pinner.dev/pinner/test/rig"
 )
 
-// TestTheCronJobPublishes turns it on over the released chart's values, which lack its defaults.
+// TestTheCronJobPublishes turns it on over the oldest chart's values, which lack its defaults.
 func TestTheCronJobPublishes(t *testing.T) {
 	t.Parallel()
 	c, registry := rig.StartCluster(t), registrytest.New(t)
-	installReleasedChart(t, c)
+	installOldestChart(t, c)
 	c.Kubectl("apply", "-f", rig.Path("deploy/helm/pinner/crds")).OK(t)
 	c.Kubectl("label", "namespace", rig.OwnNamespace, "pod-security.kubernetes.io/enforce=restricted").OK(t)
 	c.Helm(fmt.Sprintf(`

@@ -44,15 +44,16 @@ func bulk(seed byte) []byte {
 	return fmt.Appendf(nil, "%q", base64.StdEncoding.EncodeToString(data))
 }
 
-func installReleasedChart(t *testing.T, c *rig.Cluster) {
+// installOldestChart leaves the CRD that Helm never upgrades, and values that --reuse-values carries on.
+func installOldestChart(t *testing.T, c *rig.Cluster) {
 	t.Helper()
-	c.Tool("helm", "", "install", "pinner", rig.ReleasedChart(t), "-n", rig.OwnNamespace, "--create-namespace", "--set", leastValues).OK(t)
+	c.Tool("helm", "", "install", "pinner", rig.OldestChart(t), "-n", rig.OwnNamespace, "--create-namespace", "--set", leastValues).OK(t)
 }
 
 func TestTheEvidenceStoreUnderTheChartsRights(t *testing.T) {
 	t.Parallel()
 	c, clock := rig.StartCluster(t), servicetest.NewClock()
-	installReleasedChart(t, c)
+	installOldestChart(t, c)
 	account, err := kube.Connect(c.KubeconfigOf(rig.OwnNamespace, "pinner"))
 	rig.Must(t, err)
 	replica := func() *evidence.Store {
@@ -66,10 +67,10 @@ func TestTheEvidenceStoreUnderTheChartsRights(t *testing.T) {
 	put := func(name string) error { return replica().Put(t.Context(), evidenceRef(name), small) }
 	key := rig.WriteFile(t, t.TempDir(), "cosign.pub", sigstoretest.NewKey(t).PEM())
 
-	t.Run("an upgrade from the release works, and says that the CRD is missing", func(t *testing.T) {
+	t.Run("an upgrade from the oldest chart works, and says that the CRD is missing", func(t *testing.T) {
 		contains(t, fmt.Sprint(put("first")), "give it the Role")
 		notes := c.Helm(verifyingValues, "--reuse-values", "--set-file", "trustFiles.2026.pub="+key).OK(t)
-		contains(t, notes, "ImageEvidence CRD is MISSING")
+		contains(t, notes, "ImageEvidence CRD is MISSING", "ImageLock CRD is MISSING")
 		rig.Eventually(t, func() error {
 			if err := put("first"); !errors.Is(err, evidence.ErrNoCRD) {
 				return errors.Join(errors.New("the CRD is not missed"), err)

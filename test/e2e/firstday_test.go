@@ -13,15 +13,15 @@ import (
 	"pinner.dev/pinner/test/rig"
 )
 
-// releasedRights are those that the last release's chart gave for pins.
-const releasedRights = `
+// oldestRights are those that the first release's chart gave for pins.
+const oldestRights = `
 apiVersion: v1
 kind: ServiceAccount
-metadata: {name: released}
+metadata: {name: oldest}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: released}
+metadata: {name: oldest}
 rules:
   - {apiGroups: [pinner.dev], resources: [imagepins], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get]}
@@ -30,9 +30,9 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: released}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: released}
-subjects: [{kind: ServiceAccount, name: released, namespace: team}]
+metadata: {name: oldest}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: oldest}
+subjects: [{kind: ServiceAccount, name: oldest, namespace: team}]
 `
 
 // report has the nodes say which builds the pods run, taking those in turn.
@@ -61,8 +61,8 @@ func TestWorkloadsOlderThanPinnerKeepTheirDigest(t *testing.T) {
 	t.Parallel()
 	const adopted, resolved = "pinner.dev/adopted=true", "pinner.dev/adopted!=true"
 	f := &fleet{Cluster: rig.StartCluster(t), registry: registrytest.New(t)}
-	f.Apply(rig.ReleasedFile(t, "deploy/helm/pinner/crds/imagepins.yaml")).OK(t)
-	f.Apply(releasedRights).OK(t)
+	f.installOldestCRD(t)
+	f.Apply(oldestRights).OK(t)
 	f.StartControllers()
 	f.ReportPodsReady()
 	f.AddNode("one")
@@ -91,9 +91,9 @@ func TestWorkloadsOlderThanPinnerKeepTheirDigest(t *testing.T) {
 		}
 	}
 
-	t.Run("two replicas sweep at once, under the released CRD", func(t *testing.T) { sweep(t, swept) })
+	t.Run("two replicas sweep at once, under the oldest CRD", func(t *testing.T) { sweep(t, swept) })
 
-	t.Run("a pod that finds no pin adopts, under the released CRD", func(t *testing.T) {
+	t.Run("a pod that finds no pin adopts, under the oldest CRD", func(t *testing.T) {
 		asked.report(t, asked.first)
 		asked.moveTag()
 		equal(t, "pins before the pod", len(f.pinsOf(asked.tag)), 0)
@@ -109,7 +109,7 @@ func TestWorkloadsOlderThanPinnerKeepTheirDigest(t *testing.T) {
 	t.Run("without the right to list pods", func(t *testing.T) {
 		unseen.report(t, unseen.first)
 		present := unseen.moveTag()
-		f.relaunch(f.KubeconfigOf(rig.Namespace, "released"))
+		f.relaunch(f.KubeconfigOf(rig.Namespace, "oldest"))
 		f.awaitReady()
 		f.awaitLogs(t, "may not list pods", 1)
 		allRun(t, unseen.renew(t, 1), present)

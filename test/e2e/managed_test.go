@@ -13,11 +13,11 @@ import (
 	"pinner.dev/pinner/test/rig"
 )
 
-// TestTheRecipesForManagedClusters applies each over the released chart's values, which lack the new ones.
+// TestTheRecipesForManagedClusters applies each over the oldest chart's values, which lack the new ones.
 func TestTheRecipesForManagedClusters(t *testing.T) {
 	t.Parallel()
 	c := rig.StartCluster(t)
-	installReleasedChart(t, c)
+	installOldestChart(t, c)
 	deployed := func(path string) string {
 		return c.Kubectl("-n", rig.OwnNamespace, "get", "deployment/pinner", "-o", "jsonpath={"+path+"}").OK(t)
 	}

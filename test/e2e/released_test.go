@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/goccy/go-json/jsontext"
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
@@ -30,13 +28,10 @@ var masks = []struct {
 }{
 	{regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`), "TIME"},
 	{regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`), "UID"},
-	// A refusal under a namespaces entry names that entry.
-	{regexp.MustCompile(`added to namespaces\[\d+\]\.allow \(the entry that matches \[[^]]*\]\)`), "added to registries.allow"},
-	{regexp.MustCompile(`,\s*"namespaceRule": ?"[^"]*"`), ""},
+	{regexp.MustCompile(`"name": "pinner",\s*"version": "[^"]*"`), `"name": "pinner"`},
+	// The findings themselves are compared.
+	{regexp.MustCompile(`(checked \d+ images?): [1-9]\d* findings?`), "$1: some findings"},
 }
-
-// addedSkip matches the skips that the released build passed over in silence. In SARIF it listed none.
-var addedSkip = regexp.MustCompile(`is under the exception|is exempt \(|"level": "note"`)
 
 func masked(text string) string {
 	for _, mask := range masks {
@@ -62,17 +57,22 @@ func newComparison(t *testing.T, seed uint64) *comparison {
 	}
 }
 
-// same checks that both builds give one output, and that the present one adds no registry request.
-func (c *comparison) same(t *testing.T, input string, run func(build int) string) {
+// same checks that both builds give the same texts, but for additions, and that the present one adds no registry request.
+func (c *comparison) same(t *testing.T, input string, run func(build int) []string) {
 	t.Helper()
-	var outputs [2]string
+	var outputs [2][]string
 	var counts [2][2]registrytest.Counts
 	for build := range outputs {
-		outputs[build] = masked(run(build))
+		for _, text := range run(build) {
+			outputs[build] = append(outputs[build], masked(text))
+		}
 		counts[build] = [2]registrytest.Counts{c.main.Counts(), c.other.Counts()}
 	}
-	if diff := cmp.Diff(outputs[0], outputs[1]); diff != "" {
-		t.Fatalf("%s\n(-released +present)\n%s", input, diff)
+	for i, released := range outputs[0] {
+		if diff := diffBeyondAdditions(released, outputs[1][i]); diff != "" {
+			t.Fatalf("%s\n(-released +present)\n%s", input, diff)
+		}
+		c.outputs.WriteString(released)
 	}
 	for registry, released := range counts[0] {
 		present := counts[1][registry]
@@ -82,7 +82,6 @@ func (c *comparison) same(t *testing.T, input string, run func(build int) string
 		c.releasedRequests += released.Total()
 		c.requests += present.Total()
 	}
-	c.outputs.WriteString(outputs[0])
 }
 
 // reached checks that the corpus has led to each of the given answers.
@@ -130,7 +129,7 @@ func TestTheServerAnswersAsReleased(t *testing.T) {
 		}
 		for _, call := range calls {
 			input := fmt.Sprintf("%s%s %s", policy, call.path, call.body)
-			c.same(t, input, func(build int) string { return send(t, client, servers[build], call) })
+			c.same(t, input, func(build int) []string { return strings.SplitN(send(t, client, servers[build], call), "\n", 2) })
 		}
 		var records [2][]string
 		for build, server := range servers {
@@ -144,7 +143,7 @@ func TestTheServerAnswersAsReleased(t *testing.T) {
 			server.Kill()
 		}
 		for line := range records[0] {
-			c.same(t, policy, func(build int) string { return records[build][line] })
+			c.same(t, policy, func(build int) []string { return []string{records[build][line]} })
 		}
 	}
 	c.reached(t, "InvalidReference", "RegistryNotAllowed", "ForbiddenTag", "NotFound", "Unauthorized", "NotPinned", "MissingLabel",
@@ -169,44 +168,6 @@ func (c *corpus) files(t *testing.T) map[string]string {
 	}
 }
 
-// pinWasMended reports whether pin has been corrected for a file: it has
-// break-glass, or an image that a one-tag rewrite may match.
-func pinWasMended(policy, file string) bool {
-	return strings.Contains(file, "break-glass") || strings.Contains(policy, "old/app0:latest") && strings.Contains(file, "old/app0")
-}
-
-func withoutAddedSkips[T ~string | ~[]byte](items []T) []T {
-	return slices.DeleteFunc(items, func(item T) bool { return addedSkip.MatchString(string(item)) })
-}
-
-// sarifResults is a SARIF log less its tool, whose list of rules has grown, and less the added skips.
-func sarifResults(t *testing.T, text string) string {
-	t.Helper()
-	var log struct {
-		Runs []struct {
-			Results     json.RawMessage
-			Invocations []struct {
-				ExecutionSuccessful        bool
-				ToolExecutionNotifications []json.RawMessage
-			}
-		}
-	}
-	rig.Must(t, json.Unmarshal([]byte(text), &log))
-	invocation := log.Runs[0].Invocations[0]
-	return fmt.Sprintf("%s %t %s", log.Runs[0].Results, invocation.ExecutionSuccessful, withoutAddedSkips(invocation.ToolExecutionNotifications))
-}
-
-// jsonResults is a command's JSON less the added skips.
-func jsonResults(t *testing.T, text string) string {
-	t.Helper()
-	var fields map[string]json.RawMessage
-	var skips []json.RawMessage
-	rig.Must(t, json.Unmarshal([]byte(text), &fields))
-	rig.Must(t, json.Unmarshal(fields["skipped"], &skips))
-	delete(fields, "skipped")
-	return fmt.Sprintf("%s %s", fields, withoutAddedSkips(skips))
-}
-
 func TestTheCommandsAnswerAsReleased(t *testing.T) {
 	t.Parallel()
 	c := newComparison(t, 2)
@@ -214,33 +175,25 @@ func TestTheCommandsAnswerAsReleased(t *testing.T) {
 	for range 24 {
 		policy := c.policy()
 		config := rig.WriteFile(t, t.TempDir(), "policy.yaml", policy)
-		run := func(build int, args ...string) rig.Output {
+		run := func(build int, args ...string) []string {
 			cmd := rig.Command(t.Context(), t, c.binaries[build], append(args, "--config", config)...)
 			cmd.Dir = dir
-			return rig.Run(t, cmd)
+			out := rig.Run(t, cmd)
+			return []string{fmt.Sprint("exit ", out.Code), out.Stdout, out.Stderr}
 		}
 		resolve := append([]string{"resolve", c.pick("--any-tag", "--any-tag=false", "-ojson")}, c.images()...)
-		c.same(t, fmt.Sprint(policy, resolve), func(build int) string { return run(build, resolve...).String() })
+		c.same(t, fmt.Sprint(policy, resolve), func(build int) []string { return run(build, resolve...) })
 
 		files := c.files(t)
 		for _, name := range []string{"pod.yaml", "deployment.yaml", "compose.yaml", "Dockerfile"} {
 			namespace := "--namespace=" + c.namespace()
-			commands := [][]string{{"check", name, namespace, c.pick("--offline", "--offline=false", "-ojson", "-osarif")}}
-			if !pinWasMended(policy, files[name]) {
-				commands = append(commands, []string{"pin", name, namespace, c.pick("--update", "--diff", "--any-tag", "--exit-code", "-ojson")})
-			}
-			for _, args := range commands {
-				c.same(t, fmt.Sprint(policy, files[name], args), func(build int) string {
+			for _, args := range [][]string{
+				{"check", name, namespace, c.pick("--offline", "--offline=false", "-ojson", "-osarif")},
+				{"pin", name, namespace, c.pick("--update", "--diff", "--any-tag", "--exit-code", "-ojson")},
+			} {
+				c.same(t, fmt.Sprint(policy, files[name], args), func(build int) []string {
 					path := rig.WriteFile(t, dir, name, files[name])
-					out := run(build, args...)
-					out.Stderr = strings.Join(withoutAddedSkips(slices.Collect(strings.Lines(out.Stderr))), "")
-					switch args[3] {
-					case "-osarif":
-						out.Stdout = sarifResults(t, out.Stdout)
-					case "-ojson":
-						out.Stdout = jsonResults(t, out.Stdout)
-					}
-					return out.String() + rig.ReadFile(t, path)
+					return append(run(build, args...), rig.ReadFile(t, path))
 				})
 			}
 		}

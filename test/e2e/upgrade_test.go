@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,7 +20,7 @@ type upgrade struct {
 	*release
 	kubelet *rig.Kubelet
 	traffic *traffic
-	// older is older than pinner. The released build has pinned the other one.
+	// The released build has adopted the digests of older, and resolved those of the other.
 	older, released trio
 	// releasedPins is the listing of the pins that the released build has made.
 	releasedPins string
@@ -42,7 +41,7 @@ func TestFromTheReleaseToEnforcingAndBack(t *testing.T) {
 		name string
 		run  func(*testing.T)
 	}{
-		{"old and new replicas serve side by side, under the old CRD", u.upgradeHalfWay},
+		{"old and new replicas serve side by side, under the release's CRDs", u.upgradeHalfWay},
 		{"the upgrade ends, and the new CRDs are applied", u.finishTheUpgrade},
 		{"the release's records and policy open whole", u.openTheReleasesFiles},
 		{"enforce is in force when Helm returns", u.enforce},
@@ -119,9 +118,9 @@ func (u *upgrade) failedWebhookCalls(t *testing.T) float64 {
 		servicetest.SumMetric(page, "apiserver_admission_webhook_rejection_count", `error_type="calling_webhook_error"`)
 }
 
-func (u *upgrade) listPins(w trio) string {
+func (f *fleet) listPins(w trio) string {
 	var lines []string
-	for _, pin := range u.pinsOf(w.tag) {
+	for _, pin := range f.pinsOf(w.tag) {
 		lines = append(lines, fmt.Sprintln(pin.Metadata.Name, pin.Metadata.ResourceVersion, pin.Spec.Digest))
 	}
 	return strings.Join(lines, "")
@@ -182,6 +181,7 @@ func (u *upgrade) installTheRelease(t *testing.T) {
 	u.released = u.applyTrio(t, "released")
 	allRun(t, u.released.pods(t, 2), u.released.first)
 	u.awaitPins(t, u.released.tag, len(trioKinds))
+	u.awaitPins(t, u.older.tag, len(trioKinds))
 	u.releasedPins = u.listPins(u.released)
 
 	// The stand-in does get in the way of the released chart.
@@ -192,7 +192,7 @@ func (u *upgrade) installTheRelease(t *testing.T) {
 
 func (u *upgrade) upgradeHalfWay(t *testing.T) {
 	u.kubelet.MayStart = 1
-	contains(t, u.Helm("", "--reuse-values", "--set", "image.tag=new").OK(t), "ImageLock CRD is MISSING")
+	u.Helm("", "--reuse-values", "--set", "image.tag=new").OK(t)
 	rig.Eventually(t, func() error {
 		if u.sync(t); len(u.replicas) != 2 || u.releasedReplicas(t) != 1 {
 			return errors.New("there is not one replica of each build")
@@ -201,8 +201,6 @@ func (u *upgrade) upgradeHalfWay(t *testing.T) {
 	})
 	u.kubelet.AwaitLeaving()
 
-	// The new replica has adopted these. The old one must take its pins.
-	u.awaitPins(t, u.older.tag, len(trioKinds))
 	allRun(t, u.older.renew(t, 2), u.older.first)
 	mixed := u.applyTrio(t, "mixed")
 	allRun(t, mixed.pods(t, 2), mixed.first)
@@ -240,30 +238,7 @@ func (u *upgrade) finishTheUpgrade(t *testing.T) {
 
 func (u *upgrade) openTheReleasesFiles(t *testing.T) {
 	u.kubelet.AwaitLeaving()
-	journal := rig.ReadFile(t, u.firstReplica.Decisions)
-	old := servicetest.ParseRecords(t, journal)
-	if len(old) < 2 {
-		t.Fatal("the released build has recorded no decision")
-	}
-	for line := range strings.Lines(journal) {
-		decoder := json.NewDecoder(strings.NewReader(line))
-		decoder.DisallowUnknownFields()
-		rig.Must(t, decoder.Decode(new(servicetest.Record)))
-	}
-
-	// A record has the whole policy, with every key of the release.
-	p := rig.NewPinner(t, string(old[0].Policy))
-	p.Decisions = rig.WriteFile(t, t.TempDir(), "decisions.jsonl", journal)
-	p.Args = append(p.Args, "--decisions", p.Decisions)
-	p.Start()
-	rig.Eventually(t, func() error {
-		if len(p.Records()) == len(old) {
-			return errors.New("this build has appended no record")
-		}
-		return nil
-	})
-	equal(t, "the old records are kept", strings.HasPrefix(rig.ReadFile(t, p.Decisions), journal), true)
-	equal(t, "the policy", string(p.Records()[len(old)].Policy), string(old[0].Policy))
+	openFilesOf(t, u.firstReplica)
 }
 
 func (u *upgrade) enforce(t *testing.T) {
@@ -342,19 +317,19 @@ func (u *upgrade) goBackFromDeny(t *testing.T) {
 
 func (u *upgrade) rollBack(t *testing.T) {
 	// The released build would refuse this policy, so the rollback must take it away too.
-	u.set(t, "--set", "policy.pinnedForm=TagAndDigest")
+	u.set(t, "--set-json", `policy.exceptions=[{"name": "ticket", "namespaces": ["shop"], "effect": "Waive", "waive": ["ForbiddenTag"], "expires": "2099-01-01"}]`)
 	commands := strings.ReplaceAll(commandsUnder(t, "docs/runbook.md", "Roll back"), "REVISION", "1")
 	u.while(t, func() rig.Output { return shell(t, u.Cluster, commands) })
 	equal(t, "replicas of the released build", u.releasedReplicas(t), 2)
 }
 
-// resetTheSelector needs no replica.
+// resetTheSelector needs no replica. Only the oldest chart puts excludedNamespaces in the selector.
 func (u *upgrade) resetTheSelector(t *testing.T) {
 	selectors := func() string {
 		editAsAKSDoes(t, u.Cluster)
 		return u.Field("mutatingwebhookconfigurations,validatingwebhookconfigurations", ".items[*].webhooks[*].namespaceSelector")
 	}
-	u.Tool("helm", "", "upgrade", "pinner", rig.ReleasedChart(t), "-n", rig.OwnNamespace, "--reuse-values", "--force-conflicts", "--set", "excludedNamespaces={legacy}").OK(t)
+	u.Tool("helm", "", "upgrade", "pinner", rig.OldestChart(t), "-n", rig.OwnNamespace, "--reset-then-reuse-values", "--force-conflicts", "--set", "excludedNamespaces={legacy}").OK(t)
 	contains(t, selectors(), "legacy", "managedby")
 
 	notes := u.Helm(recipe(t, "AKS"), "--reuse-values", "--set", "excludedNamespaces={other}").OK(t)
