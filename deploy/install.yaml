@@ -251,19 +251,6 @@ data:
       - registry.example
     requireDigest: true
 ---
-# To find the evidence that nothing needs. Bind it if the policy has verify rules.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: pinner-evidence
-  labels:
-    app.kubernetes.io/name: pinner
-    app.kubernetes.io/instance: "pinner"
-rules:
-  - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list]}
-  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [list]}
-  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
----
 # Under requireLock, whoever writes a lock chooses what may run. So edit and admin may only read, as view does.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -310,14 +297,16 @@ rules:
   - {apiGroups: [pinner.dev], resources: [imagelocks], verbs: [list, watch]}
   # For their labels, if the policy chooses namespaces by a selector.
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  # To know which digests are in use, and which a rollback would use.
+  - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets, controllerrevisions], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list, watch]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
   # To check that a pod's owner exists.
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
   - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
-  # A DaemonSet's ControllerRevision may have another DaemonSet's name.
-  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list]}
-  # To adopt the digests that older pods run. A node's platform tells which part of an index that is.
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  # A node's platform tells which part of an index an unpinned pod runs.
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [secrets, serviceaccounts], verbs: [get]}

@@ -41,7 +41,9 @@ func newCheck() *cobra.Command {
 			return err
 		}
 		for _, finding := range result.Findings {
-			status.note(finding.Reason)
+			if !finding.Advisory {
+				status.note(finding.Reason)
+			}
 		}
 		switch outputFlag.format {
 		case jsonFormat:

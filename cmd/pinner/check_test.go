@@ -50,7 +50,7 @@ func TestEveryDoorGivesTheSameReason(t *testing.T) {
 			equal(t, written+" at /validate", reasonIn(string(p.Do(http.MethodPost, "/validate", servicetest.Encode(servicetest.Create(servicetest.Pod(written)))).Body)), want)
 			review := p.Do(http.MethodPost, "/image_policy", fmt.Appendf(nil, `{"apiVersion":"imagepolicy.k8s.io/v1alpha1","kind":"ImageReview","spec":{"containers":[{"image":%q}]}}`, written))
 			checked, code := withInput(t, podManifest(written), "check", "--config", p.PolicyFile, "-"), min(len(want), 1)
-			if want.IsLookupFailure() { // this door must send a bare 503
+			if want.IsLookupFailure() { // this route must send a bare 503
 				equal(t, written+" at /image_policy", review.Status, http.StatusServiceUnavailable)
 				code = 2
 			} else {
@@ -87,10 +87,10 @@ func TestCheckJudgesEachKindAsTheWebhookDoes(t *testing.T) {
 		}
 		return lines
 	}
-	want := []string{"Dockerfile:2 Deny RegistryNotAllowed\n", "my pod.yaml:1 Deny MissingLabel\n", "my pod.yaml:6 Deny NotPinned\n", "shop.yaml:14 Warn NotFound\n", "shop.yaml:19 Warn RegistryNotAllowed\n"}
+	want := []string{"Dockerfile:2 Deny RegistryNotAllowed\n", "Dockerfile:2 Deny ForbiddenTag\n", "my pod.yaml:1 Deny MissingLabel\n", "my pod.yaml:6 Deny NotPinned\n", "shop.yaml:14 Warn NotFound\n", "shop.yaml:19 Warn RegistryNotAllowed\n"}
 	equal(t, "findings", summary(), want)
 	equal(t, "lookups", r.Counts().Heads, 2)
-	equal(t, "offline", summary("--offline"), append(want[:3:3], want[4]))
+	equal(t, "offline", summary("--offline"), append(want[:4:4], want[5]))
 	r.Expect(t, registrytest.Counts{})
 
 	sarif := strings.Join(strings.Fields(execute(t, "check", "--config", config, "-o", "sarif", "./my pod.yaml").Stdout), "")

@@ -20,8 +20,6 @@ import (
 // defaultConfigMap is that of a release named pinner, as the manual installs it.
 const defaultConfigMap = "pinner-system/pinner"
 
-var configMaps = kube.Resource{APIVersion: "v1", Plural: "configmaps"}
-
 // clusterPolicyFlag names the ConfigMap from which a cluster's pinner reads its policy.
 type clusterPolicyFlag struct {
 	namespace, name string
@@ -64,7 +62,7 @@ func (f *clusterPolicyFlag) load(cmd *cobra.Command) (policy.File, error) {
 	if err != nil {
 		return policy.File{}, err
 	}
-	found, err := kube.Get[corev1.ConfigMap](cmd.Context(), cluster, configMaps, f.namespace, f.name)
+	found, err := kube.Get[corev1.ConfigMap](cmd.Context(), cluster, kube.ConfigMaps, f.namespace, f.name)
 	switch {
 	case apierrors.IsForbidden(err):
 		return policy.File{}, fmt.Errorf("--cluster-policy takes the right to get the ConfigMap %s: %w", f, err)

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/kube"
-	"pinner.dev/pinner/internal/cluster/namespace"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/judge/core"
@@ -30,7 +30,7 @@ type policyFlags struct {
 	tuf    tufFlags
 	// inCluster and labels stay empty in a command that lacks their flags.
 	inCluster clusterPolicyFlag
-	labels    namespace.Given
+	labels    judge.GivenLabels
 }
 
 func addPolicyFlags(cmd *cobra.Command) *policyFlags {
@@ -44,7 +44,7 @@ func addPolicyFlags(cmd *cobra.Command) *policyFlags {
 func (f *policyFlags) addNamespaceLabels(cmd *cobra.Command) {
 	cmd.Flags().Func("namespace-labels", "the `labels` that the policy's selectors see on every namespace, such as tier=prod,team=shop", func(typed string) error {
 		more, err := policy.ParseLabels(typed)
-		f.labels = namespace.Given(labels.Merge(policy.Labels(f.labels), more))
+		f.labels = judge.GivenLabels(labels.Merge(policy.Labels(f.labels), more))
 		return err
 	})
 }
@@ -101,7 +101,7 @@ func (f *policyFlags) file(cmd *cobra.Command) (policy.File, error) {
 
 // labelsIn reads each namespace at most once in a run.
 func labelsIn(cluster *kube.Client) judge.Namespaces {
-	return namespace.NewStore(cluster, 24*time.Hour, slog.New(slog.DiscardHandler), time.Now)
+	return inventory.New(inventory.Options{Cluster: cluster, LabelsMaxAge: 24 * time.Hour, Log: slog.New(slog.DiscardHandler), Now: time.Now})
 }
 
 // coreOptions are those of the webhook's core, with the caller's Docker logins.

@@ -58,14 +58,14 @@ func (c *lockCommand) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	status, err := c.files.conclude(cmd, in, found.Skipped)
-	if err = cmp.Or(err, files.FailuresText(cmd.ErrOrStderr(), found.Failures)); err != nil {
+	if err = cmp.Or(err, files.ProblemsText(cmd.ErrOrStderr(), found.Problems)); err != nil {
 		return err
 	}
 	for _, failure := range found.Failures {
 		status.note(failure.Reason)
 	}
 	if found.Failures != nil {
-		cmd.PrintErrf("%s failed, so nothing was written\n", output.Count(len(found.Failures), "image"))
+		cmd.PrintErrf("%s failed, so nothing was written\n", output.Count(found.Failed(), "image"))
 		return status.err()
 	}
 	old := file.Entries

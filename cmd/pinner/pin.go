@@ -62,7 +62,7 @@ func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	status, err := f.files.conclude(cmd, in, plan.Skipped)
-	if err = cmp.Or(err, files.FailuresText(cmd.ErrOrStderr(), plan.Failures)); err != nil {
+	if err = cmp.Or(err, files.ProblemsText(cmd.ErrOrStderr(), plan.Problems)); err != nil {
 		return err
 	}
 	for _, failure := range plan.Failures {
@@ -70,7 +70,7 @@ func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
 	}
 	switch {
 	case plan.Failures != nil && !f.keepGoing:
-		cmd.PrintErrf("%s failed, so nothing was written\n", output.Count(len(plan.Failures), "image"))
+		cmd.PrintErrf("%s failed, so nothing was written\n", output.Count(plan.Failed(), "image"))
 	case f.diff:
 	case isFilter:
 		err = filter(cmd.OutOrStdout(), plan, in.files[0])
@@ -130,8 +130,7 @@ func (f *pinFlags) planThroughServer(cmd *cobra.Command, pinner files.Pinner, in
 		}
 	}
 	remote := &api.Remote{Resolver: client, AnyTag: pinner.AnyTag}
-	pinner.Judge.Lookups = remote
-	pinner.Subject.Delegated = true
+	pinner.Judge.Sources, pinner.Judge.IsRemote = remote, true
 	pinner.Subject.Rules = api.Defer(file).For("")
 	plan, err := pinner.Plan(cmd.Context(), in.files)
 	return plan, cmp.Or(remote.Err(), err)

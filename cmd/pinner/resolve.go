@@ -66,6 +66,11 @@ func (f *referenceFlags) print(cmd *cobra.Command, results []api.Result, line fu
 		if result.Unchecked != "" {
 			cmd.PrintErrf("warning: the image %s is checked in part: %s\n", image.Quote(result.Image), result.Unchecked)
 		}
+		for _, advisory := range result.Findings {
+			if result.Reason == "" {
+				cmd.PrintErrf("warning: image %s: %s\n", image.Quote(result.Image), advisory.Message)
+			}
+		}
 		if result.Reason != "" {
 			status.note(result.Reason)
 			cmd.PrintErrln("pinner:", result.Message)

@@ -17,6 +17,7 @@ import (
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/record/version"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 const htmlFormat format = "html"
@@ -27,8 +28,8 @@ func newScan() *cobra.Command {
 		Short: "Report what in a live cluster is denied, unpinned or out of date",
 		Long: `Report, by workload, in all namespaces unless -n names one:
 
-  denied    with Deny on, its next pod would be refused, or it runs a denied digest
-  missing   the registry no longer has its pinned digest
+  denied    with Deny on, its next pod or revision would be refused, or it runs a denied digest
+  missing   the registry no longer has a digest that it, a rollback or a lock needs
   mixed     one revision runs more than one digest
   off-lock  its namespace's ImageLock has another digest for its tag
   moved     its tag names another digest by now
@@ -54,7 +55,7 @@ address is allowed.`,
 	outputFlag := addOutputFlag(cmd, textFormat, jsonFormat, htmlFormat)
 	publishFlags := addPublishFlags(cmd)
 	exitZero := cmd.Flags().Bool("exit-zero", false, "exit with 0 despite findings and failed lookups")
-	only := cmd.Flags().StringSlice("only", nil, fmt.Sprintf("report only these `findings`, of %v", audit.Kinds()))
+	only := cmd.Flags().StringSlice("only", nil, fmt.Sprintf("report only these `findings`, of %v", verdict.Kinds()))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		scope, err := scopeFlags.scope(metav1.NamespaceSystem, cmp.Or(setting("PINNER_NAMESPACE"), "pinner-system"))
 		if err != nil {
@@ -137,18 +138,18 @@ func newScanner(cmd *cobra.Command, policyFlags *policyFlags, clusterFlags *clus
 		logs = io.Discard
 	}
 	options := policyFlags.coreOptions(logs, pol)
-	options.Secrets = scanner.Cluster
+	options.Cluster, options.Secrets = scanner.Cluster, scanner.Cluster
 	options.Labels = labelsIn(scanner.Cluster)
 	scanner.Core = core.New(options)
 	return scanner, nil
 }
 
-func findingKinds(typed []string) ([]audit.Kind, error) {
-	var kinds []audit.Kind
+func findingKinds(typed []string) ([]verdict.Kind, error) {
+	var kinds []verdict.Kind
 	for _, word := range typed {
-		kind := audit.Kind(strings.ToLower(strings.TrimSpace(word)))
-		if !slices.Contains(audit.Kinds(), kind) {
-			return nil, fmt.Errorf("--only: %s is not one of %v", image.Quote(word), audit.Kinds())
+		kind := verdict.Kind(strings.ToLower(strings.TrimSpace(word)))
+		if !slices.Contains(verdict.Kinds(), kind) {
+			return nil, fmt.Errorf("--only: %s is not one of %v", image.Quote(word), verdict.Kinds())
 		}
 		kinds = append(kinds, kind)
 	}

@@ -24,9 +24,11 @@ func scannedCluster(t *testing.T, pods ...string) *kubetest.Server {
 	for _, pod := range pods {
 		place, image, _ := strings.Cut(pod, "=")
 		namespace, name, _ := strings.Cut(place, "/")
+		_, d, _ := strings.Cut(image, "@")
 		cluster.Put(kube.Pods, &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{"app": name}},
 			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: image}}},
+			Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "app", ImageID: d}}},
 		})
 	}
 	t.Setenv("KUBECONFIG", tempFile(t, fmt.Sprintf(`
@@ -61,7 +63,7 @@ func TestScanGuardsInternalAddressesAndGivesACauseOnce(t *testing.T) {
 	}
 	scannedCluster(t, pods...)
 	equal(t, "outcome", execute(t, "scan", "--only", "Denied", "-n", "shop"), outcome{Code: 2, Stdout: strings.ReplaceAll(`Not checked:
-  registry REG has an internal address; if it is yours, give --allow '*,REG'
+  RegistryNotAllowed: registry REG has an internal address; if it is yours, give --allow '*,REG'
     shop/Pod/p0, app: REG/app:1
     shop/Pod/p1, app: REG/app:1
     shop/Pod/p2, app: REG/app:1
@@ -87,8 +89,8 @@ func TestScanJSONAndExitStatus(t *testing.T) {
 		"app=current": {Stdout: `"summary":{"workloads":1,"pods":1,"denied":0,"missing":0,"mixed":0,"moved":0,"unpinned":0},"workloads":[]`},
 		"app=behind": {Code: 1, Stdout: `"summary":{"workloads":1,"pods":1,"denied":0,"missing":0,"mixed":0,"moved":1,"unpinned":0},
 			"workloads":[{"namespace":"shop","apiVersion":"v1","kind":"Pod","name":"behind","pods":1,"findings":[
-			{"finding":"moved","container":"app","image":"REG/app:1@OLD","pods":1,"digest":"OLD","current":"NEW",
-			"message":"the tag has moved from OLD to NEW; pinner pin --update takes it"}]}]`},
+			{"finding":"moved","container":"app","image":"REG/app:1@OLD","digest":"OLD","current":"NEW",
+			"message":"the tag has moved from OLD to NEW; pinner pin --update takes it","pods":1}]}]`},
 	} {
 		got := execute(t, "scan", "--config", flags.config, "-l", selector, "-o", "json")
 		compact, _ := json.Marshal(json.RawMessage(got.Stdout))

@@ -8,6 +8,7 @@ import (
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/service/api"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 func newVerify() *cobra.Command {
@@ -31,12 +32,14 @@ An image that no verify rule covers fails too, since nothing was verified.`,
 			return err
 		}
 		for i, result := range results {
-			if result.Reason == "" && result.Signer == "" {
+			if result.Reason == "" && result.Findings != nil { // an advisory rule is not met either
+				results[i] = api.Failed(result.Image, result.Findings...)
+			} else if result.Reason == "" && result.Signer == "" {
 				where := " in namespace " + f.resolver.Namespace
 				if f.resolver.Namespace == "" {
 					where = "; a rule that names namespaces counts only with -n"
 				}
-				results[i] = api.Failed(result.Image, image.Problemf(image.Unverified, "no verify rule covers it%s", where))
+				results[i] = api.Failed(result.Image, verdict.Found(image.Problemf(image.Unverified, "no verify rule covers it%s", where)))
 			}
 		}
 		return f.print(cmd, results, func(r api.Result) string { return r.Pinned + " is signed by " + output.Printable(r.Signer) })

@@ -8,7 +8,9 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // Audit is a Report, and the state of every image that was scanned.
@@ -23,7 +25,7 @@ type Audit struct {
 
 // AuditedImage is one digest in one container of a workload.
 type AuditedImage struct {
-	ID
+	verdict.Workload
 	Container string
 	// Image is host/path:tag. A malformed reference is given as written, with no Registry.
 	Image, Registry string
@@ -66,44 +68,40 @@ const (
 // scope's Only says.
 func (s *Scanner) Audit(ctx context.Context, scope Scope) (*Audit, error) {
 	audit := &Audit{Time: s.Core.Judge.Now(), Policy: s.Policy}
-	report, results, err := s.scan(ctx, scope, (*workloadScan).findAndMark)
+	report, scans, err := s.scan(ctx, scope, (*workloadScan).findAndMark)
 	if err != nil {
 		return nil, err
 	}
 	audit.Report = report
-	for _, result := range results {
-		audit.Images = append(audit.Images, result.images...)
+	for _, e := range scans {
+		audit.Images = append(audit.Images, e.images...)
 	}
 	return audit, nil
 }
 
-func (e *workloadScan) findAndMark(ctx context.Context) workloadResult {
+func (e *workloadScan) findAndMark(ctx context.Context) {
 	e.findAll(ctx)
-	for _, b := range e.podGroups {
-		e.markPods(ctx, b)
+	for _, g := range e.groups {
+		e.markPods(ctx, g)
 	}
 	if e.pods == 0 {
-		for _, t := range e.templates {
-			if !t.redundant {
-				e.markTemplate(ctx, t)
-			}
+		for _, r := range e.idleTemplates() {
+			e.markTemplate(ctx, r)
 		}
 	}
 	slices.SortStableFunc(e.images, func(a, b AuditedImage) int {
 		return cmp.Or(cmp.Compare(a.Container, b.Container), cmp.Compare(a.Image, b.Image), cmp.Compare(a.Digest, b.Digest))
 	})
-	return e.workloadResult
 }
 
 // markPods adds a row for each image, and splits that of an unpinned one by what nodes report.
-func (e *workloadScan) markPods(ctx context.Context, b *podGroup) {
-	for _, img := range b.images {
-		read := b.read(e.rules, img, e.Judge.Now())
-		row := e.mark(ctx, b.revision, b.podInputs, img, read)
-		row.Pods = b.pods
-		if !read.Ref.IsPinned() {
-			for _, reported := range b.reported[img.Key()] {
-				part := row
+func (e *workloadScan) markPods(ctx context.Context, g *inventory.PodGroup) {
+	for i, img := range containers(g) {
+		read := e.readRunning(g, img)
+		row := e.mark(ctx, g.Revision, &g.Template, img, read)
+		row.Pods = g.Count
+		for _, reported := range g.Statuses[i].Reports {
+			if part := row; !read.Ref.IsPinned() {
 				part.Digest, part.Pods = reported.Digest, reported.Pods
 				row.Pods -= part.Pods
 				e.addImage(part)
@@ -116,19 +114,19 @@ func (e *workloadScan) markPods(ctx context.Context, b *podGroup) {
 }
 
 // markTemplate marks the digests that the template or its revision's pins hold.
-func (e *workloadScan) markTemplate(ctx context.Context, t *template) {
-	for _, img := range t.images {
+func (e *workloadScan) markTemplate(ctx context.Context, r *inventory.Revision) {
+	for _, img := range r.Template.Images {
 		if e.policy.IsPlaceholder(img.Written) {
 			continue
 		}
-		read := e.rules.Read(img.Written, true, e.Judge.Now())
-		if d, ok := e.pins.digestOf(e.id.Namespace, t.revision, read); ok {
-			read.Ref = read.Ref.Pin(d)
+		read := e.read(img.Written, true)
+		if held := e.heldImage(r.Template, r, img); held != nil {
+			read.Ref = held.ref
 		}
 		if read.Malformed == nil {
 			img.Written = read.Ref.String()
 		}
-		row := e.mark(ctx, t.revision, t.podInputs, img, read)
+		row := e.mark(ctx, r, r.Template, img, read)
 		for _, m := range []*Mark{&row.Pinned, &row.Signed, &row.Locked} {
 			if m.State == No && read.Malformed == nil && !read.Ref.IsPinned() {
 				*m = Mark{Unknown, "no pod yet"}

@@ -10,6 +10,7 @@ import (
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/sigstoretest"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // expectMarks compares a line for each image: its workload, its pods, and pinned, signed and locked.
@@ -69,7 +70,7 @@ func TestAuditGuessesNothingThatItCouldNotCheck(t *testing.T) {
 	f.registry.Expect(t, registrytest.Counts{})
 
 	f.registry.Intercept(registrytest.Status(http.StatusServiceUnavailable))
-	audit := f.expectMarks(pol, only(audit.Unpinned), "web 1: yes, unknown Unavailable, unknown locks not read")
+	audit := f.expectMarks(pol, only(verdict.Unpinned), "web 1: yes, unknown Unavailable, unknown locks not read")
 	f.expect(audit.Report, "unchecked web Unavailable")
 }
 

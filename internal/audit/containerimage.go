@@ -1,63 +1,59 @@
 package audit
 
 import (
+	"context"
 	"slices"
-	"time"
 
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/source/running"
 )
 
-// containerImage is one container's image, in a podGroup or in a nextPod.
+// containerImage is one container's image, in some pods or in a nextPod.
 type containerImage struct {
 	container, written string
 	ref                image.Ref
-	revision           revisionID
-	logins             *podInputs
-	pods               int
+	// template has the logins.
+	template *inventory.Template
+	// group is nil if no pod runs the image.
+	group *inventory.PodGroup
+	pods  int
 	// excepted is set under CheckOnly.
 	excepted bool
 	// resolved is set if pinner added the digest, and not the pod's author.
 	resolved bool
 	// reported has the digests that nodes report, if ref has none.
-	reported running.Reports
+	reported inventory.Reports
 }
 
 // containerImages lists what the pods run, and the digests that only a template or a
 // revision's pin holds. It leaves out what is malformed or under a Skip exception.
 func (e *workloadScan) containerImages(nextPods []*nextPod) []*containerImage {
 	var all []*containerImage
-	now := e.Judge.Now()
-	for _, b := range e.podGroups {
-		for _, img := range b.images {
-			read := b.read(e.rules, img, now)
+	for _, g := range e.groups {
+		for i, img := range containers(g) {
+			read := e.readRunning(g, img)
 			if isSkipped(read) {
 				continue
 			}
+			submitted, problem := image.Parse(g.Originals[img.Key()])
 			h := &containerImage{
-				container: img.Key(), written: img.Written, ref: read.Ref, revision: b.revision, logins: b.podInputs, pods: b.pods,
-				excepted: read.Exception != nil, resolved: read.Ref.IsPinned() && b.wasSubmittedByTag(img),
+				container: img.Key(), written: img.Written, ref: read.Ref, template: &g.Template, group: g, pods: g.Count,
+				excepted: read.Exception != nil, resolved: read.Ref.IsPinned() && problem == nil && !submitted.IsPinned(),
 			}
 			if !h.ref.IsPinned() {
-				h.reported = b.reported[h.container]
+				h.reported = g.Statuses[i].Reports
 			}
 			all = append(all, h)
 		}
 	}
 	for _, p := range nextPods {
-		for _, img := range p.images {
-			read := e.rules.Read(img.Written, true, now)
-			if isSkipped(read) {
-				continue
-			}
-			h := &containerImage{container: img.Key(), written: img.Written, ref: read.Ref, revision: p.revision, logins: &p.podInputs}
-			if d, ok := e.pins.digestOf(e.id.Namespace, p.revision, read); ok {
-				h.ref, h.resolved = h.ref.Pin(d), true
-				h.written = h.ref.String()
-			}
-			if h.ref.IsPinned() && !slices.ContainsFunc(all, func(o *containerImage) bool { return o.container == h.container && o.ref == h.ref }) {
+		for _, img := range p.Images {
+			h := e.heldImage(&p.Template, p.revision, img)
+			if h != nil && !slices.ContainsFunc(all, func(o *containerImage) bool { return o.container == h.container && o.ref == h.ref }) {
 				all = append(all, h)
 			}
 		}
@@ -65,19 +61,37 @@ func (e *workloadScan) containerImages(nextPods []*nextPod) []*containerImage {
 	return all
 }
 
-// read parses an image that the pods run, with the tag that it was pinned from.
-func (b *podGroup) read(rules *policy.Rules, img workload.Image, now time.Time) policy.Reading {
-	read := rules.Read(img.Written, false, now)
-	read.Ref = workload.Annotations{PinnedImages: b.tags}.WithTag(img.Key(), read.Ref)
-	return read
+// heldImage is nil unless the template, or the pin that /mutate would use, has a digest for the image.
+func (e *workloadScan) heldImage(t *inventory.Template, revision *inventory.Revision, img workload.Image) *containerImage {
+	read := e.read(img.Written, true)
+	h := &containerImage{container: img.Key(), written: img.Written, ref: read.Ref, template: t}
+	if revision != nil && read.Exception == nil && !read.Ref.IsPinned() {
+		if p := revision.Pins.Find(read.Ref); p != nil {
+			h.ref, h.written, h.resolved = p.Pinned(), p.Pinned().String(), true
+		}
+	}
+	if isSkipped(read) || !h.ref.IsPinned() {
+		return nil
+	}
+	return h
 }
 
 func isSkipped(read policy.Reading) bool {
 	return read.Malformed != nil || read.Exception != nil && read.Exception.Effect == policy.Skip
 }
 
-func (b *podGroup) wasSubmittedByTag(img workload.Image) bool {
-	original, noted := b.original(img.Key())
-	ref, problem := image.Parse(original)
-	return noted && problem == nil && !ref.IsPinned()
+// ask looks up a tag or a digest in the registry. It reports true for a manifest or NotFound. Anything else is a gap.
+func (e *workloadScan) ask(ctx context.Context, h *containerImage, ref image.Ref) (resolve.Answer, bool) {
+	if e.Offline {
+		return resolve.Answer{}, false
+	}
+	answer := e.resolve(ctx, h.template, ref)
+	return answer, isAnswer(answer) || e.unchecked(h.container, h.written, answer.Problem)
+}
+
+// identify says which builds the nodes' reports stand for, given the registry's answer for a tag or a lock.
+func (e *workloadScan) identify(ctx context.Context, h *containerImage, current resolve.Answer) ([]running.Build, *image.Problem) {
+	subject := e.subject(h.template, nil)
+	builds, problem := e.Core.Lookups.Inspector.Identify(ctx, subject.Query(h.ref), current, h.reported)
+	return builds, e.explain(h.ref, problem)
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 func TestADeniedDigestIsFoundHoweverItArrived(t *testing.T) {
@@ -17,7 +18,7 @@ func TestADeniedDigestIsFoundHoweverItArrived(t *testing.T) {
 	f.put("ReplicaSet/idle", replicas(0, "REG/app:1"))
 	f.pin("ReplicaSet/idle", "REG/app:1@$BAD")
 	for _, offline := range []bool{false, true} {
-		f.expect(f.scan(f.policy("deniedDigests: [{digest: $BAD}]"), audit.Scope{Only: []audit.Kind{audit.Denied}, Offline: offline}),
+		f.expect(f.scan(f.policy("deniedDigests: [{digest: $BAD}]"), audit.Scope{Only: []verdict.Kind{verdict.Denied}, Offline: offline}),
 			"Pod/mended denied 1 c0 REG/app:1@$BAD DeniedDigest",
 			"Pod/typed denied 1 c0 REG/other@$BAD DeniedDigest",
 			"Pod/unpinned denied 1 c0 REG/app:1 DeniedDigest",

@@ -36,13 +36,14 @@ func TestMixedIsWithinOneRevisionAndNeedsNoLookup(t *testing.T) {
 	f := newFixture(t)
 	f.push("A", "app:1")
 	f.push("B", "app:1")
-	for i, at := range []string{"ReplicaSet/web-1 $A", "ReplicaSet/web-1 $B", "ReplicaSet/web-1 $B", "ReplicaSet/web-2 $A", "Rollout/custom $A", "Rollout/custom $B"} {
+	for i, at := range []string{"ReplicaSet/web-1 $A", "ReplicaSet/web-1 $B", "ReplicaSet/web-1 $B", "ReplicaSet/web-2 $A", "Rollout/custom $A", "Rollout/custom $B", "Rollout/custom $B"} {
 		owner, d, _ := strings.Cut(at, " ")
 		f.put(fmt.Sprint("Pod/p", i, " of ", owner), spec("REG/app:1@"+d))
 	}
 	f.put("ReplicaSet/web-1 of Deployment/web", replicas(3, "REG/app:1"))
 	f.put("ReplicaSet/web-2 of Deployment/web", replicas(1, "REG/app:1"))
-	f.expect(f.scan(f.policy(""), audit.Scope{Offline: true}), "Deployment/web mixed 3 c0 REG/app:1 ReplicaSet/web-1 $B*2 $A*1")
+	f.expect(f.scan(f.policy(""), audit.Scope{Offline: true}), "Deployment/web mixed 3 c0 REG/app:1 ReplicaSet/web-1 $B*2 $A*1",
+		"Rollout/custom mixed 3 c0 REG/app:1 Rollout/custom $B*2 $A*1")
 	equal(t, f.registry.Counts().Total(), 0)
 }
 

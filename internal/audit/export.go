@@ -3,30 +3,34 @@ package audit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/opencontainers/go-digest"
 
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/source/running"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // Export is a lock of what some workloads run. It is fit for use only with no Obstacles.
 type Export struct {
 	Entries lock.Entries
 	// Obstacles are the images whose tag has two digests, or one that is not confirmed.
-	Obstacles []Gap
+	Obstacles []verdict.Finding
 	// LeftOut are the images that have no entry, and the resources that could not be listed.
-	LeftOut []Gap
+	LeftOut []verdict.Finding
 }
 
 // candidate is one container's digest for a tag, and may become the lock's entry.
 type candidate struct {
 	// place has a Message if there is no digest.
-	place    Gap
+	place    verdict.Finding
 	tag      image.Ref
 	digest   digest.Digest
 	priority priority
@@ -38,13 +42,13 @@ type priority uint8
 const (
 	// unlockable is an image that no entry could apply to.
 	unlockable priority = iota
-	// idleUnknown is a template's tag, with no pod and no pin.
-	idleUnknown
+	// unproven is a template's tag with no pod and no pin, or a digest that no pod has pulled.
+	unproven
 	// idle is the digest that a template with no pod would get.
 	idle
 	// notStarted is an unpinned pod that runs nothing yet.
 	notStarted
-	// inUse is a pod that is pinned or has started.
+	// inUse is a pod that has started.
 	inUse
 )
 
@@ -52,70 +56,63 @@ const (
 // its template or its present revision's pins hold. Only unpinned pods need a registry.
 func (s *Scanner) Export(ctx context.Context, scope Scope) (*Export, error) {
 	defer s.Observer.End()
-	r, inv, err := s.newRun(scope)
+	const loss = "a workload with no pods may be missing from the lock"
+	needs := controllerLosses(loss)
+	needs[inventory.Pins], needs[inventory.ControllerRevisions] = loss, ""
+	r, err := s.read(ctx, scope, needs)
 	if err != nil {
 		return nil, err
 	}
-	from := s.lister(r.Scope)
-	const consequence = "a workload with no pods may be missing from the lock"
-	if err := from.controllers(ctx, inv.addController, consequence); err != nil {
+	scans := r.workloads((*workloadScan).isActive)
+	if err := r.each(ctx, scans, (*workloadScan).findCandidates); err != nil {
 		return nil, err
 	}
-	if err := from.pins(ctx, inv.addPin, consequence); err != nil {
-		return nil, err
+	var candidates []candidate
+	for _, e := range scans {
+		candidates = append(candidates, e.candidates...)
 	}
-	if err := from.pods(ctx, inv.addPod); err != nil {
-		return nil, err
-	}
-	candidates, err := scanEach(ctx, r, inv.sorted(), (*workloadScan).candidates)
-	if err != nil {
-		return nil, err
-	}
-	export := &Export{Entries: lock.Entries{}, LeftOut: from.gaps}
-	export.choose(slices.Concat(candidates...))
+	export := &Export{Entries: lock.Entries{}, LeftOut: r.unread}
+	export.choose(candidates)
 	return export, nil
 }
 
-func (e *workloadScan) candidates(ctx context.Context) []candidate {
-	var candidates []candidate
-	for _, b := range e.podGroups {
-		for _, img := range b.images {
-			c, ref := e.newCandidate(img, b.read(e.rules, img, e.Judge.Now()).Ref)
-			switch {
+func (e *workloadScan) findCandidates(ctx context.Context) {
+	for _, g := range e.groups {
+		for i, img := range containers(g) {
+			switch c, ref := e.newCandidate(img, e.readRunning(g, img).Ref); {
 			case c.place.Message != "":
-				candidates = append(candidates, c)
-			case ref.IsPinned():
-				candidates = append(candidates, c.of(inUse, ref.Digest()))
+				e.propose(c)
+			case !ref.IsPinned():
+				e.confirm(ctx, c, g, g.Statuses[i])
+			case g.Statuses[i].Started == 0:
+				e.propose(c.neverPulled(ref.Digest()))
 			default:
-				candidates = append(candidates, e.confirm(ctx, c, b)...)
+				e.propose(c.of(inUse, ref.Digest()))
 			}
 		}
 	}
-	for _, t := range e.templates {
-		if !t.redundant {
-			candidates = append(candidates, e.templateEntries(t)...)
+	for _, r := range e.idleTemplates() {
+		for _, img := range r.Template.Images {
+			c, ref := e.newCandidate(img, image.Ref{})
+			if p := r.Pins.Find(ref); p != nil && !ref.IsPinned() {
+				ref = p.Pinned()
+			}
+			switch {
+			case e.policy.IsPlaceholder(img.Written):
+			case c.place.Message != "":
+				e.propose(c)
+			case !ref.IsPinned():
+				e.propose(c.without(unproven, "no pod runs the tag and no pin holds it; export while a pod runs, or lock it with pinner lock"))
+			case r.IsUnused || e.pods > 0: // a rollout that has not got as far as a pod
+				e.propose(c.neverPulled(ref.Digest()))
+			default:
+				e.propose(c.of(idle, ref.Digest()))
+			}
 		}
 	}
-	return candidates
 }
 
-func (e *workloadScan) templateEntries(t *template) []candidate {
-	var candidates []candidate
-	for _, img := range t.images {
-		c, ref := e.newCandidate(img, image.Ref{})
-		d := cmp.Or(ref.Digest(), e.pins.digests[pinKey{e.id.Namespace, t.revision, c.tag.String()}])
-		switch {
-		case e.policy.IsPlaceholder(img.Written):
-		case c.place.Message != "":
-			candidates = append(candidates, c)
-		case d == "":
-			candidates = append(candidates, c.without(idleUnknown, "no pod runs the tag and no pin holds it; export while a pod runs, or lock it with pinner lock"))
-		default:
-			candidates = append(candidates, c.of(idle, d))
-		}
-	}
-	return candidates
-}
+func (e *workloadScan) propose(c candidate) { e.candidates = append(e.candidates, c) }
 
 // newCandidate also returns the image after rewrites. withTag, if set, is the image with
 // the tag that it was pinned from.
@@ -124,8 +121,8 @@ func (e *workloadScan) newCandidate(img workload.Image, withTag image.Ref) (cand
 	if withTag.IsPinned() {
 		written = withTag.String()
 	}
-	read := e.rules.Read(written, true, e.Judge.Now())
-	c := candidate{place: Gap{Workload: e.id, Container: img.Key(), Image: img.Written}}
+	read := e.read(written, true)
+	c := candidate{place: verdict.Finding{Workload: e.Workload.Workload, Container: img.Key(), Image: img.Written}}
 	tag, hasTag := read.Ref.Tagged()
 	switch {
 	case read.Malformed != nil:
@@ -150,52 +147,43 @@ func (c candidate) without(w priority, why string) candidate {
 	return c
 }
 
-// confirm checks the nodes' digests with the registry, by the same rules as adoption.
-func (e *workloadScan) confirm(ctx context.Context, c candidate, b *podGroup) []candidate {
-	const advice = "; replace the pods with pinner running"
-	reports := b.reported[c.place.Container]
-	switch {
-	case b.unidentified[c.place.Container]:
-		return []candidate{c.without(inUse, "the pod is not pinned, and its node reports no digest of a repository"+advice)}
-	case len(reports) == 0:
-		return []candidate{c.without(notStarted, "the pod is not pinned, and has not started; wait for it")}
-	}
-	builds, whyNot := e.identify(ctx, c.tag, b.podInputs, reports)
-	candidates := make([]candidate, len(reports))
-	for i, r := range reports {
-		switch {
-		case whyNot != "":
-			candidates[i] = c.without(inUse, fmt.Sprintf("nodes report %s, which cannot be confirmed: %s", r.Digest, whyNot))
-		case builds[i].Relation == running.Unknown:
-			candidates[i] = c.without(inUse, fmt.Sprintf("nodes report %s, which the registry does not confirm as a whole build of %s%s", r.Digest, c.tag.Name(), advice))
-		case builds[i].Relation == running.EarlierPart:
-			candidates[i] = c.without(inUse, fmt.Sprintf("nodes report %s, which is one platform's part of an earlier build%s", r.Digest, advice))
-		default:
-			candidates[i] = c.of(inUse, builds[i].Digest)
-		}
-	}
-	return candidates
+func (c candidate) neverPulled(d digest.Digest) candidate {
+	return c.of(unproven, d).without(unproven, fmt.Sprintf("no pod has pulled %s for %s; export once one runs it", d, c.tag))
 }
 
-// identify gives a Build for each report, or says why the registry has not answered.
-func (e *workloadScan) identify(ctx context.Context, tag image.Ref, logins *podInputs, reports running.Reports) (builds []running.Build, whyNot string) {
-	if e.Offline {
-		return nil, "--offline asks no registry"
+// confirm checks the nodes' digests with the registry, by the same rules as adoption.
+func (e *workloadScan) confirm(ctx context.Context, c candidate, g *inventory.PodGroup, status inventory.Status) {
+	const advice = "; replace the pods with pinner running"
+	switch {
+	case status.Started > status.Reported():
+		e.propose(c.without(inUse, "the pod is not pinned, and its node reports no digest of a repository"+advice))
+		return
+	case status.Started == 0:
+		e.propose(c.without(notStarted, "the pod is not pinned, and has not started; wait for it"))
+		return
 	}
-	if problem := e.rules.CheckRegistry(tag); problem != nil {
-		return nil, problem.Error()
+	var builds []running.Build
+	whyNot := errors.New("--offline asks no registry")
+	if !e.Offline {
+		current := e.resolve(ctx, &g.Template, c.tag)
+		problem := current.Problem
+		if isAnswer(current) {
+			builds, problem = e.identify(ctx, &containerImage{ref: c.tag, template: &g.Template, reported: status.Reports}, current)
+		}
+		if whyNot = nil; problem != nil {
+			whyNot = problem
+		}
 	}
-	subject := e.subject(logins)
-	subject.UseRegistryOnly()
-	current := e.Lookups.All(ctx, &subject, []image.Ref{tag})[0]
-	problem := current.Problem
-	if problem == nil || problem.Reason == image.NotFound {
-		builds, problem = e.inspector.Identify(ctx, subject.Query(tag), current, reports)
+	for i, r := range status.Reports {
+		switch {
+		case whyNot != nil:
+			e.propose(c.without(inUse, fmt.Sprintf("nodes report %s, which cannot be confirmed: %v", r.Digest, whyNot)))
+		case builds[i].Doubt() != "":
+			e.propose(c.without(inUse, builds[i].Doubt()+advice))
+		default:
+			e.propose(c.of(inUse, builds[i].Digest))
+		}
 	}
-	if problem != nil {
-		return nil, e.explain(tag, problem)
-	}
-	return builds, ""
 }
 
 func (x *Export) choose(candidates []candidate) {
@@ -220,7 +208,7 @@ func (x *Export) chooseForTag(tag image.Ref, candidates []candidate) {
 	highest := slices.MaxFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.priority, b.priority) }).priority
 	var digests []digest.Digest
 	for _, c := range candidates {
-		if c.priority == highest && c.digest != "" && !slices.Contains(digests, c.digest) {
+		if c.priority == highest && highest != unproven && c.digest != "" && !slices.Contains(digests, c.digest) {
 			digests = append(digests, c.digest)
 		}
 	}
@@ -231,10 +219,10 @@ func (x *Export) chooseForTag(tag image.Ref, candidates []candidate) {
 		switch {
 		case c.priority < highest:
 			if c.digest != "" && !slices.Contains(digests, c.digest) {
-				c.place.Message = fmt.Sprintf("a workload with no pods holds %s for %s; the lock has what pods run", c.digest, tag)
+				c.place.Message = cmp.Or(c.place.Message, fmt.Sprintf("a workload with no pods holds %s for %s; the lock has what pods run", c.digest, tag))
 				x.LeftOut = addGap(x.LeftOut, c.place)
 			}
-		case c.priority == idleUnknown:
+		case c.priority == unproven:
 			x.LeftOut = addGap(x.LeftOut, c.place)
 		case c.digest == "":
 			x.Obstacles = addGap(x.Obstacles, c.place)
@@ -245,10 +233,10 @@ func (x *Export) chooseForTag(tag image.Ref, candidates []candidate) {
 	}
 }
 
-// addGap drops a repeat, which another podGroup of the same workload gives.
-func addGap(gaps []Gap, g Gap) []Gap {
+// addGap drops a repeat, which another group of pods of the same workload gives.
+func addGap(gaps []verdict.Finding, g verdict.Finding) []verdict.Finding {
 	for _, held := range slices.Backward(gaps) {
-		if held == g {
+		if reflect.DeepEqual(held, g) {
 			return gaps
 		}
 		if held.Workload != g.Workload {

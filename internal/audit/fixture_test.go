@@ -16,15 +16,15 @@ import (
 
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/cluster/kube"
-	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/cluster/pin"
+	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/registry"
-	"pinner.dev/pinner/internal/resolve"
-	"pinner.dev/pinner/internal/source/revision"
 	"pinner.dev/pinner/internal/testing/kubetest"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // fixture is a cluster and a registry. In objects, policies and expectations,
@@ -91,15 +91,12 @@ func (f *fixture) put(at string, lines ...string) {
 
 // pin stores the ImagePin of a revision, given as Kind/name.
 func (f *fixture) pin(of, pinned string) {
-	f.t.Helper()
+	kubetest.PutValue(f.cluster, pin.Resource, servicetest.Pin(revisionOf(of), f.expand(pinned)))
+}
+
+func revisionOf(of string) pin.Revision {
 	kind, name, _ := strings.Cut(of, "/")
-	ref, _ := image.Parse(f.expand(pinned))
-	tag, _ := ref.Tagged()
-	data, err := yaml.Marshal(revision.NewPin("team", revision.Revision{Kind: kind, Name: name, UID: types.UID(of)}, tag, resolve.Answer{Digest: ref.Digest()}))
-	f.must(err)
-	object := &unstructured.Unstructured{}
-	f.must(yaml.Unmarshal(data, &object.Object))
-	f.cluster.Put(revision.Pins, object)
+	return pin.Revision{Kind: workload.Kind(kind), Name: name, UID: types.UID(of)}
 }
 
 func containers(images ...string) string {
@@ -138,7 +135,7 @@ func (f *fixture) scanner(pol *policy.Policy) *audit.Scanner {
 	network.Add("registry.test", "127.0.0.1", f.registry)
 	network.Install(&options)
 	return &audit.Scanner{Cluster: f.cluster.Client, Policy: pol, Core: core.New(core.Options{
-		Registry: options, CacheSize: 1000, Secrets: f.cluster.Client, Now: time.Now, Log: slog.New(slog.DiscardHandler),
+		Registry: options, CacheSize: 1000, Cluster: f.cluster.Client, Secrets: f.cluster.Client, Now: time.Now, Log: slog.New(slog.DiscardHandler),
 	})}
 }
 
@@ -149,7 +146,7 @@ func (f *fixture) scan(pol *policy.Policy, scope audit.Scope) *audit.Report {
 	return report
 }
 
-func only(kinds ...audit.Kind) audit.Scope { return audit.Scope{Only: kinds} }
+func only(kinds ...verdict.Kind) audit.Scope { return audit.Scope{Only: kinds} }
 
 // expect compares a line for each finding, and then for each gap.
 func (f *fixture) expect(report *audit.Report, want ...string) {
@@ -159,10 +156,13 @@ func (f *fixture) expect(report *audit.Report, want ...string) {
 	for _, w := range report.Workloads {
 		for _, finding := range w.Findings {
 			words := []string{strings.TrimPrefix(w.String(), "team/"), string(finding.Kind), fmt.Sprint(finding.Pods), finding.Container, finding.Image, string(finding.Reason), finding.Revision}
-			if finding.Kind == audit.Moved {
+			if finding.NextRevision {
+				words = append(words, "next")
+			}
+			if finding.Kind == verdict.Moved {
 				words = append(words, string(finding.Digest), "to", string(finding.Current))
 			}
-			if finding.Kind == audit.OffLock {
+			if finding.Kind == verdict.OffLock {
 				words = append(words, string(finding.Digest), "not", string(finding.Locked))
 			}
 			for _, use := range finding.Digests {

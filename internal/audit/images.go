@@ -3,13 +3,14 @@ package audit
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"math"
 	"slices"
 
 	"github.com/opencontainers/go-digest"
-	"k8s.io/apimachinery/pkg/labels"
 
-	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/cache"
+	"pinner.dev/pinner/internal/cluster/inventory"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // ImageList is the images of a cluster. Its JSON names are public.
@@ -18,13 +19,13 @@ type ImageList struct {
 	// Digests are those that were asked for; none means every image.
 	Digests []digest.Digest `json:"-"`
 	// Images are in the order of workload, container, image and digest.
-	Images    []ImageUse `json:"images"`
-	Unchecked []Gap      `json:"unchecked"`
+	Images    []ImageUse        `json:"images"`
+	Unchecked []verdict.Finding `json:"unchecked"`
 }
 
 // ImageUse is one digest in one container of a workload.
 type ImageUse struct {
-	ID
+	verdict.Workload
 	// Container is a container's name or volume/NAME. It is empty for a pin that
 	// its revision's template does not account for, such as an injected sidecar's.
 	Container string `json:"container"`
@@ -33,7 +34,7 @@ type ImageUse struct {
 	Image string `json:"image"`
 	// Digest is empty if neither the pod nor its node names one.
 	Digest digest.Digest `json:"digest"`
-	// Pods is 0 if only a pin or a template holds the digest.
+	// Pods is 0 if only a pin or a template holds the digest, or a template's tag names it.
 	Pods int `json:"pods"`
 	// Revisions are those that hold the digest, as Kind/name.
 	Revisions []string `json:"revisions,omitzero"`
@@ -43,30 +44,34 @@ type ImageUse struct {
 
 // Images lists what pods run, and the digests that a new pod or a rollback would
 // use. Given digests, it keeps the images that have one, or an index that lists one.
-// It fails if it cannot list pods. What else it cannot read is a Gap in the list.
+// It fails if it cannot list pods. What else it cannot read is Unchecked in the list.
 func (s *Scanner) Images(ctx context.Context, scope Scope, digests []digest.Digest) (*ImageList, error) {
 	defer s.Observer.End()
-	selector, err := labels.Parse(scope.Selector)
+	needs := controllerLosses("their templates are not listed, and pods and pins may appear under another owner")
+	needs[inventory.Pins], needs[inventory.Locks] = "the digests that a rollback would use are not listed", ""
+	r, err := s.read(ctx, scope, needs)
 	if err != nil {
-		return nil, fmt.Errorf("the selector %s: %w", image.Quote(scope.Selector), err)
-	}
-	c := newImageTable(&scope, selector, cmp.Or(s.Policy, DefaultPolicy()), s.Core.Judge.Now())
-	from := s.lister(&scope)
-	if err := c.read(ctx, from); err != nil {
 		return nil, err
 	}
-	list := &ImageList{Scope: scope, Digests: digests, Unchecked: from.gaps}
-	rows := c.sorted()
-	if len(digests) > 0 {
-		search := &digestSearch{scanner: s, policy: c.policy, offline: scope.Offline, wanted: digests}
-		if rows, err = search.filter(ctx, rows); err != nil {
-			return nil, err
+	scans := r.workloads(func(*workloadScan) bool { return true })
+	search := &digestSearch{wanted: digests, indexes: cache.New[digest.Digest, []digest.Digest](math.MaxInt32, s.Core.Judge.Now)}
+	err = r.each(ctx, scans, func(e *workloadScan, ctx context.Context) {
+		if e.listImages(); len(digests) > 0 {
+			e.addIdleTags(ctx)
+			search.read(ctx, e)
 		}
-		list.Unchecked = append(list.Unchecked, search.gaps...)
+	})
+	list := &ImageList{Scope: scope, Digests: digests, Unchecked: r.unread}
+	for _, e := range scans {
+		slices.SortFunc(e.rows, func(a, b *imageRow) int {
+			return cmp.Or(cmp.Compare(a.Container, b.Container), cmp.Compare(a.Image, b.Image), cmp.Compare(a.Digest, b.Digest))
+		})
+		for _, row := range e.rows {
+			if slices.Sort(row.Revisions); len(digests) == 0 || search.keeps(e, row) {
+				list.Images = append(list.Images, row.ImageUse)
+			}
+		}
+		list.Unchecked = append(list.Unchecked, e.gaps...)
 	}
-	for _, row := range rows {
-		slices.Sort(row.Revisions)
-		list.Images = append(list.Images, row.ImageUse)
-	}
-	return list, nil
+	return list, err
 }

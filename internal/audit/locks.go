@@ -7,27 +7,11 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"pinner.dev/pinner/internal/cluster/lock"
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/source/running"
+	"pinner.dev/pinner/internal/verdict"
 )
-
-// locks are the ImageLocks of a scope.
-type locks struct {
-	byNamespace map[string][]*lock.Lock
-	listing     listing
-}
-
-func (l *locks) add(o *lock.Object) {
-	l.byNamespace[o.Namespace] = append(l.byNamespace[o.Namespace], o.Lock())
-}
-
-func (l *locks) in(namespace string) lock.Locks {
-	if l.listing == noCRD {
-		return lock.Locks{Missing: "the ImageLock CRD is not installed"}
-	}
-	return lock.Locks{All: l.byNamespace[namespace]}
-}
 
 // lockEntry is what a namespace's locks have for one tag.
 type lockEntry struct {
@@ -39,8 +23,8 @@ type lockEntry struct {
 // lockEntry reports false if no lock lists the image's tag, locks disagree about it, or an
 // exception keeps pinner from pinning it.
 func (e *workloadScan) lockEntry(h *containerImage) (lockEntry, bool) {
-	read := e.rules.Read(h.ref.String(), true, e.Judge.Now())
-	d, from, _ := e.locks.in(e.id.Namespace).Find(read.Ref)
+	read := e.read(h.ref.String(), true)
+	d, from, _ := e.namespace.Locks.Find(read.Ref)
 	if from == nil || read.Exception != nil {
 		return lockEntry{}, false
 	}
@@ -51,45 +35,38 @@ func (e *workloadScan) lockEntry(h *containerImage) (lockEntry, bool) {
 func (e *workloadScan) inspectLock(ctx context.Context, h *containerImage) {
 	entry, isLocked := e.lockEntry(h)
 	switch {
-	case !isLocked || !e.wants(OffLock):
+	case !isLocked || !e.wants(verdict.OffLock):
 	case h.ref.IsPinned():
-		e.findOffLock(h, entry, Use{h.ref.Digest(), h.pods})
-	case slices.ContainsFunc(h.reported, func(r running.Report) bool { return r.Digest != entry.digest }):
-		e.inspectReportedAgainst(ctx, h, entry)
-	}
-}
-
-func (e *workloadScan) inspectReportedAgainst(ctx context.Context, h *containerImage, entry lockEntry) {
-	locked, known := e.ask(ctx, h, h.ref.Pin(entry.digest))
-	if !known {
-		return
-	}
-	subject := e.subject(h.logins)
-	builds, problem := e.inspector.Identify(ctx, subject.Query(h.ref), locked, h.reported)
-	if problem != nil {
-		e.unchecked(h.container, h.written, h.ref, problem)
-	}
-	for n, build := range builds {
-		if build.Relation == running.Earlier || build.Relation == running.EarlierPart {
-			e.findOffLock(h, entry, Use{build.Digest, h.reported[n].Pods})
+		e.findOffLock(h, entry, h.ref.Digest(), h.pods)
+	case slices.ContainsFunc(h.reported, func(r inventory.Report) bool { return r.Digest != entry.digest }):
+		locked, known := e.ask(ctx, h, h.ref.Pin(entry.digest).WithoutTag())
+		if !known {
+			return
+		}
+		builds, problem := e.identify(ctx, h, locked)
+		e.unchecked(h.container, h.written, problem)
+		for n, build := range builds {
+			if build.Relation == running.Earlier || build.Relation == running.EarlierPart {
+				e.findOffLock(h, entry, build.Digest, h.reported[n].Pods)
+			}
 		}
 	}
 }
 
-func (e *workloadScan) findOffLock(h *containerImage, entry lockEntry, use Use) {
+func (e *workloadScan) findOffLock(h *containerImage, entry lockEntry, inUse digest.Digest, pods int) {
 	// An adopted pin holds the digest that the unpinned pods were already reported with.
-	isReported := use.Pods == 0 && slices.ContainsFunc(e.findings, func(f Finding) bool {
-		return f.Kind == OffLock && f.Container == h.container && f.Digest == use.Digest
+	isReported := pods == 0 && slices.ContainsFunc(e.findings, func(f verdict.Finding) bool {
+		return f.Kind == verdict.OffLock && f.Container == h.container && f.Digest == inUse
 	})
-	if isReported || use.Digest == entry.digest {
+	if isReported || inUse == entry.digest {
 		return
 	}
-	next := "restart the workload to take it"
-	if h.ref.IsPinned() && !h.resolved {
-		next = "write that digest, or update the lock"
+	next := "write that digest, or update the lock"
+	if !h.ref.IsPinned() || h.resolved {
+		next = e.restartAdvice("to take it")
 	}
-	e.addFinding(Finding{
-		Kind: OffLock, Container: h.container, Image: h.written, Pods: use.Pods, Digest: use.Digest, Locked: entry.digest,
-		Message: fmt.Sprintf("the lock %s has %s, not %s; %s", entry.lock, entry.digest, use.Digest, next),
+	e.addFinding(verdict.Finding{
+		Kind: verdict.OffLock, Container: h.container, Image: h.written, Pods: pods, Digest: inUse, Locked: entry.digest,
+		Message: fmt.Sprintf("the lock %s has %s, not %s; %s", entry.lock, entry.digest, inUse, next),
 	})
 }

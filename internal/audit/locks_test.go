@@ -5,16 +5,14 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/yaml"
+	"time"
 
 	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/resolve"
-	"pinner.dev/pinner/internal/source/revision"
+	"pinner.dev/pinner/internal/testing/kubetest"
 	"pinner.dev/pinner/internal/testing/registrytest"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // locking is the spec of a lock with an entry for each tag@digest.
@@ -30,17 +28,12 @@ func locking(pinned ...string) string {
 // lockedPin stores a pin that a lock has once covered. Its spec.image is written.
 func (f *fixture) lockedPin(of, written, word string) {
 	f.t.Helper()
-	kind, name, _ := strings.Cut(of, "/")
 	ref, _ := image.Parse(f.expand(written))
 	d, err := image.ParseDigest(f.expand(word))
 	f.must(err)
-	pin := revision.NewPin("team", revision.Revision{Kind: kind, Name: name, UID: types.UID(of)}, ref, resolve.Answer{Digest: d})
-	pin.Metadata.Annotations.Lock = "images"
-	data, err := yaml.Marshal(pin)
-	f.must(err)
-	object := &unstructured.Unstructured{}
-	f.must(yaml.Unmarshal(data, &object.Object))
-	f.cluster.Put(revision.Pins, object)
+	object := pin.New(verdict.Workload{Namespace: "team"}, revisionOf(of), ref, d, verdict.FromLock, time.Now())
+	object.Metadata.Annotations.Lock = "images"
+	kubetest.PutValue(f.cluster, pin.Resource, object)
 }
 
 func TestALockAnswersForItsTagsInItsNamespace(t *testing.T) {
@@ -48,14 +41,14 @@ func TestALockAnswersForItsTagsInItsNamespace(t *testing.T) {
 	f.push("A", "app:1")
 	f.put("ImageLock/images", locking("REG/app:gone@$A", "REG/app:2@$A"))
 	f.put("Deployment/web", replicas(0, "REG/app:gone"))
-	f.expect(f.scan(f.policy(""), only(audit.Denied)))
+	f.expect(f.scan(f.policy(""), only(verdict.Denied)))
 	f.registry.Expect(t, registrytest.Counts{})
 
 	f.push("B", "app:2")
 	f.put("ImageLock/more", locking("REG/app:2@$B"))
 	f.put("Deployment/torn", replicas(0, "REG/app:2"))
 	f.put("other:Deployment/web", replicas(0, "REG/app:gone"))
-	f.expect(f.scan(f.policy(""), only(audit.Denied)),
+	f.expect(f.scan(f.policy(""), only(verdict.Denied)),
 		"other/Deployment/web denied 0 c0 REG/app:gone NotFound",
 		"Deployment/torn denied 0 c0 REG/app:2 NotLocked")
 }
@@ -81,7 +74,7 @@ func TestRequireLockPassesWhatALockHasOnceCovered(t *testing.T) {
 	f.put("free:Pod/web", spec("REG/app:2@$X"))
 	pol := f.policy("requireLock: true\nnamespaces: [{match: [free], requireLock: false}]")
 	for _, offline := range []bool{false, true} {
-		f.expect(f.scan(pol, audit.Scope{Only: []audit.Kind{audit.Denied}, Offline: offline}),
+		f.expect(f.scan(pol, audit.Scope{Only: []verdict.Kind{verdict.Denied}, Offline: offline}),
 			"other/ReplicaSet/typed denied 0 c0 REG/app:1@$OLD NotLocked",
 			"Deployment/unlisted denied 0 c0 REG/app:2@$X NotLocked",
 			"ReplicaSet/never denied 1 c0 REG/app:1 NotLocked")
@@ -102,9 +95,9 @@ func TestOffLockIsWhatDiffersFromTheLockAndMovedWhatDiffersFromTheRegistry(t *te
 	f.pin("ReplicaSet/idle", "REG/app:1@$C")
 	f.put("other:Pod/web", spec("REG/app:1@$C"))
 	pinned := []string{"Pod/ahead off-lock 1 c0 REG/app@$C $C not $B", "ReplicaSet/idle off-lock 0 c0 REG/app:1@$C $C not $B"}
-	f.expect(f.scan(f.policy(""), audit.Scope{Only: []audit.Kind{audit.OffLock}, Offline: true}), pinned[0], pinned[1])
+	f.expect(f.scan(f.policy(""), audit.Scope{Only: []verdict.Kind{verdict.OffLock}, Offline: true}), pinned[0], pinned[1])
 
-	report := f.scan(f.policy(""), only(audit.OffLock, audit.Moved))
+	report := f.scan(f.policy(""), only(verdict.OffLock, verdict.Moved))
 	f.expect(report,
 		"Pod/agrees moved 1 c0 REG/app:1@$B $B to $C",
 		pinned[0],
@@ -133,7 +126,7 @@ func TestLocksThatCannotBeListed(t *testing.T) {
 	}
 	answer(http.StatusForbidden, http.StatusForbidden)
 	f.expect(f.scan(optional, audit.Scope{}))
-	f.expect(f.scan(optional, only(audit.OffLock)), "unchecked imagelocks")
+	f.expect(f.scan(optional, only(verdict.OffLock)), "unchecked imagelocks")
 	f.expect(f.scan(required, audit.Scope{}), "unchecked imagelocks")
 }
 
@@ -149,5 +142,5 @@ func TestAPinOfASpelledDigestAddsNoRowAndAnswersForNoTag(t *testing.T) {
 		"ReplicaSet/typed c0 REG/app:1 $A 0 ReplicaSet/typed",
 		"ReplicaSet/typed c1 REG/bare:1 $A 0 ReplicaSet/typed")
 	f.push("B", "app:1")
-	f.expect(f.scan(f.policy("deniedDigests: [{digest: $B}]"), only(audit.Denied)), "ReplicaSet/typed denied 0 c2 REG/app:1 DeniedDigest")
+	f.expect(f.scan(f.policy("deniedDigests: [{digest: $B}]"), only(verdict.Denied)), "ReplicaSet/typed denied 0 c2 REG/app:1 DeniedDigest")
 }

@@ -4,42 +4,39 @@ import (
 	"context"
 	"slices"
 
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
 )
 
-// mark answers an audit's three questions about one image. The judge stops at an image's
-// first problem, so each rule is put to it alone: a denied digest may well be signed.
-func (e *workloadScan) mark(ctx context.Context, rev revisionID, pod *podInputs, img workload.Image, read policy.Reading) AuditedImage {
-	row := AuditedImage{ID: e.id, Container: img.Key(), Image: img.Written}
+// mark answers an audit's three questions about one image.
+func (e *workloadScan) mark(ctx context.Context, revision *inventory.Revision, pod *inventory.Template, img workload.Image, read policy.Reading) AuditedImage {
+	row := AuditedImage{Workload: e.Workload.Workload, Container: img.Key(), Image: img.Written}
 	if read.Malformed == nil {
-		row.Image = withoutDigest(read.Ref)
-		row.Registry = read.Ref.Host()
-		row.Digest = read.Ref.Digest()
+		row.Image, row.Registry, row.Digest = withoutDigest(read.Ref), read.Ref.Host(), read.Ref.Digest()
 	}
-	question := judge.Request{Subject: e.subjectIn(rev, pod), Form: judge.FinalPod, Images: []workload.Image{{Written: img.Written}}, BreakGlass: pod.breakGlass}
-
-	// The whole judge says which exception counts. It needs no lookup for that.
-	offline := question
-	offline.Subject.Offline = true
-	if judged := e.Judge.Decide(ctx, &offline); judged.Exemption == verdict.BreakGlass {
-		row.BreakGlass = pod.breakGlass
-	} else if exception := judged.Rulings[0].Exception; exception != nil {
-		row.Exception = exception.Name
+	question := judge.Request{Subject: e.subject(pod, revision), Form: judge.FinalPod, Images: []workload.Image{img}, BreakGlass: pod.BreakGlass}
+	question.Subject.Offline = e.Offline || !read.Ref.IsPinned()
+	ruling := &judge.Ruling{Exempt: true}
+	if judged := e.Core.Judge.Decide(ctx, &question); judged.Exemption == verdict.BreakGlass {
+		row.BreakGlass = pod.BreakGlass
+	} else if ruling = &judged.Rulings[0]; ruling.Exception != nil {
+		row.Exception = ruling.Exception.Name
 	}
-
-	row.Pinned = pinnedMark(read)
-	row.Signed = e.signedMark(ctx, question, &row, read)
-	row.Locked = e.lockedMark(question, read)
+	row.Pinned, row.Signed, row.Locked = pinnedMark(read), e.signedMark(ruling, read), e.lockedMark(&question.Subject, img, read)
 	if row.BreakGlass != "" || row.Exception != "" {
 		for _, m := range []*Mark{&row.Pinned, &row.Signed, &row.Locked} {
 			if m.State == No || m.State == Unknown {
 				*m = Mark{State: Excepted}
 			}
 		}
+	}
+	if row.Exception == "" && ruling.Waivers != nil {
+		row.Exception = ruling.Waivers[0].Exception
 	}
 	return row
 }
@@ -54,50 +51,42 @@ func pinnedMark(read policy.Reading) Mark {
 	return Mark{State: Yes}
 }
 
-func (e *workloadScan) signedMark(ctx context.Context, question judge.Request, row *AuditedImage, read policy.Reading) Mark {
-	rule := judge.Signatures{Verifier: e.Verifier}
+func (e *workloadScan) signedMark(r *judge.Ruling, read policy.Reading) Mark {
+	isVerify := func(name verdict.RuleName) bool {
+		return slices.ContainsFunc(e.policy.Scoped(policy.VerifyKey), func(rule *policy.ScopedRule) bool { return rule.Name == name })
+	}
+	i := slices.IndexFunc(r.Findings, func(f verdict.Finding) bool { return isVerify(f.Rule) })
 	switch {
-	case read.Malformed != nil || !rule.Covers(e.rules, read.Ref):
+	case read.Malformed != nil || !e.rules.MustVerify(read.Ref):
 		return Mark{State: NotRequired}
 	case !read.Ref.IsPinned(): // a signature on what the tag names now proves nothing about the pod
 		return Mark{No, "not pinned"}
-	}
-	alone := *e.Judge
-	alone.DigestRules = []judge.Rule{rule}
-	rulings := alone.Decide(ctx, &question).Rulings
-	if len(rulings) == 0 || rulings[0].Exempt {
-		return Mark{State: Excepted}
-	}
-	r := rulings[0]
-	switch {
-	case r.Problem == nil && r.Unchecked == "":
-		return Mark{Yes, r.Signer}
-	case r.Problem == nil:
-		return Mark{Unknown, "offline"}
-	case r.Problem.Reason == image.Unverified:
+	case i >= 0 && r.Findings[i].Reason == image.Unverified:
 		return Mark{State: No}
-	case r.Stage == judge.ReferenceRules:
+	case i >= 0:
+		e.addGap(verdict.Finding{Container: r.Place.Key(), Image: r.Place.Written, Reason: r.Findings[i].Reason, Message: r.Findings[i].Message})
+		return Mark{Unknown, string(r.Findings[i].Reason)}
+	case r.Exempt || slices.ContainsFunc(r.Waivers, func(w verdict.Waiver) bool { return isVerify(w.Rule) }):
+		return Mark{State: Excepted}
+	case r.Signer() != "":
+		return Mark{Yes, r.Signer()}
+	case e.checkRegistry(read.Ref) != nil:
 		return Mark{Unknown, "registry not allowed"}
-	default:
-		isDenied := slices.ContainsFunc(e.findings, func(f Finding) bool { return f.Container == row.Container && f.Reason == r.Problem.Reason })
-		if !isDenied {
-			e.unchecked(row.Container, r.Place.Written, r.Ref, r.Problem)
-		}
-		return Mark{Unknown, string(r.Problem.Reason)}
 	}
+	return Mark{Unknown, "offline"}
 }
 
 // lockedMark does not wait for requireLock: a lock that lists a tag expects its digest.
-func (e *workloadScan) lockedMark(question judge.Request, read policy.Reading) Mark {
-	if e.locks.listing == unread {
+func (e *workloadScan) lockedMark(subject *source.Subject, img workload.Image, read policy.Reading) Mark {
+	held := e.namespace.Locks
+	if !e.hasLocks || held.IsPartial {
 		return Mark{Unknown, "locks not read"}
 	}
-	held := e.locks.in(e.id.Namespace)
-	if written := policy.AsWritten(question.Images[0].Written).Ref; written.IsPinned() {
+	if written := policy.AsWritten(img.Written).Ref; written.IsPinned() {
 		if covering := held.Covering(written); covering != nil {
 			return Mark{Yes, covering.Name}
 		}
-		if was, _ := question.Subject.WasLocked(written); was {
+		if pins, _ := subject.Pins(); pins.WereLocked(written) {
 			return Mark{Yes, "an earlier lock"}
 		}
 	}

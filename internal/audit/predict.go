@@ -2,90 +2,119 @@ package audit
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge"
-	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/resolve"
-	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
 )
 
-// predict finds what would be denied. As a Template, the images are judged as
-// /mutate will leave them. The verdict's actions are not read: under Deny, every
-// violation refuses a pod.
-func (e *workloadScan) predict(ctx context.Context, p *nextPod) {
-	subject := e.subjectIn(p.revision, &p.podInputs)
-	subject.UsePins(func(_ *source.Subject, ref image.Ref) (resolve.Answer, bool) {
-		d, ok := e.pins.digestOf(e.id.Namespace, p.revision, policy.Reading{Ref: ref})
-		return resolve.Answer{Digest: d, Source: verdict.FromPin}, ok
+// predict finds what is denied: in the next pods, in the running ones, and in the next revision.
+func (e *workloadScan) predict(ctx context.Context, nextPods []*nextPod) {
+	afresh := sync.OnceValue(func() (found []verdict.Finding) {
+		for _, p := range nextPods {
+			if e.Next == nil || p.from == e.Next || p.from == e.Present {
+				found = append(found, e.judgeNext(ctx, p, nil)...)
+			}
+		}
+		return found
 	})
-	e.findDenied(ctx, p, &judge.Request{Subject: subject, Form: judge.Template, Images: p.images, BreakGlass: p.breakGlass, MissingLabels: p.missingLabels})
+	e.restartRefusal = func() *verdict.Finding {
+		if i := slices.IndexFunc(afresh(), func(f verdict.Finding) bool { return !f.Advisory }); i >= 0 {
+			return &afresh()[i]
+		}
+		return nil
+	}
+	if !e.wants(verdict.Denied) {
+		return
+	}
+	for _, p := range nextPods {
+		for _, f := range e.judgeNext(ctx, p, p.revision) {
+			e.addFinding(f)
+		}
+	}
+	predicted := workloadResult{findings: slices.Clone(e.findings)}
+	for _, g := range e.groups {
+		for _, f := range slices.DeleteFunc(e.judgeRunning(ctx, g), predicted.hasFinding) {
+			e.addFinding(f)
+		}
+	}
+	if e.Next == nil {
+		return
+	}
+	for _, f := range afresh() {
+		if !predicted.hasFinding(f) {
+			f.NextRevision, f.Pods, f.Message = true, 0, f.Message+" (for a new revision; the present one keeps its digest)"
+			e.addFinding(f)
+		}
+	}
+}
+
+// restartAdvice ends a message whose remedy is a new revision.
+func (e *workloadScan) restartAdvice(purpose string) string {
+	if f := e.restartRefusal(); f != nil {
+		return fmt.Sprintf("do not restart the workload yet: its new pods would be denied (%s)", f.Reason)
+	}
+	return strings.TrimSpace("restart the workload " + purpose)
+}
+
+// judgeNext returns the findings of a pod in a revision; nil stands for a new one.
+func (e *workloadScan) judgeNext(ctx context.Context, p *nextPod, revision *inventory.Revision) []verdict.Finding {
+	subject := e.subject(&p.Template, revision)
+	next := e.Core.Judge.Decide(ctx, &judge.Request{Subject: subject, Form: judge.NextPod, Images: p.Images, BreakGlass: p.BreakGlass, MissingLabels: p.missingLabels})
 	subject.Offline = true
-	e.findDenied(ctx, p, &judge.Request{Subject: subject, Form: judge.FinalPod, Images: p.unreplaced, BreakGlass: p.breakGlass})
+	unreplaced := e.Core.Judge.Decide(ctx, &judge.Request{Subject: subject, Form: judge.FinalPod, Images: p.unreplaced, BreakGlass: p.BreakGlass})
+	found := next.LabelFindings()
+	for _, r := range slices.Concat(next.Rulings, unreplaced.Rulings) {
+		found = append(found, e.violations(&r, r.Place)...)
+	}
+	for i := range found {
+		found[i].Kind, found[i].Pods = verdict.Denied, p.pods
+	}
+	return found
 }
 
-func (e *workloadScan) findDenied(ctx context.Context, p *nextPod, question *judge.Request) {
-	judged := e.Judge.Decide(ctx, question)
-	for _, f := range judged.Findings {
-		if f.Index < 0 {
-			e.addFinding(Finding{Kind: Denied, Pods: p.pods, Reason: f.Reason, Message: f.Message})
-			continue
-		}
-		r := judged.Rulings[f.Index]
-		// These are limits of this scan, not faults of the image.
-		if f.Reason.IsLookupFailure() || f.Reason == image.RegistryNotAllowed && !e.policyGiven {
-			e.unchecked(r.Place.Key(), r.Place.Written, r.Ref, r.Problem)
+// violations returns a ruling's findings about an image. Those that are limits of this scan, not faults of the image, become gaps.
+func (e *workloadScan) violations(r *judge.Ruling, img workload.Image) []verdict.Finding {
+	var found []verdict.Finding
+	for _, f := range r.Findings {
+		if f.Reason.IsLookupFailure() || f.Reason == image.RegistryNotAllowed && e.Policy == nil {
+			e.unchecked(img.Key(), img.Written, e.explain(r.Ref, &image.Problem{Reason: f.Reason, Detail: f.Detail()}))
 		} else {
-			e.addFinding(Finding{Kind: Denied, Container: r.Place.Key(), Image: r.Place.Written, Pods: p.pods, Reason: f.Reason, Message: r.Problem.Error()})
+			f.Kind, f.Container, f.Image = verdict.Denied, img.Key(), img.Written
+			found = append(found, f)
 		}
 	}
+	return found
 }
 
-// judgeRunning applies the rules on digests to the running pods. If a tag has been
+// judgeRunning applies the rules on digests to running pods. If a tag has been
 // mended, the next pod passes while these pods still run the denied build.
-func (e *workloadScan) judgeRunning(ctx context.Context) {
-	predicted := slices.Clone(e.findings)
-	for _, b := range e.podGroups {
-		question := judge.Request{Subject: e.subjectIn(b.revision, b.podInputs), Form: judge.FinalPod, BreakGlass: b.breakGlass}
-		var found []Finding // for each image, what to report if it fails
-		var isFromNode []bool
-		add := func(img workload.Image, ref image.Ref, pods int) {
-			isFromNode = append(isFromNode, !strings.Contains(img.Written, "@"))
-			question.Images = append(question.Images, workload.Image{Written: ref.String()})
-			found = append(found, Finding{Kind: Denied, Container: img.Key(), Image: img.Written, Digest: ref.Digest(), Pods: pods})
-		}
-		for _, img := range b.images {
-			ref, problem := image.Parse(img.Written)
-			if problem == nil && ref.IsPinned() {
-				add(img, ref, b.pods)
-			}
-			for _, r := range b.reported[img.Key()] {
-				if problem == nil && !ref.IsPinned() {
-					add(img, ref.Pin(r.Digest), r.Pods)
-				}
-			}
-		}
-		for i, r := range e.Judge.Decide(ctx, &question).Rulings {
-			if r.Stage != judge.DigestRules {
-				continue
-			}
-			f := found[i]
-			// A node may report a child or another index, which nobody would have signed.
-			if isFromNode[i] && r.Problem.Reason != image.DeniedDigest {
-				continue
-			}
-			if r.Problem.Reason.IsLookupFailure() {
-				e.unchecked(f.Container, f.Image, r.Ref, r.Problem)
-				continue
-			}
-			f.Reason, f.Message = r.Problem.Reason, r.Problem.Error()
-			if !slices.ContainsFunc(predicted, func(p Finding) bool { return p.Container == f.Container && p.Message == f.Message }) {
-				e.addFinding(f)
+func (e *workloadScan) judgeRunning(ctx context.Context, g *inventory.PodGroup) []verdict.Finding {
+	var found []verdict.Finding
+	judgeOne := func(img workload.Image, pinned image.Ref, pods int, onlyBans bool) {
+		question := judge.Request{Subject: e.subject(&g.Template, g.Revision), Form: judge.FinalPod, Images: []workload.Image{{Written: pinned.String()}}}
+		question.Subject.Offline = e.Offline || onlyBans
+		for _, f := range e.violations(&e.Core.Judge.Decide(ctx, &question).Rulings[0], img) {
+			if f.Digest, f.Pods = pinned.Digest(), pods; f.Reason == image.DeniedDigest || f.Reason.IsAboutDigest() && !onlyBans {
+				found = append(found, f)
 			}
 		}
 	}
+	for i, img := range containers(g) {
+		switch ref, problem := image.Parse(img.Written); {
+		case ref.IsPinned(): // break-glass has let the pod in, but nobody should forget what it runs
+			judgeOne(img, ref, g.Count, e.rules.BreaksGlass(g.BreakGlass))
+		case problem == nil: // a node may report a child or another index, which nobody would have signed
+			for _, r := range g.Statuses[i].Reports {
+				judgeOne(img, ref.Pin(r.Digest), r.Pods, true)
+			}
+		}
+	}
+	return found
 }

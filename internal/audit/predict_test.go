@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 func TestDeniedIsTheFateOfTheNextPodWhateverTheActions(t *testing.T) {
@@ -34,7 +35,7 @@ rewrites: [{from: old.test, to: "REG"}]
 namespaces: [{match: [dev], forbiddenTags: []}]
 breakGlass: {namespaces: [ops]}
 exceptions: [{name: local, images: [local.test], effect: Skip}, {name: db, images: ["REG/db"], effect: CheckOnly}]
-`), only(audit.Denied)),
+`), only(verdict.Denied)),
 		"Pod/absent denied 1 c0 REG/app:2 NotFound",
 		"Pod/checked denied 1 c0 REG/db:latest ForbiddenTag",
 		"Pod/false-mirror denied 1 c0 REG/app ForbiddenTag",
@@ -44,6 +45,7 @@ exceptions: [{name: local, images: [local.test], effect: Skip}, {name: db, image
 		"Pod/lying denied 1 c0 other.test/app:1 RegistryNotAllowed",
 		"Pod/malformed denied 1 c0 REG/App:1 InvalidReference",
 		"Pod/placeholder denied 1 c0 auto RegistryNotAllowed",
+		"Pod/placeholder denied 1 c0 auto ForbiddenTag",
 		"Pod/volume denied 1 volume/data REG/data ForbiddenTag",
 		"Pod/was-latest denied 1 c0 REG/app ForbiddenTag",
 	)
@@ -72,7 +74,7 @@ func TestTemplatesAreJudgedWhileTheyCanMakePods(t *testing.T) {
 	f.put("ReplicaSet/canary-1 of Rollout/canary", replicas(1, "REG/app"))
 	f.put("Pod/done", spec("REG/app"), "status: {phase: Succeeded}")
 	f.put("Pod/leaving", spec("REG/app"), "metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}")
-	report := f.scan(f.policy(""), only(audit.Denied))
+	report := f.scan(f.policy(""), only(verdict.Denied))
 	f.expect(report,
 		"CronJob/nightly denied 0 c0 REG/app:2 NotFound",
 		"Deployment/idle denied 0 c0 REG/app ForbiddenTag",
@@ -94,7 +96,7 @@ func TestPodsOfAnEarlierRevisionCountOnlyIfTheyWillBeMadeAgain(t *testing.T) {
 	}
 	f.put("DaemonSet/agent", replicas(0, "REG/app:1"), "metadata: {annotations: {deprecated.daemonset.template.generation: '2'}}")
 	f.put("Pod/agent-a of DaemonSet/agent", spec("REG/app", "REG/sidecar"), "metadata: {labels: {pod-template-generation: '1'}}")
-	f.expect(f.scan(f.policy(""), only(audit.Denied)),
+	f.expect(f.scan(f.policy(""), only(verdict.Denied)),
 		"StatefulSet/partitioned denied 1 c0 REG/app ForbiddenTag",
 		"StatefulSet/partitioned denied 1 c1 REG/sidecar ForbiddenTag",
 	)
@@ -106,7 +108,7 @@ func TestWhatOtherWebhooksAddIsTakenFromThePods(t *testing.T) {
 	f.put("ReplicaSet/meshed", replicas(1, "auto"))
 	f.put("Pod/meshed-a of ReplicaSet/meshed", spec("REG/app:1", "other.test/proxy:1"), "metadata: {labels: {owner: injected, job-name: x}}")
 	f.put("CronJob/unlabelled", "spec: {jobTemplate: {"+replicas(0, "REG/app:1")+"}}")
-	report := f.scan(f.policy("requiredLabels: [owner, job-name]"), only(audit.Denied))
+	report := f.scan(f.policy("requiredLabels: [owner, job-name]"), only(verdict.Denied))
 	f.expect(report, "CronJob/unlabelled denied 0 MissingLabel", "ReplicaSet/meshed denied 1 c1 other.test/proxy:1 RegistryNotAllowed")
 	equal(t, report.Workloads[0].Findings[0].Message, `MissingLabel: the policy requires the label "owner"; add it to the pod or its template`)
 }
@@ -120,7 +122,7 @@ func TestARenamedDaemonSetKeepsItsRevision(t *testing.T) {
 	f.pin("ControllerRevision/old-5d8f", "REG/app:1@$A")
 	f.put("Pod/a of DaemonSet/new", spec("REG/app:1@$A"),
 		`metadata: {labels: {controller-revision-hash: 5d8f}, annotations: {pinner.dev/original-images: '{"c0": "REG/app:1"}'}}`)
-	f.expect(f.scan(f.policy(""), only(audit.Denied))) // the pin serves the next pod, although the tag is gone
+	f.expect(f.scan(f.policy(""), only(verdict.Denied)), "DaemonSet/new denied 0 c0 REG/app:1 NotFound next") // the pin serves the next pod
 	f.expectImages(f.images(nil, audit.Scope{Offline: true}, "$A"), "DaemonSet/new c0 REG/app:1 $A 1 ControllerRevision/old-5d8f")
 }
 
@@ -137,7 +139,9 @@ func TestARevisionsPinOutlivesItsTagButNotThePolicy(t *testing.T) {
 	f.pin("ControllerRevision/db-1", "REG/app:1@$A")
 	f.pin("ControllerRevision/db-1", "REG/app:latest@$L")
 	f.expect(f.scan(f.policy(""), audit.Scope{}),
+		"Deployment/web denied 0 c0 REG/app:1 NotFound next",
 		"Deployment/web moved 0 c0 REG/app:1@$A $A to",
+		"StatefulSet/db denied 0 c0 REG/app:1 NotFound next",
 		"StatefulSet/db denied 0 c1 REG/app ForbiddenTag",
 		"StatefulSet/db moved 0 c0 REG/app:1@$A $A to",
 	)

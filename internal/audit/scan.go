@@ -7,16 +7,15 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/registry"
-	"pinner.dev/pinner/internal/source/running"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 const (
@@ -36,17 +35,17 @@ type Scope struct {
 	// it is Namespace, and nothing in it is denied.
 	Exempt []string `json:"exempt"`
 	// Only is empty for every Kind.
-	Only    []Kind `json:"only"`
-	Offline bool   `json:"offline"`
+	Only    []verdict.Kind `json:"only"`
+	Offline bool           `json:"offline"`
 }
 
-func (s *Scope) wants(kinds ...Kind) bool {
-	return len(s.Only) == 0 || slices.ContainsFunc(kinds, func(k Kind) bool { return slices.Contains(s.Only, k) })
+func (s *Scope) wants(kinds ...verdict.Kind) bool {
+	return len(s.Only) == 0 || slices.ContainsFunc(kinds, func(k verdict.Kind) bool { return slices.Contains(s.Only, k) })
 }
 
 // LooksFor reports whether a scan can have findings of this kind.
-func (s *Scope) LooksFor(kind Kind) bool {
-	needsRegistry := kind == Missing || kind == Moved
+func (s *Scope) LooksFor(kind verdict.Kind) bool {
+	needsRegistry := kind == verdict.Missing || kind == verdict.Moved
 	return s.wants(kind) && (!s.Offline || !needsRegistry)
 }
 
@@ -68,112 +67,61 @@ type Scanner struct {
 	Observer Observer
 }
 
+func (s *Scanner) policy() *policy.Policy { return cmp.Or(s.Policy, DefaultPolicy()) }
+
 // Scan fails if it cannot list pods. What else it may not read, and any lookup
-// that fails, is a Gap in the report.
+// that fails, is Unchecked in the report.
 func (s *Scanner) Scan(ctx context.Context, scope Scope) (*Report, error) {
 	report, _, err := s.scan(ctx, scope, (*workloadScan).findAll)
 	return report, err
 }
 
-func (s *Scanner) scan(ctx context.Context, scope Scope, work func(*workloadScan, context.Context) workloadResult) (*Report, []workloadResult, error) {
+func (s *Scanner) scan(ctx context.Context, scope Scope, work func(*workloadScan, context.Context)) (*Report, []*workloadScan, error) {
 	defer s.Observer.End()
-	r, inv, err := s.newRun(scope)
-	if err != nil {
-		return nil, nil, err
+	pol, needs := s.policy(), controllerLosses("their templates were not judged")
+	// These add little to the ReplicaSets and the pins, and a caller who uses no locks needs no right to them.
+	needs[inventory.Rollouts], needs[inventory.ControllerRevisions], needs[inventory.Locks] = "", "", ""
+	if pol.MayRequireLock() || slices.Contains(scope.Only, verdict.OffLock) {
+		needs[inventory.Locks] = "requireLock was not applied, and nothing is off-lock"
 	}
-	if err := inv.read(ctx, s.lister(&scope)); err != nil {
-		return nil, nil, err
-	}
-	workloads := inv.sorted()
-	results, err := scanEach(ctx, r, workloads, work)
-	if err != nil {
-		return nil, nil, err
-	}
-	report := &Report{Scope: scope, PolicyRevision: inv.policy.Revision, Unchecked: inv.gaps, UIDs: map[ID]types.UID{}}
-	for i, g := range workloads {
-		report.add(g, results[i])
-	}
-	return report, results, nil
-}
-
-// newRun also returns an empty inventory, whose pins and locks the run shares.
-func (s *Scanner) newRun(scope Scope) (*run, *inventory, error) {
-	selector, err := labels.Parse(scope.Selector)
-	if err != nil {
-		return nil, nil, fmt.Errorf("the selector %s: %w", image.Quote(scope.Selector), err)
-	}
-	pol := cmp.Or(s.Policy, DefaultPolicy())
-	file := pol.File
-	file.Cache.TTL = answerTTL
-	inv := newInventory(&scope, selector, pol)
-	return &run{
-		Scope: &scope, policy: policy.New(file), policyGiven: s.Policy != nil, pins: inv.pins, locks: inv.locks, observer: s.Observer,
-		Core: s.Core, inspector: running.NewInspector(s.Core.Lookups.Resolver, s.Cluster, s.Core.Judge.Now), slots: make(chan struct{}, parallel),
-	}, inv, nil
-}
-
-// scanEach works on the workloads in parallel, and returns the results in their order.
-func scanEach[T any](ctx context.Context, r *run, workloads []*scannedWorkload, work func(*workloadScan, context.Context) T) ([]T, error) {
-	results := make([]T, len(workloads))
-	count := r.observer.Step("workloads checked", len(workloads))
-	var workers errgroup.Group
-	workers.SetLimit(parallel)
-	for i, g := range workloads {
-		workers.Go(func() error {
-			if ctx.Err() == nil {
-				e := &workloadScan{run: r, scannedWorkload: g}
-				e.rules, e.labelsErr = rulesIn(ctx, r.Core, r.policy, g.id.Namespace)
-				results[i] = work(e, ctx)
-			}
-			count()
-			return context.Cause(ctx)
-		})
-	}
-	return results, workers.Wait()
-}
-
-// run is what the workloads of one scan share.
-type run struct {
-	*Scope
-	policy      *policy.Policy
-	policyGiven bool
-	*core.Core
-	inspector *running.Inspector
-	slots     chan struct{}
-	pins      pins
-	locks     *locks
-	observer  Observer
-}
-
-// workloadScan is the work on one workload.
-type workloadScan struct {
-	*run
-	*scannedWorkload
-	workloadResult
-	rules *policy.Rules
-	// labelsErr is set if the rules are the strictest, for want of the namespace's labels.
-	labelsErr error
-}
-
-// rulesIn returns the strictest rules that could apply, if it fails.
-func rulesIn(ctx context.Context, c *core.Core, pol *policy.Policy, namespace string) (*policy.Rules, error) {
-	subject := c.Lookups.Anonymous(pol.For(namespace))
-	err := c.Judge.SettleRules(ctx, &subject)
-	return subject.Rules, err
-}
-
-func (e *workloadScan) findAll(ctx context.Context) workloadResult {
-	if e.labelsErr != nil {
-		e.addGap(Gap{Workload: e.id, Message: "the namespace's labels could not be read, so the strictest rules that could select it were applied: " + e.labelsErr.Error()})
-	}
-	nextPods := e.nextPods(e.rules, e.Judge.Now())
-	if e.wants(Denied) && !slices.Contains(e.Exempt, e.id.Namespace) {
-		for _, p := range nextPods {
-			e.predict(ctx, p)
+	if pol.RevisionPins.Enabled {
+		if needs[inventory.Pins] = ""; !scope.Offline || len(pol.DeniedDigests) > 0 || needs[inventory.Locks] != "" {
+			needs[inventory.Pins] = "revisions were judged as if they had no pins"
 		}
-		e.judgeRunning(ctx)
+	}
+	r, err := s.read(ctx, scope, needs)
+	if err != nil {
+		return nil, nil, err
+	}
+	report := &Report{Scope: scope, PolicyRevision: pol.Revision, Unchecked: r.unread, UIDs: map[verdict.Workload]types.UID{}}
+	for _, kind := range scope.Only {
+		if !scope.LooksFor(kind) {
+			report.Unchecked = append(report.Unchecked, verdict.Finding{Resource: "registries", Message: fmt.Sprintf("--offline asks no registry, so nothing can be found %s", kind)})
+		}
+	}
+	scans, locks := r.workloads((*workloadScan).isActive), r.lockScans()
+	if err := cmp.Or(r.each(ctx, scans, work), r.each(ctx, locks, (*workloadScan).findMissingInLock)); err != nil {
+		return nil, nil, err
+	}
+	report.Summary.Workloads = len(scans)
+	for _, e := range slices.Concat(scans, locks) {
+		report.add(e)
+	}
+	slices.SortStableFunc(report.Workloads, func(a, b Workload) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind))
+	})
+	return report, scans, nil
+}
+
+func (e *workloadScan) findAll(ctx context.Context) {
+	if e.labelsErr != nil {
+		e.addGap(verdict.Finding{Message: "the namespace's labels could not be read, so the strictest rules that could select it were applied: " + e.labelsErr.Error()})
+	}
+	nextPods := e.nextPods()
+	e.restartRefusal = func() *verdict.Finding { return nil }
+	if !slices.Contains(e.Exempt, e.namespace.Name) {
+		e.predict(ctx, nextPods)
 	}
 	e.inspect(ctx, nextPods)
-	e.findings = slices.DeleteFunc(e.findings, func(f Finding) bool { return !e.wants(f.Kind) })
-	return e.workloadResult
+	e.findings = slices.DeleteFunc(e.findings, func(f verdict.Finding) bool { return !e.wants(f.Kind) })
 }

@@ -11,6 +11,7 @@ import (
 
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/testing/registrytest"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 func TestScope(t *testing.T) {
@@ -38,7 +39,7 @@ func TestManyPodsTakePagesAndOneLookupForEachQuestion(t *testing.T) {
 	}
 	equal(t, f.scan(f.policy("cache: {ttl: 0s}"), audit.Scope{}).Summary, audit.Summary{Workloads: 100, Pods: 1100, Moved: 100})
 	counts := f.registry.Counts()
-	equal(t, []int{counts.Heads, counts.Gets}, []int{2, 0})
+	equal(t, []int{counts.Heads, counts.Gets}, []int{3, 1}) // the tag, the digest and its child; and the index
 	equal(t, strings.Count(strings.Join(f.cluster.Requests(), "\n"), "GET /api/v1/pods"), 3)
 }
 
@@ -60,7 +61,7 @@ func TestWithNoPolicyInternalAddressesAreLeftUnchecked(t *testing.T) {
 	f.put("Pod/web", spec("REG/app:1@$A"), submitted("REG/app:1"))
 	report := f.scan(nil, audit.Scope{})
 	f.expect(report, "unchecked web RegistryNotAllowed")
-	equal(t, report.Unchecked[0].Message, f.expand("registry REG has an internal address; if it is yours, give --allow '*,REG'"))
+	equal(t, report.Unchecked[0].Message, f.expand("RegistryNotAllowed: registry REG has an internal address; if it is yours, give --allow '*,REG'"))
 	equal(t, f.registry.Counts().Total(), 0)
 }
 
@@ -100,8 +101,8 @@ func TestOnlyPodsMustBeListable(t *testing.T) {
 	f.put("ReplicaSet/web-1 of Deployment/web", replicas(1, "REG/app"))
 	f.put("Pod/web-1-a of ReplicaSet/web-1", spec("REG/app"))
 	f.cluster.Forbid("replicasets")
-	f.cluster.Forbid("imagepins") // there is no such CRD here
-	f.expect(f.scan(f.policy(""), only(audit.Denied)), "ReplicaSet/web-1 denied 1 c0 REG/app ForbiddenTag", "unchecked replicasets")
+	f.cluster.Refuse("imagepins", http.StatusNotFound)
+	f.expect(f.scan(f.policy(""), only(verdict.Denied)), "ReplicaSet/web-1 denied 1 c0 REG/app ForbiddenTag", "unchecked replicasets")
 
 	f.cluster.Forbid("pods")
 	if _, err := f.scanner(f.policy("")).Scan(t.Context(), audit.Scope{}); err == nil || !strings.HasPrefix(err.Error(), "listing pods: ") {

@@ -3,152 +3,65 @@ package audit
 import (
 	"context"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/opencontainers/go-digest"
-	"golang.org/x/sync/errgroup"
 
-	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/cache"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // digestSearch keeps the rows that have a wanted digest, or an index that lists one.
 type digestSearch struct {
-	scanner *Scanner
-	policy  *policy.Policy
-	offline bool
-	wanted  []digest.Digest
-	gaps    []Gap
+	wanted []digest.Digest
+	// indexes has the children of each index that has been read. Its bytes match its digest, so they
+	// answer for every repository. That a digest is a single manifest is only its registry's word.
+	indexes *cache.Cache[digest.Digest, []digest.Digest]
 }
 
-// indexContents is what registries have said of one digest.
-type indexContents struct {
-	rows []*imageRow
-	// isIndex is set once the index has been read. Its bytes match the digest, so
-	// they answer for every repository.
-	isIndex bool
-	// children are the wanted digests that the index lists.
-	children []digest.Digest
-	// single holds the repositories that call the digest a single manifest. A registry
-	// could lie about that, so its answer counts only for its own repository.
-	single   map[string]bool
-	problems map[pullSource]*image.Problem
-}
-
-func (s *digestSearch) filter(ctx context.Context, rows []*imageRow) ([]*imageRow, error) {
-	read, err := s.readAll(ctx, rows)
-	if err != nil {
-		return nil, err
-	}
-	var kept []*imageRow
-	for _, row := range rows {
-		c := read[row.Digest]
-		switch {
-		case slices.Contains(s.wanted, row.Digest):
-			kept = append(kept, row)
-		case row.unidentified:
-			s.gaps = append(s.gaps, Gap{
-				Workload: row.ID, Container: row.Container, Image: row.Image, Reason: image.NotPinned,
-				Message: "the pod is not pinned, and its node reports no digest of a repository; inspect the image on the node",
-			})
-		case c == nil: // offline, or not started
-		case len(c.children) > 0:
-			row.Children = c.children
-			kept = append(kept, row)
-		case !c.isIndex:
-			s.noteUnread(row, c)
-		}
-	}
-	return kept, nil
-}
-
-func (s *digestSearch) readAll(ctx context.Context, rows []*imageRow) (map[digest.Digest]*indexContents, error) {
-	read := map[digest.Digest]*indexContents{}
-	for _, row := range rows {
-		if s.offline || row.Digest == "" || slices.Contains(s.wanted, row.Digest) {
-			continue
-		}
-		if read[row.Digest] == nil {
-			read[row.Digest] = &indexContents{single: map[string]bool{}, problems: map[pullSource]*image.Problem{}}
-		}
-		read[row.Digest].rows = append(read[row.Digest].rows, row)
-	}
-	count := s.scanner.Observer.Step("digests searched", len(read))
-	var workers errgroup.Group
-	workers.SetLimit(parallel)
-	for _, c := range read {
-		workers.Go(func() error {
-			s.read(ctx, c)
-			count()
-			return context.Cause(ctx)
-		})
-	}
-	return read, workers.Wait()
-}
-
-// read tries the sources of one digest until it has the index.
-func (s *digestSearch) read(ctx context.Context, c *indexContents) {
-	for _, row := range c.rows {
+// read tries the sources of each row until one answers.
+func (s *digestSearch) read(ctx context.Context, e *workloadScan) {
+	for _, row := range e.rows {
 		for _, source := range row.sources {
-			if ctx.Err() != nil || c.single[source.ref.Name()] || c.problems[source] != nil {
-				continue
+			if _, isRead := s.indexes.Stale(row.Digest); isRead || e.Offline || slices.Contains(s.wanted, row.Digest) {
+				break
 			}
-			children, problem := s.children(ctx, source)
-			switch {
-			case problem != nil:
-				c.problems[source] = problem
-			case len(children) == 0:
-				c.single[source.ref.Name()] = true
-			default:
-				c.isIndex = true
-				c.children = slices.DeleteFunc(slices.Clone(s.wanted), func(d digest.Digest) bool { return !slices.Contains(children, d) })
-				return
+			if row.problem = s.readIndex(ctx, e, source); row.problem == nil {
+				break
 			}
 		}
 	}
 }
 
-// children asks with the logins of the source's pods, and then the caller's.
-func (s *digestSearch) children(ctx context.Context, source pullSource) ([]digest.Digest, *image.Problem) {
-	ref := source.ref
-	rules, _ := rulesIn(ctx, s.scanner.Core, s.policy, source.namespace) // a refusal is reported either way
-	if rules.CheckRegistry(ref) != nil {
-		return nil, image.Problemf(image.RegistryNotAllowed, "%s is not on the allow-list, so it was not asked; give --allow %[1]s", ref.Name())
+func (s *digestSearch) readIndex(ctx context.Context, e *workloadScan, source pullSource) *image.Problem {
+	ref := source.ref.WithoutTag()
+	if e.checkRegistry(ref) != nil {
+		return image.Problemf(image.RegistryNotAllowed, "%s is not on the allow-list, so it was not asked; give --allow %[1]s", ref.Name())
 	}
-	spec := workload.PodSpec{ServiceAccountName: source.account, Containers: []workload.Container{{Image: source.written}}}
-	for name := range strings.SplitSeq(source.secrets, "/") {
-		spec.ImagePullSecrets = append(spec.ImagePullSecrets, workload.LocalName{Name: name})
+	subject := e.subject(source.template, nil)
+	children, problem := e.Core.Lookups.Inspector.Children(ctx, subject.Query(ref))
+	if problem != nil && problem.Reason == image.NotFound {
+		return image.Problemf(image.NotFound, "registry %s no longer has the digest, so its children are unknown", ref.Host())
+	} else if len(children) > 0 {
+		s.indexes.Put(ref.Digest(), children, time.Duration(answerTTL))
 	}
-	lookups := s.scanner.Core.Lookups
-	subject := lookups.Workload(rules, workload.PodTemplate, &workload.Object{Template: &workload.Template{Spec: spec}})
-	children, problem := lookups.Resolver.Children(ctx, subject.Query(ref))
+	return e.explain(ref, problem)
+}
+
+// keeps reports whether a row is wanted, and notes a gap if that is not known.
+func (s *digestSearch) keeps(e *workloadScan, row *imageRow) bool {
+	index, isIndex := s.indexes.Stale(row.Digest)
 	switch {
-	case problem == nil:
-	case problem.Reason == image.RegistryNotAllowed: // by the guard on addresses
-		problem = image.Problemf(problem.Reason, "%s", internalAddressAdvice(ref, s.scanner.Policy != nil))
-	case problem.Reason == image.NotFound:
-		problem = image.Problemf(problem.Reason, "registry %s no longer has the digest, so its children are unknown", ref.Host())
+	case slices.Contains(s.wanted, row.Digest):
+		return true
+	case row.unidentified:
+		e.addGap(verdict.Finding{Container: row.Container, Image: row.Image, Reason: image.NotPinned,
+			Message: "the pod is not pinned, and its node reports no digest of a repository; inspect the image on the node"})
+	case isIndex:
+		row.Children = slices.DeleteFunc(slices.Clone(s.wanted), func(d digest.Digest) bool { return !slices.Contains(index.Value, d) })
+	case row.problem != nil:
+		e.gaps = append(e.gaps, verdict.Finding{Workload: row.Workload, Container: row.Container, Image: row.Image + "@" + row.Digest.String(), Reason: row.problem.Reason, Message: row.problem.Error()})
 	}
-	return children, problem
-}
-
-// noteUnread adds a Gap unless one of the row's repositories has answered.
-func (s *digestSearch) noteUnread(row *imageRow, c *indexContents) {
-	if slices.ContainsFunc(row.sources, func(source pullSource) bool { return c.single[source.ref.Name()] }) {
-		return
-	}
-	problem := c.problems[row.sources[0]]
-	s.gaps = append(s.gaps, Gap{
-		Workload: row.ID, Container: row.Container, Image: row.Image + "@" + row.Digest.String(), Reason: problem.Reason, Message: problem.Error(),
-	})
-}
-
-// internalAddressAdvice says how to let the command ask a registry that the guard has refused.
-func internalAddressAdvice(ref image.Ref, policyGiven bool) string {
-	allow := ref.Host()
-	if !policyGiven {
-		allow = "'*," + allow + "'"
-	}
-	return "registry " + ref.Host() + " has an internal address; if it is yours, give --allow " + allow
+	return len(row.Children) > 0
 }

@@ -84,13 +84,14 @@ func (c Checker) judge(ctx context.Context, f *formats.File, u formats.Unit) ([]
 	}
 	judged := c.Core.Judge.Decide(ctx, &question)
 	var findings []verdict.Finding
-	for _, found := range judged.Findings {
-		one := verdict.Finding{Position: f.StartOf(u), Reason: found.Reason, Message: u.Title + ": " + found.Message}
-		if found.Index >= 0 {
-			one = finding(f, u.Images[found.Index], judged.Rulings[found.Index].Problem)
+	for i, r := range judged.Rulings {
+		for _, found := range r.Findings {
+			findings = append(findings, locate(f, u.Images[i], found))
 		}
-		one.Action = found.Action
-		findings = append(findings, one)
+	}
+	for _, found := range judged.LabelFindings() {
+		found.Position, found.Message = f.StartOf(u), u.Title+": "+found.Message
+		findings = append(findings, found)
 	}
 	var skips []formats.Skip
 	for i, img := range u.Images {

@@ -11,11 +11,40 @@ import (
 	"pinner.dev/pinner/internal/verdict"
 )
 
-func finding(f *formats.File, img formats.Image, problem *image.Problem) verdict.Finding {
-	return verdict.Finding{
-		Position: f.PositionOf(img), Image: img.Written, Reason: problem.Reason,
-		Message: img.Place + ", image " + image.Quote(img.Written) + ": " + problem.Error(),
+// locate gives a finding about an image its place.
+func locate(f *formats.File, img formats.Image, found verdict.Finding) verdict.Finding {
+	found.Position, found.Image, found.Message = f.PositionOf(img), img.Written, img.Place+", image "+image.Quote(img.Written)+": "+found.Message
+	return found
+}
+
+// Problems are the findings of a command that writes digests down.
+type Problems struct {
+	// Failures keep an image from getting its digest. Warnings are advisory.
+	Failures []verdict.Finding `json:"failures"`
+	Warnings []verdict.Finding `json:"warnings,omitzero"`
+}
+
+func (p *Problems) add(f *formats.File, img formats.Image, findings ...verdict.Finding) {
+	for _, found := range findings {
+		if found.Action = ""; found.Advisory {
+			p.Warnings = append(p.Warnings, locate(f, img, found))
+		} else {
+			p.Failures = append(p.Failures, locate(f, img, found))
+		}
 	}
+}
+
+func (p *Problems) tidy() {
+	p.Failures, p.Warnings = distinct(p.Failures), distinct(p.Warnings)
+	sortFindings(p.Failures)
+	sortFindings(p.Warnings)
+}
+
+// Failed counts the images that have failures.
+func (p *Problems) Failed() int {
+	return len(slices.CompactFunc(slices.Clone(p.Failures), func(a, b verdict.Finding) bool {
+		return a.Position == b.Position && a.Image == b.Image && a.Rule != b.Rule
+	}))
 }
 
 // distinct drops repeats, as of an anchor that is used twice, and keeps the order.

@@ -15,9 +15,9 @@ import (
 // Locking is what the images of some files give a lock.
 type Locking struct {
 	// Entries has each tag that the files name, after rewrites.
-	Entries  lock.Entries
-	Failures []verdict.Finding
-	Skipped  []formats.Skip
+	Entries lock.Entries
+	Problems
+	Skipped []formats.Skip
 }
 
 // Lock finds the entries of a lock. A tag keeps its entry in held, unless Update is set. A digest
@@ -29,18 +29,18 @@ func (p Pinner) Lock(ctx context.Context, files []*formats.File, held lock.Entri
 	}
 	p.addTypedDigests(known, files)
 	p.Update = false
-	p.Subject.UsePins(func(_ *source.Subject, ref image.Ref) (resolve.Answer, bool) {
+	p.Subject.Prefer(func(_ *source.Subject, ref image.Ref) (resolve.Answer, bool) {
 		tag, _ := ref.Tagged()
 		return resolve.Answer{Digest: known[tag], Source: verdict.FromLock}, known[tag] != ""
 	})
 	result := Locking{Entries: lock.Entries{}}
 	for i, uses := range p.judgeAll(ctx, files) {
 		for _, u := range uses {
-			result.add(files[i], u, known)
+			result.enter(files[i], u, known)
 		}
 	}
 	result.Skipped = formats.Skips(files, result.Skipped)
-	sortFindings(result.Failures)
+	result.tidy()
 	return result
 }
 
@@ -59,22 +59,23 @@ func (p Pinner) addTypedDigests(known lock.Entries, files []*formats.File) {
 	}
 }
 
-func (l *Locking) add(f *formats.File, u *use, known lock.Entries) {
+func (l *Locking) enter(f *formats.File, u *use, known lock.Entries) {
 	r := u.ruling
 	tag, hasTag := r.Ref.Tagged()
 	skip := func(why string) { l.Skipped = append(l.Skipped, f.SkipOf(u.Image, why)) }
-	switch {
-	case r.Problem != nil && u.exemption != "":
-		skip("cannot be locked, and its object is exempt: " + r.Problem.Error())
-	case r.Problem != nil:
-		l.Failures = append(l.Failures, finding(f, u.Image, r.Problem))
+	if r.Refusal() != nil && u.exemption != "" {
+		skip("cannot be locked, and its object is exempt: " + r.Refusal().Message)
+		return
+	}
+	switch l.add(f, u.Image, r.Findings...); {
+	case r.Refusal() != nil:
 	case r.Exempt && r.Exception != nil:
 		skip(exemptionOf(r))
 	case r.Exempt:
 	case !hasTag:
 		skip("has no tag to lock; write it as name:tag@digest")
 	case known[tag] != "" && known[tag] != r.Answer.Digest:
-		l.Failures = append(l.Failures, finding(f, u.Image, image.Problemf(image.NotLocked,
+		l.add(f, u.Image, verdict.Found(image.Problemf(image.NotLocked,
 			"the lock or another file has %s for this tag; give the files one digest, and the lock the same with --update", known[tag])))
 	default:
 		l.Entries[tag] = r.Answer.Digest

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -39,9 +40,12 @@ func SkipsText(w io.Writer, skips []formats.Skip) error {
 
 func describeSkip(s formats.Skip) string { return s.Where() + ": skipped: " + s.Why }
 
-// FailuresText writes a line for each image that keeps a plan or a lock from being written.
-func FailuresText(w io.Writer, failures []verdict.Finding) error {
-	return lines(w, failures, func(f verdict.Finding) string { return f.Where() + ": " + f.Message })
+// ProblemsText writes a line for each warning, and for each failure that keeps a plan or a lock from being written.
+func ProblemsText(w io.Writer, p Problems) error {
+	return cmp.Or(
+		lines(w, p.Warnings, func(f verdict.Finding) string { return f.Where() + ": warning: " + f.Message }),
+		lines(w, p.Failures, func(f verdict.Finding) string { return f.Where() + ": " + f.Message }),
+	)
 }
 
 // LockChangesText writes a line for each entry that was added, has moved or was dropped.

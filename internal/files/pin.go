@@ -9,7 +9,6 @@ import (
 	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/source"
-	"pinner.dev/pinner/internal/verdict"
 )
 
 // Pinner adds the judge's digests to files.
@@ -29,10 +28,10 @@ type Pinner struct {
 
 // Plan is what pinning would do. With any failure it has no changes, except under KeepGoing.
 type Plan struct {
-	Pinned   []formats.Pinned  `json:"pinned"`
-	Failures []verdict.Finding `json:"failures"`
-	Skipped  []formats.Skip    `json:"skipped"`
-	Changes  []formats.Change  `json:"-"`
+	Pinned []formats.Pinned `json:"pinned"`
+	Problems
+	Skipped []formats.Skip   `json:"skipped"`
+	Changes []formats.Change `json:"-"`
 }
 
 // Plan looks each distinct image up once, and writes nothing.
@@ -47,9 +46,8 @@ func (p Pinner) Plan(ctx context.Context, files []*formats.File) (Plan, error) {
 		}
 	}
 	editor, err := formats.Fill(files, wanted)
-	plan.Failures = distinct(plan.Failures)
 	plan.Skipped = formats.Skips(files, append(plan.Skipped, editor.Skipped...))
-	sortFindings(plan.Failures)
+	plan.tidy()
 	if err == nil && (plan.Failures == nil || p.KeepGoing) {
 		plan.Pinned = editor.Pinned
 		plan.Changes, err = editor.Changes(p.Parser)
@@ -64,11 +62,12 @@ func (p *Plan) wantsDigest(pol *policy.Policy, f *formats.File, u *use) bool {
 	if r.Unchecked != "" {
 		skip("is checked in part: " + r.Unchecked)
 	}
-	switch {
-	case r.Problem != nil && u.exemption != "":
-		skip(fmt.Sprintf("cannot be pinned, and its object is exempt (%s): %v", u.exemption, r.Problem))
-	case r.Problem != nil:
-		p.Failures = append(p.Failures, finding(f, u.Image, r.Problem))
+	if r.Refusal() != nil && u.exemption != "" {
+		skip(fmt.Sprintf("cannot be pinned, and its object is exempt (%s): %s", u.exemption, r.Refusal().Message))
+		return false
+	}
+	switch p.add(f, u.Image, r.Findings...); {
+	case r.Refusal() != nil:
 	case r.Exempt && r.Exception != nil:
 		skip(exemptionOf(r))
 	case r.Exempt:

@@ -17,15 +17,16 @@ import (
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/source"
 )
 
 // hashes gives each tag the hash of its reference.
 type hashes struct{}
 
-func (hashes) All(_ context.Context, _ *source.Subject, refs []image.Ref) []resolve.Answer {
-	answers := make([]resolve.Answer, len(refs))
+func (hashes) Commit(context.Context, *source.Subject, []*source.Choice, bool) {}
+
+func (hashes) Choose(_ context.Context, _ *source.Subject, refs []source.Want) []source.Choice {
+	answers := make([]source.Choice, len(refs))
 	for i, ref := range refs {
 		switch {
 		case ref.IsPinned():
@@ -52,7 +53,7 @@ func newPinner(tb testing.TB, text string) files.Pinner {
 		p = policy.New(file, image.AnyRegistry())
 	}
 	c := core.New(core.Options{Now: time.Now, Log: slog.New(slog.DiscardHandler)})
-	c.Judge.Lookups = hashes{}
+	c.Judge.Sources = hashes{}
 	return files.Pinner{Parser: formats.Parser{ImagePaths: p.ImagePaths, Namespace: "default"}, Judge: c.Judge, Subject: c.Lookups.Anonymous(p.For(""))}
 }
 

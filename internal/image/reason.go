@@ -5,7 +5,7 @@ import (
 	"strconv"
 )
 
-// Reason says why an image was not accepted. It is the same at every door.
+// Reason says why an image was not accepted. It is the same at every route and command.
 type Reason string
 
 // The violations, then the lookup failures.

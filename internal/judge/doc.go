@@ -1,16 +1,14 @@
-// Package judge holds the one table that decides what becomes of an image.
+// Package judge decides what becomes of an image.
 //
-// A door, such as /mutate or pinner check, describes what it has as a Request,
-// and renders the Verdict. It decides nothing itself. The judge picks the rules by the
-// namespace's name and labels. Every image then goes through five stages, and the
-// first problem ends its way:
+// An entry point, such as /mutate or pinner check, describes what it has as a Request, and
+// renders the Verdict. It decides nothing itself. The judge picks the policy's rules by the
+// namespace's name and labels, and applies exemptions, rewrites and the rules on the
+// reference. Three steps follow, and none calls back into an earlier one:
 //
-//  1. Exemptions, then rewrites. The image passes unjudged, or gives the reference to judge.
-//  2. Rules on the reference: InvalidReference, RegistryNotAllowed, ForbiddenTag.
-//  3. The digest, from lookup: NotFound, Unauthorized, or a failed lookup.
-//  4. Rules on the digest, wherever it came from. They are a list of Rule values.
-//  5. A digest is required: NotPinned.
+//  1. Choose a digest from the sources. Nothing is looked up for an image whose reference is refused.
+//  2. Judge the digest by every rule that covers it and is not waived.
+//  3. Commit the revision's pins, if the pod will be admitted.
 //
-// Doors differ only in the Form of their images, and in whether they write the
-// digests down. To add a rule on digests, add a Rule to the list in core.New.
+// A prediction is the first two steps. Entry points differ only in the Form of their images,
+// and in whether they write the digests down. The rules are in package rules.
 package judge

@@ -12,22 +12,35 @@ import (
 	"pinner.dev/pinner/internal/verdict"
 )
 
-// Lookups gives an answer for each reference, in order.
-type Lookups interface {
-	All(ctx context.Context, subject *source.Subject, refs []image.Ref) []resolve.Answer
+// Sources give the digests.
+type Sources interface {
+	// Choose gives a Choice for each reference, in order, and writes nothing.
+	Choose(ctx context.Context, subject *source.Subject, wants []source.Want) []source.Choice
+	// Commit gets the choices that are uncommitted.
+	Commit(ctx context.Context, subject *source.Subject, choices []*source.Choice, isAdmitted bool)
 }
 
 // Judge is safe for concurrent use.
 type Judge struct {
-	Lookups Lookups
+	Sources Sources
+	// IsRemote is set if Sources is a server, which reads the labels and applies the rules that need proof.
+	IsRemote bool
 	// Namespaces is nil if no labels are known.
 	Namespaces Namespaces
-	// DigestRules are stage 4, in order.
-	DigestRules []Rule
-	Now         func() time.Time
+	Rules      []Rule
+	Now        func() time.Time
 }
 
-// Decide takes every image of a request through the five stages.
+// call is one request before the judge.
+type call struct {
+	*Judge
+	*Request
+	now time.Time
+	// labelsErr is set if the rules are the strictest, for want of the namespace's labels.
+	labelsErr error
+}
+
+// Decide rules on every image of a request.
 func (j *Judge) Decide(ctx context.Context, req *Request) Verdict {
 	exemption := req.exemption()
 	setsNothing := req.OnlyChanged && len(req.Images)+len(req.MissingLabels) == 0
@@ -39,135 +52,137 @@ func (j *Judge) Decide(ctx context.Context, req *Request) Verdict {
 	case exemption == verdict.BreakGlass && !req.Pinning:
 		return brokenGlass(req)
 	}
-	labelsErr := j.SettleRules(ctx, &req.Subject)
-	rulings := j.readAll(req)
-	if exemption == "" {
-		j.guardPins(req, rulings)
-	}
-	notes := append(j.findDigests(ctx, req, rulings), pullPolicyNotes(req, rulings)...)
-	if !req.Form.isJudgedAgain {
-		j.checkDigests(ctx, req, rulings)
-	} else if req.rules().RequireLock {
-		keepUnlockedTags(req, rulings)
+
+	c := &call{Judge: j, Request: req, now: j.Now(), labelsErr: j.SettleRules(ctx, &req.Subject)}
+	rulings := c.readAll()
+	c.choose(ctx, rulings)
+	if req.Form.isJudgedAgain {
+		c.commit(ctx, rulings, exemption != "")
+	} else {
+		c.judgeDigests(ctx, rulings)
 	}
 	for i := range rulings {
-		if r := &rulings[i]; r.isOpen() {
-			r.fail(DigestRequired, requireDigest(req, r))
-		}
+		c.requireDigest(&rulings[i])
 	}
+	notes := c.notes(rulings)
 	if len(req.Kept) > 0 {
-		rulings = slices.DeleteFunc(rulings, func(r Ruling) bool { return r.isKept && r.Problem == nil })
+		rulings = slices.DeleteFunc(rulings, func(r Ruling) bool { return r.isKept && r.Findings == nil })
 	}
 	if setsNothing && len(rulings) == 0 {
 		return Verdict{Outcome: verdict.Untouched()}
 	}
-	if labelsErr != nil {
-		blameLabels(req, rulings, labelsErr)
-	}
-	return conclude(req, exemption, rulings, notes)
+	return c.conclude(exemption, rulings, notes)
 }
 
-// readAll is stages 1 and 2, which need no network.
-func (j *Judge) readAll(req *Request) []Ruling {
-	now := j.Now()
-	rulings := make([]Ruling, len(req.Images)+len(req.Kept))
+// choose gives each open ruling a digest, or the finding that there is none.
+func (c *call) choose(ctx context.Context, rulings []Ruling) {
+	wants := make([]source.Want, 0, len(rulings))
 	for i := range rulings {
-		r := &rulings[i]
-		if r.isKept = i >= len(req.Images); r.isKept {
-			r.Place = req.Kept[i-len(req.Images)]
-		} else {
-			r.Place = req.Images[i]
+		switch r := &rulings[i]; {
+		case r.isOpen():
+			wants = append(wants, source.Want{Ref: r.Ref, Original: r.Original})
+		case r.isRefused && r.Ref.IsPinned() && !c.Form.isJudgedAgain: // the rules that need no lookup still apply
+			r.Answer = &source.Choice{Answer: resolve.Answer{Digest: r.Ref.Digest(), Source: verdict.Given}}
 		}
-		j.applyExemptions(req, r, now)
-		if r.isOpen() {
-			r.fail(ReferenceRules, checkReference(req, r))
-		}
-		j.limitToDigestRules(req, r)
 	}
-	return rulings
-}
-
-// limitToDigestRules handles two sorts of image that the request does not depend on:
-// one that a template keeps, and one that a file leaves unpinned under CheckOnly.
-// They are looked up only if a rule on digests covers them.
-func (j *Judge) limitToDigestRules(req *Request, r *Ruling) {
-	isKept := r.isKept && r.isOpen()
-	isCheckOnly := r.Exempt && r.Exception != nil && r.Exception.Effect == policy.CheckOnly && !req.Form.isJudgedAgain
-	if isKept || isCheckOnly && checkReference(req, r) == nil {
-		r.Exempt = true
-		r.onlyDigestRules = j.covers(req, r.Ref)
+	if len(wants) == 0 {
+		return
 	}
-}
-
-// checkReference is stage 2.
-func checkReference(req *Request, r *Ruling) *image.Problem {
-	switch {
-	case r.Malformed != nil:
-		return r.Malformed
-	case req.AnyTag:
-		return req.rules().CheckRegistry(r.Ref)
-	}
-	return req.rules().Check(r.Ref)
-}
-
-// findDigests is stage 3. It returns the warnings of the lookups.
-func (j *Judge) findDigests(ctx context.Context, req *Request, rulings []Ruling) []string {
-	refs := make([]image.Ref, 0, len(rulings))
+	choices := c.Sources.Choose(ctx, &c.Subject, wants)
 	for i := range rulings {
 		r := &rulings[i]
 		if !r.isOpen() {
 			continue
 		}
-		refs = append(refs, r.Ref)
-		if r.Rewritten && req.Subject.MayPin {
-			if req.Subject.Originals == nil {
-				req.Subject.Originals = map[image.Ref]image.Ref{}
-			}
-			req.Subject.Originals[r.Ref] = r.Original
+		r.Answer, choices = &choices[0], choices[1:]
+		problem := r.Answer.Problem
+		switch {
+		case problem != nil && r.onlyDigestRules && !problem.Reason.IsAboutDigest():
+		case r.Answer.Findings != nil:
+			r.Findings = append(r.Findings, r.Answer.Findings...)
+		default:
+			c.find(r, applied{}, problem)
 		}
+		r.isRefused = problem != nil
 	}
-	if len(refs) == 0 {
-		return nil
-	}
-	answers := j.Lookups.All(ctx, &req.Subject, refs)
-	next := answers
-	for i := range rulings {
-		if r := &rulings[i]; r.isOpen() {
-			r.Answer = &next[0]
-			next = next[1:]
-			// A pinner that is asked over HTTP applies stage 4 itself.
-			if problem := r.Answer.Problem; problem != nil && (!r.onlyDigestRules || problem.Reason.IsAboutDigest()) {
-				r.fail(Lookup, problem)
-			}
-		}
-	}
-	return source.Warnings(answers)
 }
 
-// pullPolicyNotes warns of tags that will be pinned although they are never pulled.
-// A node knows a side-loaded image by its tag alone.
-func pullPolicyNotes(req *Request, rulings []Ruling) []string {
-	var notes []string
+// commit keeps the digests of a pod that /validate will refuse from becoming its revision's
+// pins. The revision then starts with what its tags name once they are mended.
+func (c *call) commit(ctx context.Context, rulings []Ruling, isExempt bool) {
+	var choices []*source.Choice
+	for i := range rulings {
+		if answer := rulings[i].Answer; answer != nil && answer.IsUncommitted() {
+			choices = append(choices, answer)
+		}
+	}
+	if choices == nil {
+		return
+	}
+	isAdmitted := true
+	if !isExempt && c.rules().Actions.Has(policy.Deny) {
+		trial := slices.Clone(rulings) // these findings are for /validate to report
+		c.judgeDigests(ctx, trial)
+		for i := range trial {
+			isAdmitted = c.foresee(&rulings[i], trial[i].Findings) && isAdmitted
+		}
+	}
+	c.Sources.Commit(ctx, &c.Subject, choices, isAdmitted)
+}
+
+// foresee reports false if one of an image's findings is sure to refuse the pod.
+func (c *call) foresee(r *Ruling, findings []verdict.Finding) bool {
+	var failure *verdict.Finding
+	for i, f := range findings {
+		switch {
+		case f.Action != verdict.Deny, f.Reason == image.Unauthorized: // a later webhook may add a pull secret
+		case !f.Reason.IsLookupFailure():
+			return false
+		case r.HasDigest() && r.Answer.IsUncommitted() && !r.Ref.IsPinned():
+			failure = &findings[i]
+		}
+	}
+	// With the digest, the pod might yet pass /validate, and its revision would run without a pin.
+	if failure != nil {
+		r.Answer.Answer = resolve.Answer{Problem: &image.Problem{Reason: failure.Reason, Detail: failure.Detail()}}
+		r.Findings = append(r.Findings, *failure)
+	}
+	return true
+}
+
+// The rules that the judge applies itself: one depends on the other rules, and one is about a pod.
+var (
+	requireDigest  = applied{Rule: &Rule{Key: "requireDigest", Reason: image.NotPinned}}
+	requiredLabels = applied{Rule: &Rule{Key: "requiredLabels", Reason: image.MissingLabel}}
+)
+
+func (c *call) requireDigest(r *Ruling) {
+	switch {
+	case !c.Form.isFinal, !r.isOpen(), r.Ref.IsPinned(), r.Exception != nil:
+	case !c.rules().RequireDigest && (!r.needsProof || r.Refusal() != nil), c.isWaived(r, requireDigest, r.Ref):
+	case !r.HasDigest() || r.Refusal() != nil: // a digest that is refused is no remedy
+		c.find(r, requireDigest, image.Problemf(image.NotPinned, "the policy requires a digest; add one, as pinner pin does"))
+	case r.needsProof:
+		c.find(r, requireDigest, image.Problemf(image.NotPinned, "the policy has a rule on this image's digest, and its tag could move after the check; use %s", r.Pinned()))
+	default:
+		c.find(r, requireDigest, image.Problemf(image.NotPinned, "the policy requires a digest; use %s", r.Pinned()))
+	}
+}
+
+// notes are the distinct warnings of the sources, and those of tags that will be pinned although
+// they are never pulled. A node knows a side-loaded image by its tag alone.
+func (c *call) notes(rulings []Ruling) []string {
+	var notes, neverPulled []string
 	for i := range rulings {
 		r := &rulings[i]
-		if bool(r.Place.NeverPulls) && req.Form.rewrites && r.Answer != nil && r.Exception == nil && !r.Ref.IsPinned() {
-			notes = append(notes, r.Place.Place()+": with imagePullPolicy Never, a pinned image sticks in ErrImageNeverPull unless the node has that digest; give the image a Skip exception in pinner's policy")
+		if r.Answer == nil {
+			continue
+		}
+		notes = append(notes, r.Answer.Warnings...)
+		if bool(r.Place.NeverPulls) && c.Form.rewrites && r.Exception == nil && !r.Ref.IsPinned() {
+			neverPulled = append(neverPulled, r.Place.Place()+": with imagePullPolicy Never, a pinned image sticks in ErrImageNeverPull unless the node has that digest; give the image a Skip exception in pinner's policy")
 		}
 	}
-	return notes
-}
-
-// requireDigest is stage 5.
-func requireDigest(req *Request, r *Ruling) *image.Problem {
-	switch {
-	case !req.Form.isFinal, r.Ref.IsPinned(), r.Exception != nil:
-		return nil
-	case r.needsProof && r.HasDigest():
-		return image.Problemf(image.NotPinned, "the policy has a rule on this image's digest, and its tag could move after the check; use %s", r.Pinned())
-	case !r.needsProof && !req.rules().RequireDigest:
-		return nil
-	case r.Answer.Digest == "":
-		return image.Problemf(image.NotPinned, "the policy requires a digest; add one, as pinner pin does")
-	}
-	return image.Problemf(image.NotPinned, "the policy requires a digest; use %s", r.Pinned())
+	slices.Sort(notes)
+	return append(slices.Compact(notes), neverPulled...)
 }

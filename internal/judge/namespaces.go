@@ -4,17 +4,33 @@ import (
 	"context"
 	"errors"
 
-	"pinner.dev/pinner/internal/image"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/source"
 )
 
 // Namespaces knows the labels of namespaces.
 type Namespaces interface {
-	// Peek answers from memory, and reports false if the answer takes waiting.
-	Peek(name string) (policy.Labels, bool)
-	// Ask answers by the time that ctx ends.
-	Ask(ctx context.Context, name string) (policy.Labels, error)
+	// Labels answers from memory, and reports false if the answer takes waiting.
+	Labels(namespace string) (policy.Labels, bool)
+	// ReadLabels answers by the time that ctx ends.
+	ReadLabels(ctx context.Context, namespace string) (policy.Labels, error)
+}
+
+// GivenLabels stands in for a cluster: every namespace has these labels, and its own name.
+type GivenLabels policy.Labels
+
+// Labels always answers.
+func (g GivenLabels) Labels(namespace string) (policy.Labels, bool) {
+	return labels.Merge(policy.Labels{corev1.LabelMetadataName: namespace}, policy.Labels(g)), true
+}
+
+// ReadLabels never fails.
+func (g GivenLabels) ReadLabels(_ context.Context, namespace string) (policy.Labels, error) {
+	set, _ := g.Labels(namespace)
+	return set, nil
 }
 
 var errNoLabels = errors.New("give --namespace-labels, or access to the cluster")
@@ -24,34 +40,24 @@ var errNoLabels = errors.New("give --namespace-labels, or access to the cluster"
 func (j *Judge) SettleRules(ctx context.Context, subject *source.Subject) error {
 	rules := subject.Rules
 	switch {
-	case !rules.NeedsLabels(), subject.Delegated:
+	case !rules.NeedsLabels(), j.IsRemote:
 		return nil
 	case j.Namespaces == nil:
 		return errNoLabels
 	}
-	if labels, ok := j.Namespaces.Peek(rules.Namespace); ok {
-		subject.Rules = rules.WithLabels(labels)
+	if set, ok := j.Namespaces.Labels(rules.Namespace); ok {
+		subject.Rules = rules.WithLabels(set)
 		return nil
 	}
 	var err error
 	failures := subject.InParallel(ctx, 1, func(ctx context.Context, _ int) {
-		var labels policy.Labels
-		if labels, err = j.Namespaces.Ask(ctx, rules.Namespace); err == nil {
-			subject.Rules = rules.WithLabels(labels)
+		var set policy.Labels
+		if set, err = j.Namespaces.ReadLabels(ctx, rules.Namespace); err == nil {
+			subject.Rules = rules.WithLabels(set)
 		}
 	})
 	if failures[0] != nil {
 		return failures[0]
 	}
 	return err
-}
-
-// blameLabels says in each problem that other rules might apply.
-func blameLabels(req *Request, rulings []Ruling, cause error) {
-	for i := range rulings {
-		if r := &rulings[i]; r.Problem != nil {
-			r.Problem = image.Problemf(r.Problem.Reason, "%s (the labels of the namespace %s are not known, so the strictest rules that could select it apply: %v)",
-				r.Problem.Detail, image.Quote(req.rules().Namespace), cause)
-		}
-	}
 }

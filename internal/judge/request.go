@@ -1,15 +1,13 @@
 package judge
 
 import (
-	"strings"
-
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
 )
 
-// Form says where images stand, and so which parts of the table apply to them.
+// Form says where images stand, and so which rules apply to them.
 type Form struct {
 	exceptions, rewrites, placeholders bool
 	// isTemplate is set if the pods come later, and are judged then.
@@ -22,11 +20,13 @@ type Form struct {
 
 // The forms.
 var (
-	// SubmittedPod is a pod at /mutate. It is pinned whatever stage 4 says, so that
+	// SubmittedPod is a pod at /mutate. It is pinned whatever the rules on digests say, so that
 	// /validate judges the very bytes that would run.
 	SubmittedPod = Form{exceptions: true, rewrites: true, placeholders: true, isJudgedAgain: true}
 	// FinalPod is a pod as it will run.
 	FinalPod = Form{exceptions: true, isFinal: true}
+	// NextPod is a pod that is predicted. It is judged as /mutate would leave it.
+	NextPod = Form{exceptions: true, rewrites: true, placeholders: true}
 	// Template is a Kubernetes object whose images will pass through /mutate.
 	Template = Form{exceptions: true, rewrites: true, placeholders: true, isTemplate: true}
 	// BuildFile is a Compose file or a Dockerfile, which no webhook sees.
@@ -35,7 +35,7 @@ var (
 	Reference = Form{}
 )
 
-// Request is what a door knows about some images.
+// Request is what an entry point knows about some images.
 type Request struct {
 	Subject source.Subject
 	Form    Form
@@ -45,7 +45,7 @@ type Request struct {
 	// Kept are the other images of a template that changes. They are never refused,
 	// but its new pods would be, so their problems are warned of.
 	Kept []workload.Image
-	// Pinning is set if the door writes the digests down. An image under any
+	// Pinning is set if the entry point writes the digests down. An image under any
 	// exception is then left alone, and break-glass stops no lookup.
 	Pinning bool
 	// AnyTag lifts the forbidden tags, and nothing else.
@@ -69,7 +69,7 @@ func (r *Request) exemption() verdict.Exemption {
 		return verdict.OwnedTemplate
 	case r.IsMirrorPod: // the kubelet runs its file, whatever the API holds
 		return verdict.MirrorPod
-	case strings.TrimSpace(r.BreakGlass) != "" && r.rules().AllowsBreakGlass():
+	case r.rules().BreaksGlass(r.BreakGlass):
 		return verdict.BreakGlass
 	}
 	return ""

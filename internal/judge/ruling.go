@@ -1,25 +1,18 @@
 package judge
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
 )
 
-// Stage is a stage of the table that can find a problem.
-type Stage uint8
-
-// The stages. Stage 1 only exempts and rewrites.
-const (
-	ReferenceRules Stage = iota + 2
-	Lookup
-	DigestRules
-	DigestRequired
-)
-
-// Ruling is what the table made of one image.
+// Ruling is what the judge made of one image.
 type Ruling struct {
 	Place workload.Image
 	policy.Reading
@@ -27,50 +20,96 @@ type Ruling struct {
 	Exempt bool
 	// Restored is set if an update is to keep the stored string.
 	Restored bool
-	// KeepsTag is set if the pod must have the tag beside the digest, whatever pinnedForm says.
-	KeepsTag bool
-	// Answer is nil if the image did not reach stage 3.
-	Answer *resolve.Answer
-	// Problem was found at Stage.
-	Problem *image.Problem
-	Stage   Stage
-	// Signer names who signed the digest, if a verify rule has been met.
-	Signer string
-	// Unchecked says which rule on digests could not be applied offline.
+	// Answer is nil if no digest was sought.
+	Answer *source.Choice
+	// Findings are in the order of the rules. They say nothing of the place.
+	Findings []verdict.Finding
+	Waivers  []verdict.Waiver
+	// Unchecked says which rule on digests could not be applied.
 	Unchecked string
 
-	// needsProof is set if a rule covers the image whose NeedsProof is.
+	signers []policy.SignerName
+	// needsProof is set if a covering rule refuses images that it cannot check.
 	needsProof bool
-	isKept     bool
-	// onlyDigestRules keeps an Exempt image open for stage 4.
+	// isRefused is set once nothing more is to be looked up.
+	isRefused bool
+	isKept    bool
+	// onlyDigestRules keeps an Exempt image open for the rules on digests.
 	onlyDigestRules bool
 }
 
-// HasDigest reports whether stage 3 found a digest, whatever later stages said of it.
+// HasDigest reports whether a digest was found, whatever the rules said of it.
 func (r *Ruling) HasDigest() bool { return r.Answer != nil && r.Answer.Digest != "" }
 
 // Pinned is the reference, after rewrites, with its digest. It needs HasDigest.
 func (r *Ruling) Pinned() image.Ref { return r.Ref.Pin(r.Answer.Digest) }
 
+// Refusal is the first finding that is not advisory, or nil. It fails a command, whatever the namespace's actions.
+func (r *Ruling) Refusal() *verdict.Finding {
+	if i := slices.IndexFunc(r.Findings, func(f verdict.Finding) bool { return !f.Advisory }); i >= 0 {
+		return &r.Findings[i]
+	}
+	return nil
+}
+
+// Signer names, with commas between, those whose signatures have met a rule.
+func (r *Ruling) Signer() string {
+	if len(r.signers) == 1 {
+		return string(r.signers[0])
+	}
+	var names []string
+	for _, name := range r.signers {
+		names = append(names, string(name))
+	}
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ", ")
+}
+
 func (r *Ruling) isOpen() bool {
-	return (!r.Exempt || r.onlyDigestRules) && !r.Restored && r.Problem == nil
+	return (!r.Exempt || r.onlyDigestRules) && !r.Restored && !r.isRefused
 }
 
-// isDenied reports whether a problem with the image refuses a pod.
-func (r *Ruling) isDenied(rules *policy.Rules, reason image.Reason) bool {
-	return rules.Denies(reason) || r.needsProof && rules.Actions.Has(policy.Deny)
+// find adds a problem, if there is one, with what admission does about it. rule is zero for a problem of no rule.
+func (c *call) find(r *Ruling, rule applied, problem *image.Problem) {
+	if problem == nil {
+		return
+	}
+	rules, f := c.rules(), verdict.Found(problem)
+	if rule.Rule != nil {
+		f.Rule, f.Advisory = rule.name(), rule.isAdvisory()
+	}
+	if c.labelsErr != nil && f.Reason != image.MissingLabel {
+		f.Message += fmt.Sprintf(" (the labels of the namespace %s are not known, so the strictest rules that could select it apply: %v)", image.Quote(rules.Namespace), c.labelsErr)
+	}
+	refusesPods := !f.Advisory && (rules.Denies(f.Reason) || r.needsProof && rules.Actions.Has(policy.Deny))
+	switch {
+	case refusesPods && r.isKept:
+		f.Action = verdict.Warn
+		f.Message += " (the template had this image already, so the change is admitted, but its new pods will be refused)"
+	case refusesPods && !c.mayHealByItself(r, f.Reason):
+		f.Action = verdict.Deny
+	case rules.Mentions(f.Reason) && (!f.Advisory || rule.scope.Actions.Has(policy.Warn)):
+		f.Action = verdict.Warn
+	default:
+		f.Action = verdict.Audit
+	}
+	r.Findings = append(slices.Clip(r.Findings), f)
 }
 
-// fail does nothing if there is no problem.
-func (r *Ruling) fail(stage Stage, problem *image.Problem) {
-	if problem != nil {
-		r.Problem, r.Stage = problem, stage
+// mayHealByItself reports whether a template's problem can be gone by the time
+// that it makes a pod: its image, its Secret, its lock, its signature or another build may be on the way.
+func (c *call) mayHealByItself(r *Ruling, reason image.Reason) bool {
+	switch reason {
+	case image.NotFound, image.Unauthorized, image.NotLocked, image.Unverified, image.RateLimited, image.Unavailable:
+		return c.Form.isTemplate
+	default:
+		return c.Form.isTemplate && reason.IsAboutDigest() && !r.Ref.IsPinned()
 	}
 }
 
-// entry is the ruling as a record has it. A door that pins adds the string that it wrote.
+// entry is the ruling as a record has it. An entry point that pins adds the string that it wrote.
 func (r *Ruling) entry(pinning bool) verdict.Image {
-	entry := verdict.Image{Container: r.Place.Key(), Image: r.Place.Written, Result: verdict.Passed, Signer: r.Signer}
+	entry := verdict.Image{Container: r.Place.Key(), Image: r.Place.Written, Result: verdict.Passed, Signer: r.Signer(), Waivers: r.Waivers}
 	if r.Rewritten {
 		entry.Rewritten = r.Ref.String()
 	}
@@ -82,7 +121,7 @@ func (r *Ruling) entry(pinning bool) verdict.Image {
 		entry.Result = verdict.Exempt
 	case r.Restored:
 		entry.Result = verdict.Restored
-	case !r.HasDigest():
+	case !r.HasDigest() || r.isRefused:
 	case pinning:
 		entry.Result, entry.Source = verdict.Pinned, r.Answer.Source
 	case r.Answer.Source == verdict.Given:
@@ -90,8 +129,6 @@ func (r *Ruling) entry(pinning bool) verdict.Image {
 	default:
 		entry.Pinned, entry.Source = r.Pinned().String(), r.Answer.Source
 	}
-	if r.Problem != nil {
-		entry.Fail(r.Problem)
-	}
+	entry.Fail(r.Findings)
 	return entry
 }

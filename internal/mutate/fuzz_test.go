@@ -14,7 +14,6 @@ import (
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/mutate"
 	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/registry"
 	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/source"
 )
@@ -22,14 +21,14 @@ import (
 // everyTag stands for registries that have every tag but "missing".
 type everyTag struct{}
 
-func (everyTag) Struggling(registry.Endpoint) bool { return false }
+func (everyTag) Commit(context.Context, *source.Subject, []*source.Choice, bool) {}
 
-func (everyTag) All(_ context.Context, _ *source.Subject, refs []image.Ref) []resolve.Answer {
-	answers := make([]resolve.Answer, len(refs))
+func (everyTag) Choose(_ context.Context, _ *source.Subject, refs []source.Want) []source.Choice {
+	answers := make([]source.Choice, len(refs))
 	for i, ref := range refs {
 		answers[i].Digest = cmp.Or(ref.Digest(), given)
 		if ref.Tag() == "missing" {
-			answers[i] = resolve.Answer{Problem: image.Problemf(image.NotFound, "no such tag")}
+			answers[i].Answer = resolve.Answer{Problem: image.Problemf(image.NotFound, "no such tag")}
 		}
 	}
 	return answers
@@ -56,7 +55,7 @@ exceptions: [{name: db, images: [new.example/old/db], effect: CheckOnly}]
 	}
 	pol := policy.New(file)
 	c := core.New(core.Options{Now: time.Now, Log: slog.New(slog.DiscardHandler)})
-	c.Judge.Lookups = everyTag{}
+	c.Judge.Sources = everyTag{}
 	f.Fuzz(func(t *testing.T, pod, stored string, debug bool) {
 		header := `"operation":"CREATE"`
 		if stored != "" {

@@ -1,4 +1,4 @@
-// Package mutate is the door for /mutate: it turns the judge's digests into a JSON
+// Package mutate answers /mutate: it turns the judge's digests into a JSON
 // patch. It never denies. What it may not or cannot pin it leaves for /validate,
 // so a forbidden tag is never laundered into a digest.
 package mutate
@@ -11,6 +11,7 @@ import (
 	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -37,21 +38,23 @@ func Review(ctx context.Context, c *core.Core, pol *policy.Policy, req *workload
 		IsMirrorPod: req.IsMirrorPod(),
 		BreakGlass:  workload.Pod.BreakGlass(req.Object),
 	}
-	question.Subject.MayPin = !req.DryRun
+	question.Subject.MakePins()
 	judged := c.Judge.Decide(ctx, &question)
 	if judged.Rulings == nil {
 		return Mutation{Outcome: judged.Outcome}
 	}
 	m.Images = judged.Images
 	m.NamespaceRule = judged.NamespaceRule
-	tags := writeImages(req.Object, pol.PinnedForm, judged.Rulings, m.Images)
+	tags := writeImages(req.Object, &question.Subject, judged.Rulings, m.Images)
 	if m.Patch = patch(req, question.Images, m.Images, tags); m.Patch != nil {
 		m.Result, m.Action = verdict.Pinned, verdict.Patch
 	}
+	if judged.Reason != "" {
+		m.Result, m.Reason = judged.Result, judged.Reason
+	}
 	for _, f := range judged.Findings {
-		m.Blame(f.Reason)
 		// The backstop can refuse the pod before /validate gives the cause.
-		if judged.Rulings[f.Index].Stage == judge.Lookup && f.Action != verdict.Audit {
+		if (f.Rule == "" && f.Reason != image.InvalidReference || f.Reason.IsLookupFailure()) && f.Action != verdict.Audit {
 			m.Warnings = append(m.Warnings, f.Message)
 		}
 	}
@@ -61,12 +64,12 @@ func Review(ctx context.Context, c *core.Core, pol *policy.Policy, req *workload
 
 // writeImages gives each entry the string that the pod is to have. It returns a
 // note for each string that leaves out its tag.
-func writeImages(pod *workload.Object, form policy.PinnedForm, rulings []judge.Ruling, entries []verdict.Image) []note {
+func writeImages(pod *workload.Object, subject *source.Subject, rulings []judge.Ruling, entries []verdict.Image) []note {
 	var spellings image.Spellings
 	if len(pod.Spec.ImagePullSecrets) > 0 { // a node matches them to the host as it is spelled
-		spellings = pod.Spec.Spellings()
+		spellings = workload.Spellings(pod.Spec.Images())
 	}
-	dropTags := form == policy.DigestOnly && tagsFitInNotes(pod, rulings)
+	dropTags := subject.Rules.Policy.PinnedForm == policy.DigestOnly && tagsFitInNotes(pod, rulings)
 	var tags []note
 	for i := range rulings {
 		r := &rulings[i]
@@ -77,7 +80,8 @@ func writeImages(pod *workload.Object, form policy.PinnedForm, rulings []judge.R
 				tags = append(tags, note{r.Place.Key(), r.Place.StoredNote})
 			}
 		case !r.HasDigest():
-		case dropTags && r.Ref.Tag() != "" && !r.KeepsTag:
+		// /validate must learn a tag that no lock covers. Without it, the digest might pass as that of another.
+		case dropTags && r.Ref.Tag() != "" && (!subject.Rules.RequireLock || subject.IsLocked(r.Ref, &r.Answer.Answer)):
 			entries[i].Pinned = spellings.Format(r.Pinned().WithoutTag(), r.Place.Written)
 			tags = append(tags, note{r.Place.Key(), r.Pinned().String()})
 		default:

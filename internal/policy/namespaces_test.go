@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -54,7 +55,7 @@ func demands(r *policy.Rules) map[string]bool {
 	}
 	for _, written := range []string{"a.example/app:1", "a.example/app:rc", "a.example/app", "b.example/app:1", "c.example/app:1"} {
 		ref, _ := image.Parse(written)
-		all["refuses "+written] = r.Check(ref) != nil
+		all["refuses "+written] = cmp.Or(r.CheckRegistry(ref), r.CheckTag(ref)) != nil
 		all["guards "+ref.Host()] = !r.Trusts(ref.Host())
 	}
 	return all

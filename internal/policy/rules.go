@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"pinner.dev/pinner/internal/image"
@@ -28,15 +29,7 @@ type Rules struct {
 	hasLabels bool
 }
 
-// Check applies the allow-list and then the forbidden tags.
-func (r *Rules) Check(ref image.Ref) *image.Problem {
-	if problem := r.CheckRegistry(ref); problem != nil {
-		return problem
-	}
-	return r.CheckTag(ref)
-}
-
-// CheckTag applies the forbidden tags alone.
+// CheckTag applies the forbidden tags.
 func (r *Rules) CheckTag(ref image.Ref) *image.Problem {
 	tag := ref.Tag()
 	switch {
@@ -59,7 +52,7 @@ const (
 	RegistryMessage = "Images from a non whitelisted registry"
 )
 
-// CheckRegistry applies the allow-list alone.
+// CheckRegistry applies the allow-list.
 func (r *Rules) CheckRegistry(ref image.Ref) *image.Problem {
 	if !r.Allow.Match(ref) {
 		return image.Problemf(image.RegistryNotAllowed,
@@ -126,8 +119,10 @@ func (r *Rules) Mentions(reason image.Reason) bool {
 	return reason.IsLookupFailure() || r.Actions.Has(Deny) || r.Actions.Has(Warn)
 }
 
-// AllowsBreakGlass reports whether BreakGlassAnnotation counts here.
-func (r *Rules) AllowsBreakGlass() bool { return r.Policy.BreakGlass.Namespaces.Match(r.Namespace) }
+// BreaksGlass reports whether a value of BreakGlassAnnotation admits a pod here.
+func (r *Rules) BreaksGlass(annotation string) bool {
+	return strings.TrimSpace(annotation) != "" && r.Policy.BreakGlass.Namespaces.Match(r.Namespace)
+}
 
 // Denies reports whether a problem refuses a pod. Without the action Deny, none does.
 func (r *Rules) Denies(reason image.Reason) bool {

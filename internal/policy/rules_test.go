@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"testing"
@@ -54,7 +55,7 @@ func TestRulesOnTheReference(t *testing.T) {
 		read := rules.Read(written, false, time.Time{})
 		problem := read.Malformed
 		if problem == nil {
-			problem = rules.Check(read.Ref)
+			problem = cmp.Or(rules.CheckRegistry(read.Ref), rules.CheckTag(read.Ref))
 		}
 		if got := fmt.Sprint(problem); got != want {
 			t.Errorf("%q: got %s\nwant %s", written, got, want)
@@ -135,7 +136,7 @@ func TestConsequences(t *testing.T) {
 	} {
 		r := mustPolicy(t, text).For("dev")
 		got := want
-		got.mentions, got.deniesFailure, got.breakGlass = r.Mentions(image.NotFound), r.Denies(image.Unavailable), r.AllowsBreakGlass()
+		got.mentions, got.deniesFailure, got.breakGlass = r.Mentions(image.NotFound), r.Denies(image.Unavailable), r.BreaksGlass("outage")
 		if got != want || !r.Mentions(image.Unavailable) {
 			t.Errorf("%s: got %+v, want %+v and a mention of lookup failures", text, got, want)
 		}
@@ -149,7 +150,7 @@ func TestTrusts(t *testing.T) {
 			t.Errorf("Trusts(%q) = %v, want %v", host, got, want)
 		}
 	}
-	if personal := policy.Personal().For(""); !personal.Trusts("c.io") || personal.Check(mustRef(t, "c.io/x:1")) != nil {
+	if personal := policy.Personal().For(""); !personal.Trusts("c.io") || personal.CheckRegistry(mustRef(t, "c.io/x:1")) != nil {
 		t.Error("the personal policy must trust and allow any registry")
 	}
 }

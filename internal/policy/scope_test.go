@@ -62,17 +62,6 @@ verify:
 	}
 }
 
-func TestVerifiesAs(t *testing.T) {
-	with := func(keys string) *policy.Policy {
-		return mustPolicy(t, signers+"verify: [{images: a.io, signedBy: ci, "+keys+"}]")
-	}
-	for keys, want := range map[string]bool{"name: a": true, "actions: Warn": true, "exclude: a.io/b": false, "selector: {matchLabels: {a: b}}": false} {
-		if with(keys).VerifiesAs(with("")) != want || !with(keys).VerifiesAs(with(keys)) {
-			t.Errorf("%s: want %t", keys, want)
-		}
-	}
-}
-
 func TestMistakesInScopes(t *testing.T) {
 	const (
 		first   = "line 2: verify[0]: "

@@ -218,14 +218,6 @@ func (r *Rules) MustVerify(ref image.Ref) bool {
 	return slices.ContainsFunc(r.Policy.Requirements, func(q *Requirement) bool { return q.Applies(r, ref) })
 }
 
-// VerifiesAs reports whether two policies ask for the same signatures on the same images.
-func (p *Policy) VerifiesAs(other *Policy) bool {
-	return slices.EqualFunc(p.Requirements, other.Requirements, func(a, b *Requirement) bool {
-		return a.Fingerprint == b.Fingerprint && a.SignaturesIn == b.SignaturesIn && slices.Equal(a.Images, b.Images) &&
-			slices.Equal(a.Exclude, b.Exclude) && slices.Equal(a.Namespaces, b.Namespaces) && reflect.DeepEqual(a.Selector, b.Selector)
-	})
-}
-
 // NeedsPublicRoot reports whether any rule needs the root of the public Sigstore.
 func (p *Policy) NeedsPublicRoot() bool {
 	return slices.ContainsFunc(p.Requirements, func(r *Requirement) bool { return r.NeedsPublicRoot })

@@ -18,6 +18,7 @@ const (
 	maxName      = 512
 	maxText      = image.MaxLength
 	maxShortList = 4 << 10
+	maxWaivers   = 1 << 10
 	// roomForCounts holds the numbers in Cut that are known last.
 	roomForCounts = 64
 
@@ -31,6 +32,9 @@ type Cut struct {
 	Offenders     int `json:"offenders,omitzero"`
 	MissingLabels int `json:"missingLabels,omitzero"`
 	Warnings      int `json:"warnings,omitzero"`
+	// Findings and Waivers count those left out of the images' lists.
+	Findings int `json:"findings,omitzero"`
+	Waivers  int `json:"waivers,omitzero"`
 	// Fields names those whose text was shortened.
 	Fields []string `json:"fields,omitzero"`
 }
@@ -47,8 +51,9 @@ func cutDown(d Decision) *Decision {
 	shorten(cut, "object.subResource", &d.Object.SubResource, maxName)
 	shorten(cut, "operation", &d.Operation, maxName)
 	shorten(cut, "breakGlass", &d.BreakGlass, maxName)
-	d.MissingLabels, cut.MissingLabels = firstFew(d.MissingLabels)
-	d.Warnings, cut.Warnings = firstFew(d.Warnings)
+	d.MissingLabels, cut.MissingLabels = firstFew(d.MissingLabels, maxShortList)
+	d.Waivers, cut.Waivers = firstFew(d.Waivers, maxWaivers)
+	d.Warnings, cut.Warnings = firstFew(d.Warnings, maxShortList)
 
 	images := slices.Clone(d.Images)
 	for i := range images {
@@ -60,6 +65,10 @@ func cutDown(d Decision) *Decision {
 		shorten(cut, "images.signer", &entry.Signer, maxName)
 		shorten(cut, "images.message", &entry.Message, maxText)
 		shorten(cut, "images.exception", &entry.Exception, maxName)
+		var findings, waivers int
+		entry.Findings, findings = firstFew(entry.Findings, maxShortList)
+		entry.Waivers, waivers = firstFew(entry.Waivers, maxWaivers)
+		cut.Findings, cut.Waivers = cut.Findings+findings, cut.Waivers+waivers
 	}
 	d.Images = nil
 	room := MaxDecision - len(encode(new(bytes.Buffer), &d)) - roomForCounts
@@ -86,10 +95,9 @@ func shorten[T ~string](cut *Cut, field string, text *T, limit int) {
 	}
 }
 
-// firstFew keeps the start of a list, up to maxShortList bytes.
-func firstFew[T ~string](list []T) (kept []T, leftOut int) {
+// firstFew keeps the start of a list, as far as its JSON has room.
+func firstFew[T string | verdict.LabelKey | verdict.Finding | verdict.Waiver](list []T, room int) (kept []T, leftOut int) {
 	var scratch bytes.Buffer
-	room := maxShortList
 	for i := range list {
 		if room -= len(encode(&scratch, &list[i])) + len(","); room < 0 {
 			return list[:i], len(list) - i

@@ -26,7 +26,7 @@ type Policy struct {
 	Policy   *policy.File    `json:"policy"`
 }
 
-// Route is the door that a request came through.
+// Route is the path that a request was sent to.
 type Route string
 
 // The routes.

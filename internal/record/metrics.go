@@ -61,14 +61,11 @@ func newMetrics() *Metrics {
 		Name: "pinner_decision_duration_seconds", Help: "Time from a request's arrival to its decision.",
 		Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10},
 	}, []string{"route"})
-	// A GaugeVec changes its series in two steps, between which a scrape would
-	// see no revision, or two.
-	info := prometheus.NewDesc("pinner_policy_info", "The revision of the policy in force.", []string{"revision"}, nil)
-	registry.MustRegister(prometheus.CollectorFunc(func(into chan<- prometheus.Metric) {
+	m.Gauges("pinner_policy_info", "The revision of the policy in force.", []string{"revision"}, func(set SetGauge) {
 		if revision := m.revision.Load(); revision != nil {
-			into <- prometheus.MustNewConstMetric(info, prometheus.GaugeValue, 1, string(*revision))
+			set(1, string(*revision))
 		}
-	}))
+	})
 	build := version.Get()
 	gauge("pinner_build_info", "The running build.", "version", "commit").WithLabelValues(build.Version, build.Commit).Set(1)
 	return m
@@ -82,6 +79,19 @@ func (m *Metrics) Handler() http.Handler {
 // Gauge exports a value that is read at each scrape.
 func (m *Metrics) Gauge(name, help string, value func() float64) {
 	m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
+}
+
+// SetGauge gives one series its value.
+type SetGauge func(value float64, labels ...string)
+
+// Gauges exports series that are read together at each scrape, so that none sees a change half made.
+func (m *Metrics) Gauges(name, help string, labels []string, read func(SetGauge)) {
+	desc := prometheus.NewDesc(name, help, labels, nil)
+	m.registry.MustRegister(prometheus.CollectorFunc(func(into chan<- prometheus.Metric) {
+		read(func(value float64, labels ...string) {
+			into <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+		})
+	}))
 }
 
 // Counter exports a total that is read at each scrape.

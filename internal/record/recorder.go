@@ -76,7 +76,7 @@ var (
 	separators = strings.NewReplacer("\u2028", `\u2028`, "\u2029", `\u2029`)
 )
 
-func encode[T Policy | Decision | verdict.Image | ~string](line *bytes.Buffer, record *T) []byte {
+func encode[T Policy | Decision | verdict.Image | verdict.Finding | verdict.Waiver | ~string](line *bytes.Buffer, record *T) []byte {
 	line.Reset()
 	if json.MarshalWriteOf(line, record) != nil { // a query need not be UTF-8; allowing that costs a second pass
 		line.Reset()

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/workload"
 )
 
 // mountedPolicy follows the ConfigMap that the policy file is mounted from. A kubelet
@@ -45,23 +46,22 @@ func (s *Service) followConfigMap(ctx context.Context) error {
 	if o.Config == "" || o.Namespace == "" || o.Cluster == nil {
 		return errors.New("--config-map needs --config, --namespace and cluster access")
 	}
-	configMaps := kube.Resource{APIVersion: "v1", Plural: "configmaps"}
 	query := kube.Query{Namespace: o.Namespace, Fields: "metadata.name=" + o.ConfigMap}
-	follower := kube.NewFollower(o.Cluster, configMaps, query, s.mounted.sink(o.Log))
-	s.background.Go(func() { follower.Run(ctx) })
+	s.background.Go(func() { o.Cluster.Follow(ctx, kube.ConfigMaps, query, s.mounted.sink(o.Log)) })
 	return nil
 }
 
-func (m *mountedPolicy) sink(log *slog.Logger) kube.Sink[corev1.ConfigMap] {
-	return kube.Sink[corev1.ConfigMap]{
-		Rebuild: func() (func(*corev1.ConfigMap), func(bool)) { return m.see, func(bool) {} },
-		Change: func(configMap *corev1.ConfigMap, exists bool) {
-			if exists {
+func (m *mountedPolicy) sink(log *slog.Logger) kube.Sink {
+	var wasFailing bool
+	return kube.Sink{
+		Change: func(object kube.Raw, exists bool) {
+			if configMap := new(corev1.ConfigMap); exists && workload.Decode(object, configMap) == nil {
 				m.see(configMap)
 			}
 		},
 		Health: func(err error) {
-			if err != nil {
+			defer func() { wasFailing = err != nil }()
+			if err != nil && !wasFailing {
 				log.Warn("cannot watch the policy's ConfigMap, so a change applies only once the kubelet has delivered it", "error", err)
 			}
 		},

@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"net/http"
 	"path/filepath"
 	"testing"
 
@@ -24,14 +25,16 @@ func TestTheConfigMapAppliesBeforeTheKubeletDeliversIt(t *testing.T) {
 		o.Namespace = "pinner-system"
 		o.ConfigMap = "pinner"
 	})
-	// The fake has no watch, so each change is seen by the next list.
 	store := func(data map[string]string) {
 		meta := metav1.ObjectMeta{Namespace: "pinner-system", Name: "pinner"}
 		cluster.Put(kube.Resource{APIVersion: "v1", Plural: "configmaps"}, &corev1.ConfigMap{ObjectMeta: meta, Data: data})
 	}
-	awaitTwoLists := func() {
+	awaitList := func() {
 		cluster.Requests()
-		servicetest.AwaitRequests(t, cluster, "configmaps", 3) // a watch follows each
+		cluster.Refuse("configmaps", http.StatusGone) // ends the watch
+		servicetest.AwaitRequests(t, cluster, "configmaps", 1)
+		cluster.Refuse("configmaps", 0)
+		servicetest.AwaitRequests(t, cluster, "configmaps", 2) // a list, and the watch after it
 	}
 	awaitAllowed := func(host string) {
 		t.Helper()
@@ -39,13 +42,13 @@ func TestTheConfigMapAppliesBeforeTheKubeletDeliversIt(t *testing.T) {
 	}
 
 	store(map[string]string{"policy.yaml": allowing("other.example")})
-	awaitTwoLists()
+	awaitList()
 	if admits(p, "other.example") {
 		t.Error("a ConfigMap is in force that the file may not come from")
 	}
 
 	store(map[string]string{"policy.yaml": allowing("first.example")})
-	awaitTwoLists()
+	awaitList()
 	store(map[string]string{"policy.yaml": allowing("second.example")})
 	awaitAllowed("second.example")
 
@@ -54,7 +57,7 @@ func TestTheConfigMapAppliesBeforeTheKubeletDeliversIt(t *testing.T) {
 	awaitAllowed("second.example")
 
 	store(map[string]string{"policy.yaml": allowing("third.example"), "2027.pub": "a new key"})
-	awaitTwoLists()
+	awaitList()
 	if admits(p, "third.example") {
 		t.Error("the policy is in force before its key has arrived")
 	}
@@ -63,7 +66,7 @@ func TestTheConfigMapAppliesBeforeTheKubeletDeliversIt(t *testing.T) {
 	awaitFailing(t, p, "policy", 0)
 
 	servicetest.WriteFile(t, path, allowing("second.example"))
-	awaitTwoLists()
+	awaitList()
 	if admits(p, "second.example") {
 		t.Error("a late delivery has brought an older policy back")
 	}

@@ -29,7 +29,7 @@ func (s *Service) watchFiles(ctx context.Context) error {
 	case o.ClientCA != "" && !s.servesTLS():
 		return errors.New("--client-ca needs TLS; give --cert and --key")
 	case o.Config == "":
-		if err := s.enforce(policy.Defaults()); err != nil {
+		if err := s.enforce(ctx, policy.Defaults()); err != nil {
 			return err
 		}
 	}
@@ -38,7 +38,7 @@ func (s *Service) watchFiles(ctx context.Context) error {
 		s.watch(ctx, "certificate", s.applyCertificate, o.Cert, o.Key),
 		s.watch(ctx, "client-ca", s.applyClientCA, o.ClientCA),
 		s.watch(ctx, "api-tokens", s.applyTokens, o.APITokenFile),
-		s.watch(ctx, policyFile, s.applyPolicy, o.Config),
+		s.watch(ctx, policyFile, func(contents [][]byte) error { return s.applyPolicy(ctx, contents[0]) }, o.Config),
 	)
 }
 
@@ -76,8 +76,8 @@ func (s *Service) watch(ctx context.Context, name string, apply func([][]byte) e
 	return nil
 }
 
-func (s *Service) applyPolicy(contents [][]byte) error {
-	file, err := policy.ParseAt(s.options.Config, s.mounted.choose(contents[0]))
+func (s *Service) applyPolicy(ctx context.Context, content []byte) error {
+	file, err := policy.ParseAt(s.options.Config, s.mounted.choose(content))
 	// An empty file is a policy to start with, or to stay with, but not to change to.
 	if errors.Is(err, policy.ErrEmpty) {
 		if current := s.policy.Load(); current == nil || current.Revision == policy.New(file, s.options.Allow...).Revision {
@@ -87,10 +87,10 @@ func (s *Service) applyPolicy(contents [][]byte) error {
 	if err != nil {
 		return err
 	}
-	return s.enforce(file)
+	return s.enforce(ctx, file)
 }
 
-func (s *Service) enforce(file policy.File) error {
+func (s *Service) enforce(ctx context.Context, file policy.File) error {
 	next := policy.New(file, s.options.Allow...)
 	if err := core.CheckPolicy(&next.File); err != nil {
 		return err
@@ -102,34 +102,14 @@ func (s *Service) enforce(file policy.File) error {
 	s.recorder.Policy(next, s.options.Now())
 	s.core.Lookups.Resolver.Resize(next.Cache.Size)
 	s.core.Verifier.Resize(next.Cache.Size)
-	if next.NeedsPublicRoot() {
-		s.followPublicRoot()
-	}
-	if next.UsesSelectors() {
-		s.watchNamespaces()
-	}
-	if next.RevisionPins.Enabled {
-		s.watchPins()
-	}
-	if previous := s.policy.Swap(next); previous != nil && !previous.VerifiesAs(next) {
-		notify(s.verifyChanged)
-	}
-	if len(next.Verify) > 0 {
-		s.keepEvidence()
-	}
-	if next.RevisionPins.Adopts() {
-		s.sweep()
+	s.prepareFor(ctx, next)
+	s.policy.Store(next)
+	select {
+	case s.newPolicy <- struct{}{}:
+	default: // one is waiting already
 	}
 	s.options.Log.Info("policy in force", "revision", next.Revision)
 	return nil
-}
-
-// notify leaves a signal in a channel with room for one, unless one waits there already.
-func notify(signals chan<- struct{}) {
-	select {
-	case signals <- struct{}{}:
-	default:
-	}
 }
 
 func (s *Service) applyTokens(contents [][]byte) error {

@@ -1,6 +1,10 @@
 package service
 
-import "time"
+import (
+	"time"
+
+	"pinner.dev/pinner/internal/cluster/inventory"
+)
 
 // maxPinWait is the longest that a failing API server can keep a new replica out.
 const maxPinWait = 30 * time.Second
@@ -8,7 +12,7 @@ const maxPinWait = 30 * time.Second
 // expectPins is called once, at the start. If a later policy made replicas wait,
 // they would all leave their Service together.
 func (s *Service) expectPins() {
-	if pol := s.policy.Load(); s.core.Pins != nil && (pol.RevisionPins.Enabled || pol.MayRequireLock()) {
+	if pol := s.policy.Load(); s.inventory != nil && (pol.RevisionPins.Enabled || pol.MayRequireLock()) {
 		s.pinsDue.Store(new(s.options.Now().Add(maxPinWait)))
 	}
 }
@@ -30,9 +34,9 @@ func (s *Service) waitingForCluster() string {
 	}
 	var missing string
 	switch {
-	case s.policy.Load().RevisionPins.Enabled && !s.core.Pins.IsLoaded():
+	case s.policy.Load().RevisionPins.Enabled && !s.inventory.State(inventory.Pins).IsSettled():
 		missing = "the revision pins"
-	case !s.core.Locks.IsLoaded():
+	case !s.inventory.State(inventory.Locks).IsSettled():
 		missing = "the locks"
 	}
 	if missing != "" && s.options.Now().Before(*due) {

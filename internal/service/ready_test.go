@@ -35,7 +35,7 @@ func TestReadinessWaitsForAnAnswerAboutPins(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p, cluster := startInOutage(t, pinsOn)
-			awaitLog(t, p, "cannot watch revision pins")
+			awaitLog(t, p, "cannot watch imagepins")
 			expectReadiness(t, p, http.StatusServiceUnavailable, "waiting for the revision pins\n")
 			cluster.Fail(status)
 			servicetest.Eventually(t, "readiness", func() bool { return p.Do(http.MethodGet, "/readyz", nil).Status == http.StatusOK })

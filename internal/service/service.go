@@ -13,10 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/kube"
-	"pinner.dev/pinner/internal/cluster/namespace"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/record"
@@ -25,15 +24,12 @@ import (
 	"pinner.dev/pinner/internal/service/certs"
 	"pinner.dev/pinner/internal/service/server"
 	"pinner.dev/pinner/internal/trust/publicroot"
-	"pinner.dev/pinner/internal/watch"
 )
 
 const (
 	// drainTimeout is above the longest that an admission request can take.
 	drainTimeout = 15 * time.Second
 	flushTimeout = 5 * time.Second
-	// labelsMaxAge spaces the requests about a namespace that the watch does not have.
-	labelsMaxAge = time.Second
 )
 
 // Options are the settings of "pinner serve". Listen, Decisions and Log are required.
@@ -80,19 +76,14 @@ type Service struct {
 	server    *server.Server
 	listeners []listener
 	failed    chan error
-	// watchPins is called by the first policy that enables revision pins.
-	watchPins func()
-	// watchNamespaces is called by the first policy that has a selector.
-	watchNamespaces func()
+	// inventory is nil if there is no cluster.
+	inventory *inventory.Inventory
 	// pinsDue is when readiness stops waiting for the pins. It is nil once that wait is over.
 	pinsDue atomic.Pointer[time.Time]
-	// sweep is called whenever a policy that adopts has taken effect.
-	sweep func()
-	// keepEvidence and followPublicRoot are called by the first policy that needs them.
-	keepEvidence, followPublicRoot func()
-	// verifyChanged holds a signal after a reload has changed the verify rules.
-	verifyChanged chan struct{}
-
+	// newPolicy holds a signal after a policy has taken effect.
+	newPolicy chan struct{}
+	// started names the background work that policies have needed so far. Only the policy's poller uses it.
+	started map[string]bool
 	// applied is the policy file as it was last read. Only its own poller uses it.
 	applied policy.File
 	mounted *mountedPolicy
@@ -116,7 +107,7 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	if o.DroppedLogLines == nil {
 		o.DroppedLogLines = func() uint64 { return 0 }
 	}
-	s := &Service{options: o, recorder: record.New(o.Decisions, o.Log), failed: make(chan error, 1), verifyChanged: make(chan struct{}, 1)}
+	s := &Service{options: o, recorder: record.New(o.Decisions, o.Log), failed: make(chan error, 1), newPolicy: make(chan struct{}, 1), started: map[string]bool{}}
 	ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.assemble(ctx)
 	err := s.watchFiles(ctx)
@@ -148,12 +139,15 @@ func (s *Service) assemble(ctx context.Context) {
 	if s.readsSecrets() {
 		parts.Secrets = o.Cluster
 	}
-	parts.Labels = s.prepareNamespaces(ctx)
+	if s.inventory = newInventory(o); s.inventory != nil {
+		parts.Inventory, parts.Labels = s.inventory, s.inventory
+	}
 	s.core = core.New(parts)
 	s.recorder.Gauge("pinner_cache_entries", "Answers in the cache.", func() float64 { return float64(s.core.Lookups.Resolver.Len()) })
 	s.recorder.Counter("pinner_log_lines_dropped_total", "Log lines lost to a slow or failing standard error.", func() float64 { return float64(o.DroppedLogLines()) })
-	s.preparePins(ctx)
-	s.prepareSignatures(ctx)
+	if s.inventory != nil {
+		s.startClusterWork(ctx)
+	}
 	s.exportEvidence()
 	config := server.Config{
 		Policy:            s.policy.Load,
@@ -168,56 +162,6 @@ func (s *Service) assemble(ctx context.Context) {
 		config.Tokens = func() server.Tokens { return *s.tokens.Load() }
 	}
 	s.server = server.New(config)
-}
-
-// prepareNamespaces returns nil if there is no cluster.
-func (s *Service) prepareNamespaces(ctx context.Context) judge.Namespaces {
-	o := s.options
-	if o.Cluster == nil {
-		s.watchNamespaces = sync.OnceFunc(func() {
-			o.Log.Warn("without cluster access no labels are known, so each namespace gets the strictest rules that could select it; give --kubeconfig")
-		})
-		return nil
-	}
-	store := namespace.NewStore(o.Cluster, labelsMaxAge, o.Log, o.Now)
-	s.watchNamespaces = sync.OnceFunc(func() { s.background.Go(func() { store.Run(ctx) }) })
-	return store
-}
-
-func (s *Service) preparePins(ctx context.Context) {
-	pins := s.core.Pins
-	if pins == nil {
-		s.watchPins = func() {}
-		s.sweep = func() {}
-		return
-	}
-	locks := s.core.Locks
-	s.background.Go(func() { locks.Run(ctx, pins.RememberLock) })
-	s.recorder.Gauge("pinner_locks", "ImageLocks in memory.", func() float64 { return float64(locks.Len()) })
-	s.watchPins = sync.OnceFunc(func() { s.background.Go(func() { pins.Run(ctx) }) })
-	due := make(chan struct{}, 1)
-	s.background.Go(func() { s.sweeper().Run(ctx, due) })
-	s.sweep = func() { notify(due) }
-	s.recorder.Counter("pinner_revision_pins_adopted_total", "Pins made of the digest that a revision's pods run.", func() float64 { return float64(pins.Adopted()) })
-	s.recorder.Gauge("pinner_revision_pins", "Revision pins in memory.", func() float64 { return float64(pins.Len()) })
-	s.recorder.Counter("pinner_revision_pins_suspended_total", "Images resolved without the revision pin that they needed.",
-		func() float64 { return float64(pins.Suspended()) })
-}
-
-func (s *Service) prepareSignatures(ctx context.Context) {
-	s.followPublicRoot = sync.OnceFunc(func() { s.background.Go(func() { s.core.PublicRoot.Run(ctx) }) })
-	s.keepEvidence = sync.OnceFunc(func() {
-		if s.core.Evidence == nil {
-			s.options.Log.Warn("no evidence of signatures is kept, so a restart during a registry outage stops verified images; give cluster access and --namespace")
-			return
-		}
-		s.background.Go(func() { s.core.Evidence.Run(ctx) })
-		s.background.Go(func() { s.sweeper().VerifySignatures(ctx, s.verifyChanged) })
-	})
-}
-
-func (s *Service) sweeper() *watch.Sweeper {
-	return &watch.Sweeper{Core: s.core, Cluster: s.options.Cluster, Policy: s.policy.Load, Exempt: s.options.Exempt, Log: s.options.Log}
 }
 
 func (s *Service) readsSecrets() bool { return s.options.Cluster != nil && s.options.PullSecrets }

@@ -2,14 +2,12 @@ package source
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/resolve"
-	"pinner.dev/pinner/internal/source/revision"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -21,10 +19,10 @@ func (locks) Peek(subject *Subject, ref image.Ref, below Sources) (resolve.Answe
 	if subject.Locks == nil {
 		return below.Peek(subject, ref)
 	}
-	held, isLoaded := subject.Locks.Peek(subject.Rules.Namespace)
+	held := subject.Locks.Locks(subject.Rules.Namespace)
 	answer := answerFrom(held, ref)
 	switch {
-	case !isLoaded, answer.Problem != nil, answer.Digest == "" && subject.Rules.RequireLock, answer.Digest != "" && subject.Platform != "":
+	case held.AreInDoubt(), subject.isForPin, answer.Problem != nil, answer.Digest == "" && subject.Rules.RequireLock, answer.Digest != "" && subject.Platform != "":
 		return resolve.Answer{}, false
 	case answer.Digest != "":
 		return answer, true
@@ -32,43 +30,44 @@ func (locks) Peek(subject *Subject, ref image.Ref, below Sources) (resolve.Answe
 	return below.Peek(subject, ref)
 }
 
-func (locks) Ask(ctx context.Context, subject *Subject, ref image.Ref, below Sources) resolve.Answer {
+func (locks) Ask(ctx context.Context, subject *Subject, want Want, below Sources) Choice {
 	if subject.Locks == nil {
-		return below.Ask(ctx, subject, ref)
+		return below.Ask(ctx, subject, want)
 	}
-	held, isLoaded := subject.Locks.Peek(subject.Rules.Namespace)
-	isFresh := !isLoaded || subject.Rules.RequireLock || answerFrom(held, ref).Problem != nil || subject.owner.Kind != "" && subject.MayPin
+	held := subject.Locks.Locks(subject.Rules.Namespace)
+	isFresh := held.AreInDoubt() || subject.isForPin || subject.Rules.RequireLock || answerFrom(held, want.Ref).Problem != nil
 	var err error
 	if isFresh {
 		held, err = subject.ReadLocks(ctx)
 	}
-	answer := answerFrom(held, ref)
+	answer := answerFrom(held, want.Ref)
 	switch {
+	case err != nil && held.AreInDoubt() && subject.isForPin:
+		return Choice{Answer: resolve.Answer{Problem: image.Problemf(image.Unavailable, "a new revision must obey the namespace's locks, which are not known: %s", held.Doubt)}}
 	case answer.Digest != "" && subject.Platform != "": // only a registry knows its child
-		return below.Ask(ctx, subject, ref.Pin(answer.Digest))
+		return below.Ask(ctx, subject, Want{Ref: want.Pin(answer.Digest)})
 	case answer.Digest != "" || answer.Problem != nil:
-		return answer
+		return Choice{Answer: answer}
 	}
-	answer, ok := below.Peek(subject, ref)
-	if !ok {
-		answer = below.Ask(ctx, subject, ref)
-	}
+	choice := below.Ask(ctx, subject, want)
 	switch {
-	case err != nil && !isLoaded:
-		answer.Warnings = append(slices.Clip(answer.Warnings), "the namespace's locks could not be read, so none was applied")
-	case answer.Problem == nil || err != nil:
-	case subject.Rules.RequireLock: // that is the first thing to mend, whatever the registry says
-		return resolve.Answer{Problem: held.Refusal(ref)}
-	case !isFresh && subject.isAdmission:
-		if held, _ = subject.ReadLocks(ctx); answerFrom(held, ref).Digest != "" {
-			return answerFrom(held, ref)
+	case err != nil && held.IsPartial:
+		choice.Warnings = append(slices.Clip(choice.Warnings), "the namespace's locks could not be read, so none was applied")
+	case err != nil && held.Doubt != "": // it had none when it was last listed, but one may have come
+		choice.doubt = ownError("the namespace's locks are not known: " + held.Doubt)
+	case choice.Problem == nil || err != nil:
+	case subject.Rules.RequireLock && subject.Rules.Waiver("", image.NotLocked, want.Ref, subject.service.Now()) == nil:
+		choice.Problem = held.Refusal(want.Ref) // that is the first thing to mend, whatever the registry says
+	case !isFresh && !subject.deadline.IsZero():
+		if held, _ = subject.ReadLocks(ctx); answerFrom(held, want.Ref).Digest != "" {
+			return Choice{Answer: answerFrom(held, want.Ref)}
 		}
 	}
-	return answer
+	return choice
 }
 
 func answerFrom(held lock.Locks, ref image.Ref) resolve.Answer {
-	if len(held.All) == 0 || ref.IsPinned() {
+	if ref.IsPinned() {
 		return resolve.Answer{}
 	}
 	d, from, conflict := held.Find(ref)
@@ -80,7 +79,7 @@ func answerFrom(held lock.Locks, ref image.Ref) resolve.Answer {
 
 // ReadLocks asks the API server. If that fails, it returns the locks in memory, and the error.
 func (s *Subject) ReadLocks(ctx context.Context) (lock.Locks, error) {
-	if held, _ := s.Locks.Peek(s.Rules.Namespace); held.Missing != "" && !s.Rules.RequireLock {
+	if held := s.Locks.Locks(s.Rules.Namespace); held.Missing != "" && held.Doubt == "" && !s.Rules.RequireLock {
 		return held, nil // a cluster without locks pays nothing for them
 	}
 	if deadline, ok := ctx.Deadline(); ok { // the registry may need the rest
@@ -88,69 +87,29 @@ func (s *Subject) ReadLocks(ctx context.Context) (lock.Locks, error) {
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/3)
 		defer cancel()
 	}
-	held, err := s.Locks.Read(ctx, s.Rules.Namespace)
+	held, err := s.Locks.ReadLocks(ctx, s.Rules.Namespace)
 	if err != nil {
-		held, _ = s.Locks.Peek(s.Rules.Namespace)
+		held = s.Locks.Locks(s.Rules.Namespace)
 	}
 	return held, err
 }
 
-// WasLocked reports whether a lock has once covered a digest in the subject's revision.
-// isKnown is false until the pins have been listed.
-func (s *Subject) WasLocked(pinned image.Ref) (was, isKnown bool) {
-	switch {
-	case s.LockedBefore != nil:
-		return s.LockedBefore(pinned), true
-	case s.owner.Kind == "":
-		return false, true
-	}
-	return s.store.WasLocked(s.owner, pinned), s.store.IsLoaded()
-}
-
-// lockOf is for a digest that did not come from the sources, such as an adopted one.
-func (s *Subject) lockOf(pinned image.Ref) string {
+// IsLocked reports, from memory, whether a lock covers an answer's digest, or once did in the subject's revision.
+func (s *Subject) IsLocked(ref image.Ref, answer *resolve.Answer) bool {
 	if s.Locks == nil {
-		return ""
+		return false
 	}
-	if held, _ := s.Locks.Peek(s.Rules.Namespace); held.Covering(pinned) != nil {
-		return held.Covering(pinned).Name
+	pinned := ref.Pin(answer.Digest)
+	if held := s.Locks.Locks(s.Rules.Namespace); answer.Lock != "" || !held.AreInDoubt() && held.Covering(pinned) != nil {
+		return true
 	}
-	return ""
-}
-
-// typedDigests gives no digest. It has a revision remember that a lock covers one which
-// its template spells out, as the pin of a tag would.
-type typedDigests struct{ store *revision.Store }
-
-func (t typedDigests) Peek(subject *Subject, ref image.Ref, below Sources) (resolve.Answer, bool) {
-	if !subject.MayPin || !ref.IsPinned() || subject.Locks == nil {
-		return below.Peek(subject, ref)
-	}
-	held, _ := subject.Locks.Peek(subject.Rules.Namespace)
-	if (subject.Rules.RequireLock || held.Covering(ref) != nil) && !t.store.WasLocked(subject.owner, ref) {
-		return resolve.Answer{}, false
-	}
-	return below.Peek(subject, ref)
-}
-
-func (t typedDigests) Ask(ctx context.Context, subject *Subject, ref image.Ref, below Sources) resolve.Answer {
-	if !ref.IsPinned() {
-		return below.Ask(ctx, subject, ref)
-	}
-	answer, _ := given(subject, ref)
-	held, _ := subject.Locks.Peek(subject.Rules.Namespace)
-	if held.Covering(ref) == nil {
-		held, _ = subject.ReadLocks(ctx)
-	}
-	if l := held.Covering(ref); l != nil && t.store.RememberTyped(ctx, subject.owner, ref, l) != nil && subject.Rules.RequireLock {
-		answer.Warnings = []string{fmt.Sprintf("pinner could not note that the lock %s covers this revision, which may not scale once the lock changes", image.Quote(l.Name))}
-	}
-	return answer
+	pins, _ := s.Pins()
+	return pins.WereLocked(pinned)
 }
 
 // frozen is the only source of a subject that may use nothing but its locks.
 func frozen(subject *Subject, ref image.Ref) (resolve.Answer, bool) {
-	held, _ := subject.Locks.Peek(subject.Rules.Namespace)
+	held := subject.Locks.Locks(subject.Rules.Namespace)
 	if ref.IsPinned() && held.Covering(ref) != nil {
 		return given(subject, ref)
 	}

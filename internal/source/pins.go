@@ -1,51 +1,105 @@
 package source
 
 import (
-	"cmp"
 	"context"
 
+	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/resolve"
-	"pinner.dev/pinner/internal/source/revision"
+	"pinner.dev/pinner/internal/verdict"
 )
 
-// pins is the pin of the subject's revision. A subject that may pin gets no answer
-// from the cache: a missing pin has to be made.
-type pins struct{ store *revision.Store }
-
-func (p pins) Peek(subject *Subject, ref image.Ref, below Sources) (resolve.Answer, bool) {
-	if subject.MayPin {
-		return p.store.Peek(subject.owner, ref)
+// Pins returns those of the subject's revision that are in memory, and reports whether it can have no others.
+func (s *Subject) Pins() (pins pin.Pins, areAll bool) {
+	switch {
+	case s.listed != nil:
+		return s.listed.Pins, true
+	case s.owner.Kind == "":
+		return nil, true
 	}
-	if answer, ok := p.store.PeekByName(subject.owner, ref); ok || !p.store.IsLoaded() {
+	return s.service.Pins.byName(s.owner)
+}
+
+func answerOf(pins pin.Pins, ref image.Ref) (resolve.Answer, bool) {
+	if p := pins.Find(ref); p != nil {
+		return resolve.Answer{Digest: p.Digest, Source: verdict.FromPin}, true
+	}
+	return resolve.Answer{}, false
+}
+
+// listedPins is a revision in a snapshot: its pins, or else what its next pod would inherit.
+type listedPins struct{}
+
+func (listedPins) Peek(subject *Subject, ref image.Ref, _ Sources) (resolve.Answer, bool) {
+	return answerOf(subject.listed.Pins, ref)
+}
+
+func (listedPins) Ask(ctx context.Context, subject *Subject, want Want, below Sources) Choice {
+	if subject.Offline {
+		return below.Ask(ctx, subject, want)
+	}
+	switch answer, _, err := subject.inherit(ctx, want, subject.listed.Pins, subject.listed.Pods); {
+	case err != nil:
+		return Choice{Answer: resolve.Answer{Problem: problemOf(err)}}
+	case answer.Digest != "":
+		return Choice{Answer: answer}
+	}
+	return below.Ask(ctx, subject, want)
+}
+
+// heldPins is the pins of a subject that makes none. If there is no pin, the cache will do.
+type heldPins struct{ *Store }
+
+func (heldPins) Peek(subject *Subject, ref image.Ref, below Sources) (resolve.Answer, bool) {
+	pins, areAll := subject.Pins()
+	if answer, ok := answerOf(pins, ref); ok || !areAll {
 		return answer, ok
 	}
 	return below.Peek(subject, ref)
 }
 
-func (p pins) Ask(ctx context.Context, subject *Subject, ref image.Ref, below Sources) resolve.Answer {
-	if !subject.MayPin && p.store.IsLoaded() {
-		return below.Ask(ctx, subject, ref)
+func (p heldPins) Ask(ctx context.Context, subject *Subject, want Want, below Sources) Choice {
+	if _, areAll := subject.Pins(); !areAll {
+		a := p.newAttempt(ctx, subject, want, below)
+		if _, answer, err := a.find(ctx); answer.Digest != "" {
+			return Choice{Answer: answer}
+		} else if isUnanswered(err) {
+			return Choice{Answer: resolve.Answer{Problem: a.unknown()}}
+		}
 	}
-	return p.store.Pin(ctx, revision.Request{
-		Owner:    subject.owner,
-		Query:    subject.Query(ref),
-		Original: subject.originalOf(ref),
-		Logins:   subject.logins,
-		ReadOnly: !subject.MayPin,
-		Swept:    subject.swept,
-		LockOf:   subject.lockOf,
-		Refusal:  subject.Refusal,
-		Resolve: func(ctx context.Context, ref image.Ref, freshness resolve.Freshness) resolve.Answer {
-			fresh := *subject
-			fresh.Freshness = freshness
-			return below.Ask(ctx, &fresh, ref)
-		},
-	})
+	return below.Ask(ctx, subject, want)
 }
 
-// originalOf is the tag that a rewrite has turned into ref, or else that of ref.
-func (s *Subject) originalOf(ref image.Ref) image.Ref {
-	tagged, _ := cmp.Or(s.Originals[ref], ref).Tagged()
-	return tagged
+// newPins is the pins of a subject that makes those which are missing. It gets no answer from the cache.
+type newPins struct{ *Store }
+
+func (p newPins) Peek(subject *Subject, ref image.Ref, _ Sources) (resolve.Answer, bool) {
+	return answerOf(p.confirmed(subject.owner), ref)
+}
+
+func (p newPins) Ask(ctx context.Context, subject *Subject, want Want, below Sources) Choice {
+	want.Ref, _ = want.Tagged()
+	a := p.newAttempt(ctx, subject, want, below)
+	return a.share(ctx, a.choose)
+}
+
+// typedDigests gives no digest. It has a revision remember that a lock covers one which
+// its template spells out, as the pin of a tag would.
+type typedDigests struct{ *Store }
+
+func (typedDigests) Peek(subject *Subject, ref image.Ref, below Sources) (resolve.Answer, bool) {
+	if ref.IsPinned() && (subject.Rules.RequireLock || subject.Locks.Locks(subject.Rules.Namespace).Covering(ref) != nil) {
+		if pins, _ := subject.Pins(); !pins.WereLocked(ref) {
+			return resolve.Answer{}, false
+		}
+	}
+	return below.Peek(subject, ref)
+}
+
+func (t typedDigests) Ask(ctx context.Context, subject *Subject, want Want, below Sources) Choice {
+	if !want.IsPinned() {
+		return below.Ask(ctx, subject, want)
+	}
+	a := t.newAttempt(ctx, subject, want, below)
+	return a.share(ctx, a.noteLock)
 }

@@ -8,12 +8,34 @@ import (
 	"pinner.dev/pinner/internal/verdict"
 )
 
+// Choice is the digest for one reference, or the Problem that there is none.
+type Choice struct {
+	resolve.Answer
+	// Findings are those of a server that has judged the reference itself.
+	Findings []verdict.Finding
+
+	// draft is what Commit has to store or report, or nil.
+	draft *draft
+	// doubt, if set, says why the digest must not become a pin.
+	doubt error
+}
+
+// IsUncommitted reports whether Commit has something to do for the choice.
+func (c *Choice) IsUncommitted() bool { return c.draft != nil }
+
+// Want is a reference that needs a digest.
+type Want struct {
+	image.Ref
+	// Original is the reference before any rewrite.
+	Original image.Ref
+}
+
 // Source is one place that knows digests. Both methods get the sources below it.
 type Source interface {
 	// Peek answers from memory, and reports false if the answer takes waiting.
 	Peek(subject *Subject, ref image.Ref, below Sources) (resolve.Answer, bool)
 	// Ask answers by the time that ctx ends. It is called only after Peek has failed.
-	Ask(ctx context.Context, subject *Subject, ref image.Ref, below Sources) resolve.Answer
+	Ask(ctx context.Context, subject *Subject, want Want, below Sources) Choice
 }
 
 // Sources are asked in order. If none knows, the answer has no digest and no problem.
@@ -28,11 +50,11 @@ func (s Sources) Peek(subject *Subject, ref image.Ref) (resolve.Answer, bool) {
 }
 
 // Ask answers by the time that ctx ends.
-func (s Sources) Ask(ctx context.Context, subject *Subject, ref image.Ref) resolve.Answer {
-	if len(s) == 0 {
-		return resolve.Answer{}
+func (s Sources) Ask(ctx context.Context, subject *Subject, want Want) Choice {
+	if answer, ok := s.Peek(subject, want.Ref); ok {
+		return Choice{Answer: answer}
 	}
-	return s[0].Ask(ctx, subject, ref, s[1:])
+	return s[0].Ask(ctx, subject, want, s[1:])
 }
 
 // Known is a Source that has all its answers in memory.
@@ -47,12 +69,11 @@ func (k Known) Peek(subject *Subject, ref image.Ref, below Sources) (resolve.Ans
 }
 
 // Ask implements Source.
-func (k Known) Ask(ctx context.Context, subject *Subject, ref image.Ref, below Sources) resolve.Answer {
-	return below.Ask(ctx, subject, ref)
+func (k Known) Ask(ctx context.Context, subject *Subject, want Want, below Sources) Choice {
+	return below.Ask(ctx, subject, want)
 }
 
-// given is the digest in the reference itself. Only a registry knows its child
-// for a platform.
+// given is the digest in the reference itself. Only a registry knows its child for a platform.
 func given(subject *Subject, ref image.Ref) (resolve.Answer, bool) {
 	return resolve.Answer{Digest: ref.Digest(), Source: verdict.Given}, ref.IsPinned() && subject.Platform == ""
 }
@@ -67,6 +88,6 @@ func (r registries) Peek(subject *Subject, ref image.Ref, _ Sources) (resolve.An
 	return r.resolver.Cached(subject.Query(ref))
 }
 
-func (r registries) Ask(ctx context.Context, subject *Subject, ref image.Ref, _ Sources) resolve.Answer {
-	return r.resolver.Resolve(ctx, subject.Query(ref))
+func (r registries) Ask(ctx context.Context, subject *Subject, want Want, _ Sources) Choice {
+	return Choice{Answer: r.resolver.Resolve(ctx, subject.Query(want.Ref))}
 }

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pinner.dev/pinner/internal/cluster/kube"
-	"pinner.dev/pinner/internal/source/revision"
+	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
 )
@@ -112,13 +112,13 @@ func TestARevisionGetsAPinOnlyOfAVerifiedDigest(t *testing.T) {
 	signed := w.push(w.release.Signature)
 	w.registry.Intercept(failSignatures)
 	admit(signed).MustBeDenied(t, "Unavailable")
-	if pins := w.cluster.Created(revision.Pins); pins != nil {
+	if pins := w.cluster.Created(pin.Resource); pins != nil {
 		t.Errorf("pins were made: %v", pins)
 	}
 	w.registry.Intercept(nil)
 	p.Advance(time.Minute)
 	admit(signed).MustRun(t, signed.pinned)
-	if pins := w.cluster.Created(revision.Pins); len(pins) != 1 {
+	if pins := w.cluster.Created(pin.Resource); len(pins) != 1 {
 		t.Errorf("pins: %v", pins)
 	}
 }

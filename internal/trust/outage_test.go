@@ -14,11 +14,11 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/registry"
-	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/service"
-	"pinner.dev/pinner/internal/source/revision"
+	"pinner.dev/pinner/internal/testing/kubetest"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
 	"pinner.dev/pinner/internal/testing/sigstoretest"
@@ -28,7 +28,7 @@ import (
 )
 
 func (w *world) store() *evidence.Store {
-	return evidence.New(w.cluster.Client, "pinner-system", slog.New(slog.DiscardHandler), time.Now)
+	return evidence.New(w.cluster.Client, kubetest.Digests(w.cluster.Client), "pinner-system", slog.New(slog.DiscardHandler), time.Now)
 }
 
 func (b build) location() image.Ref {
@@ -174,12 +174,7 @@ func TestWhatRunsGetsItsEvidenceWhenARuleIsAdded(t *testing.T) {
 	w := newWorld(t)
 	runs, rollback := w.push(w.release.Signature), w.push(w.release.Signature)
 	w.cluster.Put(kube.Pods, servicetest.Pod(runs.pinned))
-	tagged, _ := image.Parse(rollback.tag)
-	pin := revision.NewPin(servicetest.Namespace, revision.Revision{Kind: "ReplicaSet", Name: "old", UID: "1"}, tagged, resolve.Answer{Digest: rollback.digest})
-	w.cluster.Keep(revision.Pins)
-	if _, err := kube.Create(t.Context(), w.cluster.Client, revision.Pins, servicetest.Namespace, pin); err != nil {
-		t.Fatal(err)
-	}
+	kubetest.PutValue(w.cluster, pin.Resource, servicetest.Pin(pin.Revision{Kind: "ReplicaSet", Name: "old", UID: "1"}, rollback.pinned))
 	p := w.start("", w.inCluster)
 	w.change(p, byRelease)
 	w.awaitKept(runs)

@@ -19,7 +19,7 @@ const (
 func TestOnlyAnExemptionGetsPastABan(t *testing.T) {
 	for _, c := range []struct{ name, policy, image, denial string }{
 		{"by tag", "", "REG/app:1", denied},
-		{"before the digest is required", "requireDigest: true", "REG/app:1", denied},
+		{"before the digest is required", "requireDigest: true", "REG/app:1", denied + `. container "c0", image "REG/app:1": NotPinned: the policy requires a digest; add one, as pinner pin does`},
 		{"in another repository", "", "REG/other@DIGEST", denied},
 		{"beside another tag", "", "REG/app:2@DIGEST", denied},
 		{"CheckOnly", "exceptions: [{name: e, images: [REG], effect: CheckOnly}]", "REG/app:1", denied},

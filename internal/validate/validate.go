@@ -1,4 +1,4 @@
-// Package validate is the door for /validate and /image_policy: it puts the
+// Package validate answers /validate and /image_policy: it puts the
 // images of an admission request or an ImageReview before the judge.
 package validate
 
@@ -36,7 +36,9 @@ func Review(ctx context.Context, c *core.Core, pol *policy.Policy, req *workload
 	} else {
 		question.Form = judge.Template
 		question.Kept = req.Kept(kind)
-		_, question.IsOwnedTemplate = meta.Controller()
+		if _, question.IsOwnedTemplate = meta.Controller(); !question.IsOwnedTemplate {
+			question.Subject.Revive(ctx, kind, req)
+		}
 	}
 	return c.Judge.Decide(ctx, &question)
 }

@@ -52,10 +52,10 @@ func TestVerdictTable(t *testing.T) {
 			name: "1 break-glass", policy: glass, image: "foreign.example/App", request: annotated(policy.BreakGlassAnnotation, "outage"),
 			warning: "break-glass: the image policy was not applied, and this is on record",
 		},
-		{name: "2 changed", image: "foreign.example/app", request: changed, denial: foreign},
-		{name: "2 mirror annotation alone", image: "foreign.example/app", request: mirror, denial: foreign},
-		{name: "2 break-glass not permitted", image: "foreign.example/app", request: annotated(policy.BreakGlassAnnotation, "outage"), denial: foreign},
-		{name: "2 break-glass with no reason", policy: glass, image: "foreign.example/app", request: annotated(policy.BreakGlassAnnotation, " "), denial: foreign},
+		{name: "2 changed", image: "foreign.example/app:1", request: changed, denial: foreign},
+		{name: "2 mirror annotation alone", image: "foreign.example/app:1", request: mirror, denial: foreign},
+		{name: "2 break-glass not permitted", image: "foreign.example/app:1", request: annotated(policy.BreakGlassAnnotation, "outage"), denial: foreign},
+		{name: "2 break-glass with no reason", policy: glass, image: "foreign.example/app:1", request: annotated(policy.BreakGlassAnnotation, " "), denial: foreign},
 		{name: "2 malformed", policy: checkOnly, image: "foreign.example/App" + given, denial: malformed},
 		{name: "2 foreign", policy: checkOnly, image: "foreign.example/app:latest" + given, denial: foreign},
 		{name: "2 not rewritten", policy: "rewrites: [{from: foreign.example, to: REG/}]", image: "foreign.example/app:1", denial: foreign},
@@ -159,7 +159,7 @@ namespaces:
 func TestExceptionNeedsNamespaceImageAndDate(t *testing.T) {
 	tomorrow := time.Now().UTC().AddDate(0, 0, 1).Format(time.DateOnly)
 	f := start(t, "exceptions: [{name: vendor, namespaces: [team], images: [foreign.example], effect: Skip, expires: "+tomorrow+"}]")
-	const image = "foreign.example/app"
+	const image = "foreign.example/app:1"
 	elsewhere := f.pod(image)
 	elsewhere.Namespace = "other"
 	equal(t, "covered", f.validate(t, servicetest.Create(f.pod(image))), answer{})

@@ -1,5 +1,5 @@
 // Package verdict holds the plain values that say what pinner decided. The judge
-// fills them in, doors render them, and record writes them down. Their JSON is
+// fills them in, routes and commands render them, and record writes them down. Their JSON is
 // the format of the records, and so must stay readable for ever.
 package verdict
 
@@ -67,11 +67,15 @@ type Image struct {
 	Reason    image.Reason `json:"reason,omitzero"`
 	Message   string       `json:"message,omitzero"`
 	Exception string       `json:"exception,omitzero"`
+	Findings  []Finding    `json:"findings,omitzero"`
+	Waivers   []Waiver     `json:"waivers,omitzero"`
 }
 
-// Fail notes a problem with the image.
-func (i *Image) Fail(problem *image.Problem) {
-	i.Result, i.Reason, i.Message = ResultOf(problem.Reason), problem.Reason, problem.Detail
+// Fail notes the image's findings, if it has any. Reason and Message are those of the gravest.
+func (i *Image) Fail(findings []Finding) {
+	if f := Gravest(findings); f != nil {
+		i.Result, i.Reason, i.Message, i.Findings = ResultOf(f.Reason), f.Reason, f.Detail(), findings
+	}
 }
 
 // ResultOf tells a violation from a lookup failure.
@@ -86,6 +90,8 @@ func ResultOf(reason image.Reason) Result {
 type Outcome struct {
 	Images        []Image    `json:"images"`
 	MissingLabels []LabelKey `json:"missingLabels,omitzero"`
+	// Waivers has that of missing labels.
+	Waivers []Waiver `json:"waivers,omitzero"`
 	// Exemption says why the whole request was exempt; BreakGlass is the
 	// reason that its author gave.
 	Exemption  Exemption `json:"exemption,omitzero"`
@@ -93,7 +99,7 @@ type Outcome struct {
 	Result     Result    `json:"result"`
 	// NamespaceRule names the policy's entry, such as namespaces[0], under which a problem was found.
 	NamespaceRule string `json:"namespaceRule,omitzero"`
-	// Reason is that of the first violation, or else of the first failed lookup.
+	// Reason is that of the Gravest finding.
 	Reason  image.Reason `json:"reason,omitzero"`
 	Action  Action       `json:"action"`
 	Allowed bool         `json:"allowed"`
@@ -117,9 +123,21 @@ func Exempted(why Exemption) Outcome {
 	return Outcome{Exemption: why, Result: Exempt, Action: None, Allowed: true}
 }
 
-// Blame sets the request's reason. The first violation wins, and outranks a failed lookup.
-func (o *Outcome) Blame(reason image.Reason) {
-	if o.Reason == "" || o.Reason.IsLookupFailure() && !reason.IsLookupFailure() {
-		o.Result, o.Reason = ResultOf(reason), reason
+// Gravest returns the first finding that is denied, or else the first that is not advisory, or else the
+// first. Among equals, a violation outranks a failed lookup. It is nil if there is none.
+func Gravest(findings []Finding) *Finding {
+	var gravest *Finding
+	highest := -1
+	for i := range findings {
+		f, rank := &findings[i], 0
+		for _, isGrave := range [...]bool{f.Action == Deny, !f.Advisory, !f.Reason.IsLookupFailure()} {
+			if rank *= 2; isGrave {
+				rank++
+			}
+		}
+		if rank > highest {
+			gravest, highest = f, rank
+		}
 	}
+	return gravest
 }

@@ -1,14 +1,7 @@
-// Package watch gives pins to the revisions that are older than pinner, and evidence
-// to the digests that are older than a verify rule.
-//
-// A Deployment's only pod is gone before its replacement is admitted, so what it
-// runs must be noted beforehand. The sweep lists the cluster's pods, and puts each
-// revision's unpinned images before the judge, as /mutate would. The judge's rules
-// so hold for an adopted digest too. Two replicas may sweep at once: they make pins
-// of the same name, and the first one wins.
 package watch
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -17,155 +10,138 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/registry"
-	"pinner.dev/pinner/internal/source/revision"
-	"pinner.dev/pinner/internal/source/running"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 const (
-	podsPerSecond      = 5000
-	revisionsPerSecond = 50
+	questionsPerSecond = 50
 	workers            = 4
-	// party has one share of each registry, so the sweep takes no namespace's turns.
+	questionTimeout    = time.Minute
+	// party has one share of each registry, so the sweep takes no namespace's request slots.
 	party registry.Party = "the sweep"
 
-	// A sweep that leaves something open is repeated after firstPause, which then doubles.
-	firstPause = 15 * time.Second
-	maxRounds  = 8
+	// A sweep that leaves something open is repeated after firstPause, which then doubles up to longestPause.
+	firstPause   = 15 * time.Second
+	longestPause = time.Hour
 )
 
-// Sweeper needs a Core that has pins.
-type Sweeper struct {
-	Core    *core.Core
-	Cluster *kube.Client
-	Policy  func() *policy.Policy
+// Watcher needs a Core that has an Inventory.
+type Watcher struct {
+	Core   *core.Core
+	Policy func() *policy.Policy
 	// Exempt are the namespaces that the webhooks skip.
 	Exempt []string
 	Log    *slog.Logger
 }
 
-// unpinned is the pods of one revision that name a tag alone.
-type unpinned struct {
-	owner      revision.Owner
-	secrets    []workload.LocalName
-	breakGlass string
-	images     running.Images
-}
-
-// Run sweeps whenever newPolicy delivers, since each policy may allow images that the last
-// one did not. It returns when ctx ends.
-func (s *Sweeper) Run(ctx context.Context, newPolicy <-chan struct{}) {
-	if !s.Core.Pins.AwaitPins(ctx) {
-		return
-	}
-	var retry <-chan time.Time
-	round := 0
-	for {
+// Sweep sweeps whenever newPolicy delivers, since each policy may allow images that the last
+// one did not, and at least every hour. It returns when ctx ends.
+func (w *Watcher) Sweep(ctx context.Context, newPolicy <-chan struct{}) {
+	var again <-chan time.Time
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		select {
 		case <-ctx.Done():
 			return
 		case <-newPolicy:
-			round = 0
-		case <-retry:
-			round++
+			pause = firstPause
+		case <-again:
 		}
-		retry = nil
-		if !s.sweep(ctx) && round < maxRounds-1 {
-			retry = time.After(firstPause << round)
+		if w.adoptAll(ctx)+w.verifyAll(ctx) == 0 {
+			pause = longestPause
 		}
+		again = time.After(pause)
 	}
 }
 
-// sweep reports false if another try may do better.
-func (s *Sweeper) sweep(ctx context.Context) bool {
-	if !s.Policy().RevisionPins.Adopts() {
-		return true
-	}
-	revisions, err := s.list(ctx)
-	switch {
-	case ctx.Err() != nil:
-		return true
-	case apierrors.IsForbidden(err):
-		s.Core.Pins.NotePodsForbidden()
-		return true
-	case err != nil:
-		s.Log.Warn("cannot list pods to adopt their digests", "error", err)
-		return false
-	}
-	open := s.adoptAll(ctx, revisions)
-	s.Log.Info("swept the cluster for unpinned pods", "revisions", len(revisions), "adopted", s.Core.Pins.Adopted(), "open", open)
-	return open == 0
-}
-
-// list keeps one entry for each revision, so memory does not follow the number of pods.
-func (s *Sweeper) list(ctx context.Context) ([]*unpinned, error) {
-	var revisions []*unpinned
-	byOwner := map[revision.Owner]*unpinned{}
-	pace := rate.NewLimiter(podsPerSecond, podsPerSecond/10)
-	_, err := kube.List(ctx, s.Cluster, kube.Pods, kube.Query{Fields: running.Unfinished}, func(pod *running.Pod) {
-		owner, ok := revision.OwnerOf(pod.Metadata.Namespace, pod.Metadata)
-		if pace.Wait(ctx) != nil || !ok || slices.Contains(s.Exempt, owner.Namespace) {
-			return
-		}
-		if u := byOwner[owner]; u != nil {
-			u.images.Add(pod)
-			return
-		}
-		u := &unpinned{owner: owner, secrets: pod.Spec.ImagePullSecrets, breakGlass: workload.Pod.BreakGlass(&workload.Object{Metadata: &pod.Metadata})}
-		if u.images.Add(pod); u.images != nil {
-			byOwner[owner] = u
-			revisions = append(revisions, u)
-		}
-	})
-	return revisions, err
-}
-
-// adoptAll returns the number of revisions that are worth another try.
-func (s *Sweeper) adoptAll(ctx context.Context, revisions []*unpinned) int64 {
-	var open atomic.Int64
+// ask puts the questions about each workload before the judge. It returns how many there
+// were, and how many are worth another try.
+func (w *Watcher) ask(ctx context.Context, questionsOf func(*policy.Rules, *inventory.Workload) []judge.Request) (asked, open int64) {
+	var failed atomic.Int64
 	var group errgroup.Group
 	group.SetLimit(workers)
-	pace := rate.NewLimiter(revisionsPerSecond, 1)
-	began := time.Now()
-	for _, u := range revisions {
-		if pace.Wait(ctx) != nil {
-			break
-		}
-		group.Go(func() error {
-			if !s.adopt(ctx, u, began) {
-				open.Add(1)
+	pace, inv := rate.NewLimiter(questionsPerSecond, 1), w.Core.Lookups.Inventory
+	for _, namespace := range slices.DeleteFunc(inv.Names(), func(name string) bool { return slices.Contains(w.Exempt, name) }) {
+		for _, workload := range inv.Snapshot(namespace).Workloads {
+			for _, question := range questionsOf(w.Policy().For(namespace), workload) {
+				if pace.Wait(ctx) != nil {
+					break
+				}
+				asked++
+				group.Go(func() error {
+					ctx, cancel := context.WithTimeout(ctx, questionTimeout)
+					defer cancel()
+					question.Subject.Party = party
+					if slices.ContainsFunc(w.Core.Judge.Decide(ctx, &question).Findings, func(f verdict.Finding) bool { return f.Reason.IsLookupFailure() }) {
+						failed.Add(1)
+					}
+					return nil
+				})
 			}
-			return nil
-		})
+		}
 	}
 	_ = group.Wait() // nothing fails
-	return open.Load()
+	return asked, failed.Load()
 }
 
-// adopt reports false if a lookup failed, or an image has not started anywhere.
-func (s *Sweeper) adopt(ctx context.Context, u *unpinned, began time.Time) (isSettled bool) {
-	isSettled = true
-	spec := workload.PodSpec{ImagePullSecrets: u.secrets}
-	for _, img := range u.images {
-		if len(img.Reports) == 0 {
-			isSettled = false
-		} else {
-			spec.Containers = append(spec.Containers, workload.Container{Image: img.Written})
+// adoptAll gives pins to the revisions that are older than pinner. Each image is judged alone, since it runs
+// already whatever the others are. It returns the number whose lookup failed, or that have not started anywhere.
+func (w *Watcher) adoptAll(ctx context.Context) int64 {
+	if !w.Policy().RevisionPins.Adopts() || !w.Core.Lookups.Inventory.Await(ctx, inventory.Pins, inventory.Pods) {
+		return 0
+	}
+	began := time.Now()
+	var notStarted int64
+	asked, open := w.ask(ctx, func(rules *policy.Rules, top *inventory.Workload) (questions []judge.Request) {
+		for _, r := range top.Revisions {
+			seen := map[string]bool{}
+			for _, g := range r.Pods {
+				for i, img := range g.Images {
+					if !img.IsAdoptable() || seen[img.Written] || g.HasFailed {
+						continue
+					} else if len(g.Statuses[i].Reports) == 0 {
+						notStarted++
+						continue
+					}
+					seen[img.Written] = true
+					subject := w.Core.Lookups.Workload(rules, inventory.Logins{Secrets: g.Logins.Secrets}, g.Images)
+					subject.Adopt(g.Owner)
+					subject.Freshness.MaxAge += time.Since(began) + questionTimeout // each image and digest once in a sweep
+					questions = append(questions, judge.Request{Subject: subject, Form: judge.SubmittedPod, Images: []workload.Image{img}, Pinning: true, BreakGlass: g.BreakGlass})
+				}
+			}
 		}
+		return questions
+	})
+	w.Log.Info("swept the cluster for unpinned pods", "images", asked, "adopted", w.Core.Lookups.Pins.Adopted.Load(), "open", open+notStarted)
+	return open + notStarted
+}
+
+// verifyAll gathers the evidence for the digests that pods run or could roll back to, so that it is there
+// before an outage, and not only after each revision's next pod. It returns the number of failed lookups.
+func (w *Watcher) verifyAll(ctx context.Context) int64 {
+	if w.Core.Evidence == nil || len(w.Policy().Verify) == 0 || !w.Core.Lookups.Inventory.Await(ctx, inventory.Holders()...) {
+		return 0
 	}
-	question := judge.Request{
-		Subject: s.Core.Lookups.Swept(s.Policy().For(u.owner.Namespace), u.owner, spec, u.images),
-		Form:    judge.SubmittedPod, Images: spec.Images(), Pinning: true, BreakGlass: u.breakGlass,
-	}
-	question.Subject.Party = party
-	question.Subject.Freshness.MaxAge += time.Since(began) // each image and digest once in a sweep
-	findings := s.Core.Judge.Decide(ctx, &question).Findings
-	return isSettled && !slices.ContainsFunc(findings, func(f judge.Finding) bool { return f.Reason.IsLookupFailure() })
+	seen := map[string]bool{}
+	asked, open := w.ask(ctx, func(rules *policy.Rules, top *inventory.Workload) (questions []judge.Request) {
+		for _, use := range top.Uses() {
+			template, ref := cmp.Or(use.Template, &inventory.Template{}), use.Pinned.WithoutTag()
+			subject := w.Core.Lookups.Workload(rules, template.Logins, template.Images)
+			subject.Locks = nil // they are no part of the evidence
+			if key := rules.Namespace + " " + subject.LoginNames() + " " + ref.String(); rules.MustVerify(ref) && !seen[key] {
+				seen[key] = true
+				questions = append(questions, judge.Request{Subject: subject, Form: judge.FinalPod, Images: []workload.Image{{Written: ref.String()}}})
+			}
+		}
+		return questions
+	})
+	w.Log.Info("verified the digests in use", "digests", asked, "failed", open)
+	return open
 }

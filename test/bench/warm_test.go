@@ -16,9 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/resolve"
-	"pinner.dev/pinner/internal/source/revision"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
 	"pinner.dev/pinner/internal/verdict"
@@ -156,15 +155,17 @@ func BenchmarkMemory(b *testing.B) {
 	}
 	b.Run("full-cache", peak)
 	stored := 3
+	s.CreateNamespace("other")
 	for _, pins := range []int{5000, 50_000} {
 		b.Run(fmt.Sprint(pins, "-pins"), func(b *testing.B) {
 			var group errgroup.Group
 			for group.SetLimit(16); stored < pins; stored++ {
 				ref, _ := image.Parse(s.registry.Image(fmt.Sprintf("team/service-%d:v1.0.0", stored)))
-				owner := revision.Revision{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: fmt.Sprint("service-", stored), UID: uuid.NewUUID()}
-				pin := revision.NewPin(rig.Namespace, owner, ref, resolve.Answer{Digest: digest.FromString(ref.String()), Source: verdict.FromRegistry, ResolvedAt: time.Now()})
+				owner := pin.Revision{Kind: "ReplicaSet", Name: fmt.Sprint("service-", stored), UID: uuid.NewUUID()}
+				namespace := []string{rig.Namespace, "other"}[stored%2] // one holds only about 45,000
+				object := pin.New(owner.Kind.Named(namespace, owner.Name), owner, ref, digest.FromString(ref.String()), verdict.FromRegistry, time.Now())
 				group.Go(func() error {
-					_, err := kube.Create(b.Context(), s.Client, revision.Pins, rig.Namespace, pin)
+					_, err := kube.Create(b.Context(), s.Client, pin.Resource, namespace, object)
 					return err
 				})
 			}

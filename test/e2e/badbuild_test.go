@@ -98,7 +98,7 @@ func TestABadBuild(t *testing.T) {
 	f.Kubectl("delete", "pods", "-l", "!app").OK(t)
 	f.setPolicy(f.policy + fmt.Sprintf("deniedDigests: [{digest: %q, reason: %s}]\n", bad, why))
 
-	t.Run("every door refuses it", func(t *testing.T) {
+	t.Run("every command refuses it", func(t *testing.T) {
 		for _, image := range []string{tag, tag + "@" + bad.String(), f.registry.Image("shop@" + bad.String()), f.registry.Image("copy:7"), f.registry.Image("copy@" + bad.String())} {
 			refused(t, f.Cluster, rig.Pod(image), "DeniedDigest", why)
 			f.Kubectl("debug", "pod/"+running[0].Name, "--profile=general", "--image", image).Refused(t, "DeniedDigest", why)

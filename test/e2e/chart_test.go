@@ -17,8 +17,8 @@ import (
 	"testing"
 
 	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/service/certs"
-	"pinner.dev/pinner/internal/source/revision"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/test/rig"
 )
@@ -158,7 +158,7 @@ func TestTheChartRunsPinner(t *testing.T) {
 		}
 		forged := r.pins()[0]
 		forged.Metadata.Name, forged.Metadata.ResourceVersion = "forged", ""
-		_, err := kube.Create(t.Context(), r.Client, revision.Pins, rig.Namespace, &forged)
+		_, err := kube.Create(t.Context(), r.Client, pin.Resource, rig.Namespace, &forged)
 		contains(t, fmt.Sprint(err), "only pinner creates pins")
 		r.Kubectl("create", "rolebinding", "dev", "--clusterrole=edit", "--user=dev").OK(t)
 		for verb, want := range map[string]string{"list": "yes\n", "delete": "yes\n", "create": "no\n"} {

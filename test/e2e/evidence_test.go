@@ -19,6 +19,7 @@ import (
 
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/testing/kubetest"
 	"pinner.dev/pinner/internal/testing/servicetest"
 	"pinner.dev/pinner/internal/testing/sigstoretest"
 	"pinner.dev/pinner/internal/trust/evidence"
@@ -57,7 +58,7 @@ func TestTheEvidenceStoreUnderTheChartsRights(t *testing.T) {
 	account, err := kube.Connect(c.KubeconfigOf(rig.OwnNamespace, "pinner"))
 	rig.Must(t, err)
 	replica := func() *evidence.Store {
-		return evidence.New(account, rig.OwnNamespace, slog.New(slog.DiscardHandler), clock.Now)
+		return evidence.New(account, kubetest.Digests(account), rig.OwnNamespace, slog.New(slog.DiscardHandler), clock.Now)
 	}
 	own := func(args ...string) rig.Output {
 		return c.Kubectl(append([]string{"-n", rig.OwnNamespace}, args...)...)
@@ -99,7 +100,7 @@ func TestTheEvidenceStoreUnderTheChartsRights(t *testing.T) {
 			own("patch", first, "--type=merge", "-p", patch).Refused(t, "only pinner writes evidence")
 		}
 		own("label", first, "seen=yes").OK(t)
-		elsewhere := evidence.New(account, rig.Namespace, slog.New(slog.DiscardHandler), clock.Now)
+		elsewhere := evidence.New(account, kubetest.Digests(account), rig.Namespace, slog.New(slog.DiscardHandler), clock.Now)
 		contains(t, fmt.Sprint(elsewhere.Put(t.Context(), evidenceRef("first"), small)), "may not keep evidence in namespace team")
 		own("delete", first).OK(t)
 	})

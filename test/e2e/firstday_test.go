@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"pinner.dev/pinner/internal/cluster/kube"
-	"pinner.dev/pinner/internal/source/revision"
+	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/test/rig"
 )
@@ -50,7 +50,7 @@ func (w trio) expectPins(t *testing.T, selector, build string) {
 	for _, kind := range trioKinds {
 		labels := fmt.Sprintf("%s,pinner.dev/workload=%s,pinner.dev/workload-kind=%s", selector, w.app(kind), kind)
 		var found []string
-		for _, pin := range rig.List[revision.Pin](w.Cluster, revision.Pins, kube.Query{Labels: labels}) {
+		for _, pin := range rig.List[pin.Object](w.Cluster, pin.Resource, kube.Query{Labels: labels}) {
 			found = append(found, pin.Spec.Image+"@"+pin.Spec.Digest.String())
 		}
 		equal(t, labels, strings.Join(found, " "), build)

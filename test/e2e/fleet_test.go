@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"pinner.dev/pinner/internal/cluster/kube"
-	"pinner.dev/pinner/internal/source/revision"
+	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/test/rig"
 )
@@ -54,13 +54,13 @@ func (f *fleet) installCRD(t *testing.T) {
 	f.Kubectl("wait", "--for=condition=Established", "crd/imagepins.pinner.dev").OK(t)
 }
 
-func (f *fleet) pins() []revision.Pin {
-	return rig.List[revision.Pin](f.Cluster, revision.Pins, kube.Query{})
+func (f *fleet) pins() []pin.Object {
+	return rig.List[pin.Object](f.Cluster, pin.Resource, kube.Query{})
 }
 
 // pinsOf lists the pins of one repository and tag.
-func (f *fleet) pinsOf(name string) []revision.Pin {
-	return slices.DeleteFunc(f.pins(), func(pin revision.Pin) bool { return pin.Spec.Image != f.registry.Image(name) })
+func (f *fleet) pinsOf(name string) []pin.Object {
+	return slices.DeleteFunc(f.pins(), func(pin pin.Object) bool { return pin.Spec.Image != f.registry.Image(name) })
 }
 
 // awaitPins waits until a tag has n pins, and both replicas have seen all pins.

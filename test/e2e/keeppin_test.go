@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"pinner.dev/pinner/internal/cluster/kube"
-	"pinner.dev/pinner/internal/source/revision"
+	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
 	"pinner.dev/pinner/test/rig"
@@ -135,8 +135,8 @@ func TestPinsHoldThroughTrouble(t *testing.T) {
 		f.Kubectl("get", "imagepins").OK(t) // so that no watch is turned away while the API server warms up
 		release()
 		f.awaitPins(t, lost.tag, 0)
-		for _, pin := range f.pinsOf(kept.tag) {
-			rig.Must(t, f.Client.Delete(t.Context(), revision.Pins, rig.Namespace, pin.Metadata.Name))
+		for _, held := range f.pinsOf(kept.tag) {
+			rig.Must(t, f.Client.Delete(t.Context(), pin.Resource, rig.Namespace, held.Metadata.Name))
 		}
 		f.awaitPins(t, kept.tag, 0)
 		second := kept.moveTag()
@@ -158,7 +158,7 @@ func reflectPins(t *testing.T, kubeconfig string) cache.Store {
 	rig.Must(t, err)
 	client, err := dynamic.NewForConfig(config)
 	rig.Must(t, err)
-	pins := client.Resource(schema.FromAPIVersionAndKind(revision.Pins.APIVersion, "").GroupVersion().WithResource(revision.Pins.Plural))
+	pins := client.Resource(schema.FromAPIVersionAndKind(pin.Resource.APIVersion, "").GroupVersion().WithResource(pin.Resource.Plural))
 	source := &cache.ListWatch{
 		ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return pins.List(ctx, o) },
 		WatchFuncWithContext: pins.Watch,

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"pinner.dev/pinner/internal/source/revision"
+	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/test/rig"
 )
 
@@ -68,7 +68,7 @@ func TestPinsAreMadeOnlyWhereTheyBelong(t *testing.T) {
 			}
 			contains(t, created(t, f.Cluster, claiming("idle", uid, images...)).Spec.Containers[9].Image, "@sha256:")
 		}
-		if n := len(f.pins()) - 1; n < revision.MaxPins || n > revision.MaxPins+10 {
+		if n := len(f.pins()) - 1; n < source.MaxPins || n > source.MaxPins+10 {
 			t.Errorf("the revision has %d pins", n)
 		}
 	})

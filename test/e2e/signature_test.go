@@ -43,7 +43,7 @@ func TestSignatures(t *testing.T) {
 	t.Run("each format, beside cosign", func(t *testing.T) { f.compare(t, f.tools.signEveryWay(t)) })
 	t.Run("a Sigstore with no log", f.testWithoutLogs)
 	t.Run("an image that is signed after its refusal passes", f.testSignedLate)
-	t.Run("every door gives the webhook's reason", f.testDoors)
+	t.Run("every command gives the webhook's reason", f.testCommands)
 	t.Run("a signed tag that reaches validation unpinned is refused", f.testUnpinned)
 	t.Run("with the registry down and both replicas restarted", f.testOutage)
 }
@@ -125,10 +125,10 @@ func (f signedFleet) testSignedLate(t *testing.T) {
 	allRun(t, awaitPods(t, f.Cluster, "late", 2), pinned)
 }
 
-func (f signedFleet) testDoors(t *testing.T) {
-	const namespace = "doors"
+func (f signedFleet) testCommands(t *testing.T) {
+	const namespace = "commands"
 	old := f.tools.newKey(t)
-	good, bad := f.tools.registry.Push("signed:doors-good"), f.tools.registry.Push("signed:doors-bad")
+	good, bad := f.tools.registry.Push("signed:commands-good"), f.tools.registry.Push("signed:commands-bad")
 	f.tools.cosign.Sign(t, f.tools.release, good)
 	f.tools.cosign.Sign(t, old, bad)
 
@@ -145,13 +145,13 @@ func (f signedFleet) testDoors(t *testing.T) {
 	file := func(image string) string {
 		return rig.WriteFile(t, t.TempDir(), "app.yaml", deployment("app", image, 1))
 	}
-	for name, door := range map[string]func(image string) rig.Output{
+	for name, command := range map[string]func(image string) rig.Output{
 		"verify": func(image string) rig.Output { return rig.CLI(t, "verify", config, tagOf(image)) },
 		"check":  func(image string) rig.Output { return rig.CLI(t, "check", config, file(image)) },
 		"pin":    func(image string) rig.Output { return rig.CLI(t, "pin", config, file(tagOf(image))) },
 	} {
-		door(good).OK(t)
-		out := door(bad)
+		command(good).OK(t)
+		out := command(bad)
 		equal(t, "exit status of "+name, out.Code, 1)
 		contains(t, out.String(), "Unverified", why)
 	}

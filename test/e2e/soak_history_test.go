@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -147,7 +148,11 @@ func (s *soak) startWitness(t *testing.T) {
 	loop.Go(func() {
 		wait.UntilWithContext(t.Context(), func(ctx context.Context) {
 			// After any other error, the next watch goes on from the same version.
-			err := kube.Watch(ctx, s.Client, kube.Pods, kube.Query{}, version, func(event watch.EventType, pod *corev1.Pod) {
+			err := s.Client.Watch(ctx, kube.Pods, kube.Query{}, version, func(event watch.EventType, object kube.Raw) {
+				pod := new(corev1.Pod)
+				if err := json.Unmarshal(object, pod); err != nil {
+					t.Error(err)
+				}
 				if version = pod.ResourceVersion; event == watch.Added {
 					s.history.notePod(pod)
 				}

@@ -14,8 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/service/certs"
-	"pinner.dev/pinner/internal/source/revision"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/sigstoretest"
 	"pinner.dev/pinner/test/rig"
@@ -93,7 +93,7 @@ func startSoak(t *testing.T) *soak {
 	older := s.runOlderApps(t)
 	s.install(t)
 	rig.Eventually(t, func() error {
-		if n := len(rig.List[revision.Pin](s.Cluster, revision.Pins, kube.Query{Labels: "pinner.dev/adopted=true"})); n != older {
+		if n := len(rig.List[pin.Object](s.Cluster, pin.Resource, kube.Query{Labels: "pinner.dev/adopted=true"})); n != older {
 			return fmt.Errorf("%d of %d revisions are adopted", n, older)
 		}
 		return nil

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/verdict"
 	"pinner.dev/pinner/test/rig"
 )
 
@@ -107,7 +108,7 @@ func (l *lab) drift(t *testing.T) string {
 			if pinned {
 				image += "@digest"
 			}
-			if f.Kind != audit.Unpinned {
+			if f.Kind != verdict.Unpinned {
 				lines = append(lines, fmt.Sprint(w.Name, " ", image, " ", f.Kind))
 			}
 		}

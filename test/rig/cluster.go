@@ -5,12 +5,14 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"pinner.dev/pinner/internal/cluster/kube"
 )
@@ -160,6 +162,24 @@ func (c *Cluster) Pods(labels string) []corev1.Pod {
 // CreatePod returns the pod as it was stored. It may be called from any goroutine.
 func (c *Cluster) CreatePod(pod *corev1.Pod) (*corev1.Pod, error) {
 	return kube.Create(c.tb.Context(), c.Client, kube.Pods, pod.Namespace, pod)
+}
+
+// TryPod is CreatePod as a dry run.
+func (c *Cluster) TryPod(pod *corev1.Pod) (*corev1.Pod, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
+	Must(c.tb, err)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dryRun{next} })
+	client, err := kube.New(config)
+	Must(c.tb, err)
+	return kube.Create(c.tb.Context(), client, kube.Pods, pod.Namespace, pod)
+}
+
+type dryRun struct{ http.RoundTripper }
+
+func (d dryRun) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	req.URL.RawQuery = "dryRun=All"
+	return d.RoundTripper.RoundTrip(req)
 }
 
 // Pod has a generated name, and a container for each image.

@@ -11,6 +11,7 @@ import (
 
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/record/output"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // ImagesTable writes a row for each image, then what was not checked, then a summary.
@@ -31,10 +32,10 @@ func ImagesTable(w io.Writer, list *audit.ImageList) error {
 }
 
 func describeImages(list *audit.ImageList) string {
-	workloads := map[audit.ID]bool{}
+	workloads := map[verdict.Workload]bool{}
 	idle := 0
 	for _, use := range list.Images {
-		workloads[use.ID] = true
+		workloads[use.Workload] = true
 		if use.Pods == 0 {
 			idle++
 		}
@@ -63,7 +64,7 @@ func ImagesCSV(w io.Writer, list *audit.ImageList) error {
 }
 
 // Gaps writes what was not checked, and nothing if everything was.
-func Gaps(w io.Writer, gaps []audit.Gap) error {
+func Gaps(w io.Writer, gaps []verdict.Finding) error {
 	_, err := io.WriteString(w, describeGaps(gaps))
 	return err
 }
@@ -74,7 +75,7 @@ func ExportNotes(w io.Writer, export *audit.Export) error {
 	return err
 }
 
-func listGaps(heading string, gaps []audit.Gap) string {
+func listGaps(heading string, gaps []verdict.Finding) string {
 	if len(gaps) == 0 {
 		return ""
 	}

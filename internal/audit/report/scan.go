@@ -11,6 +11,7 @@ import (
 
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/record/output"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // ScanTable writes a row for each finding, then what was not checked, then a summary.
@@ -33,7 +34,7 @@ func ScanTable(w io.Writer, result *audit.Report, policyGiven bool) error {
 }
 
 // describeGaps gives each cause once, since one registry can fail every workload.
-func describeGaps(gaps []audit.Gap) string {
+func describeGaps(gaps []verdict.Finding) string {
 	const mostNamed = 3
 	if len(gaps) == 0 {
 		return ""
@@ -101,10 +102,10 @@ func describeSelector(scope audit.Scope) string {
 
 func describeCounts(result *audit.Report) string {
 	var counts []string
-	for _, kind := range audit.Kinds() {
+	for _, kind := range verdict.Kinds() {
 		switch only := result.Scope.Only; {
 		case len(only) > 0 && !slices.Contains(only, kind):
-		case len(only) == 0 && kind == audit.OffLock && result.Summary.OffLock == 0:
+		case len(only) == 0 && kind == verdict.OffLock && result.Summary.OffLock == 0:
 		case !result.Scope.LooksFor(kind):
 			counts = append(counts, string(kind)+" not checked")
 		default:

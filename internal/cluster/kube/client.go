@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -31,6 +33,8 @@ var (
 	ServiceAccounts = Resource{"v1", "serviceaccounts"}
 	Pods            = Resource{"v1", "pods"}
 	Events          = Resource{"v1", "events"}
+	Namespaces      = Resource{"v1", "namespaces"}
+	ConfigMaps      = Resource{"v1", "configmaps"}
 )
 
 // Client is safe for concurrent use.
@@ -129,10 +133,13 @@ func (c *Client) DeleteVersion(ctx context.Context, r Resource, namespace, name,
 	return err
 }
 
-// Discover gives NotFound unless the API server serves a resource's group and
-// version. Every user may ask that.
+// Discover gives NotFound unless the API server serves a resource. Every user may ask that.
 func (c *Client) Discover(ctx context.Context, r Resource) error {
-	return at(c.rest.Get(), Resource{APIVersion: r.APIVersion}, "").Do(ctx).Error()
+	group, err := do[metav1.APIResourceList](ctx, at(c.rest.Get(), Resource{APIVersion: r.APIVersion}, ""))
+	if err == nil && !slices.ContainsFunc(group.APIResources, func(served metav1.APIResource) bool { return served.Name == r.Plural }) {
+		return apierrors.NewNotFound(schema.GroupResource{Resource: r.Plural}, "")
+	}
+	return err
 }
 
 // Secret reads a Secret.

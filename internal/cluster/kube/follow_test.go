@@ -2,9 +2,11 @@ package kube_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -13,16 +15,15 @@ import (
 	"testing/synctest"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"pinner.dev/pinner/internal/cluster/kube"
 )
 
-// scene is an API server in memory, a Follower, and a diary of what both did.
+// scene is an API server in memory, a Sink that follows it, and a diary of what both did.
 // Like a real one, the server accepts a watch from any version.
 type scene struct {
-	*kube.Follower[metav1.PartialObjectMetadata]
 	t *testing.T
 
 	mu      sync.Mutex
@@ -40,18 +41,23 @@ func follow(t *testing.T, pages ...string) *scene {
 	if err != nil {
 		t.Fatal(err)
 	}
-	type object = metav1.PartialObjectMetadata
-	s.Follower = kube.NewFollower(client, kube.Pods, kube.Query{Namespace: "team", Labels: "app"}, kube.Sink[object]{
-		Rebuild: func() (func(*object), func(bool)) {
-			var names []string
-			add := func(o *object) { names = append(names, o.Name) }
-			return add, func(isServed bool) { s.note("commit %v %t", names, isServed) }
+	go client.Follow(t.Context(), kube.Pods, kube.Query{Namespace: "team", Labels: "app"}, kube.Sink{
+		Listing: func() func() { return func() { s.note("listed") } },
+		Change:  func(o kube.Raw, exists bool) { s.note("%s %t", o.Identity().Name, exists) },
+		Health: func(err error) {
+			if err != nil {
+				s.note("failed %d", statusOf(err))
+			}
 		},
-		Change: func(o *object, exists bool) { s.note("change %s %t", o.Name, exists) },
-		Health: func(err error) { s.note("healthy %t", err == nil) },
 	})
-	go s.Run(t.Context())
 	return s
+}
+
+func statusOf(err error) int32 {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return status.ErrStatus.Code
+	}
+	return 0
 }
 
 func (s *scene) note(format string, args ...any) {
@@ -70,7 +76,7 @@ func (s *scene) after(d time.Duration, want string) {
 	time.Sleep(d)
 	synctest.Wait()
 	var got string
-	s.set(func() { got, s.diary = strings.Join(s.diary, "; "), nil })
+	s.set(func() { got, s.diary = strings.Join(slices.Compact(s.diary), "; "), nil })
 	if got != want {
 		s.t.Errorf("got %q, want %q", got, want)
 	}
@@ -115,29 +121,29 @@ func (s *scene) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func TestAFollowerListsAgainAfterARestore(t *testing.T) {
 	for name, c := range map[string]struct {
-		stop           func(*scene)
-		during, atLast string
+		stop   func(*scene)
+		during string
 	}{
-		"a clean end":         {func(s *scene) { _ = s.stream.Close() }, "healthy false", "healthy true; "},
-		"a broken connection": {func(s *scene) { s.stream.CloseWithError(syscall.ECONNRESET) }, "healthy false", "healthy true; "},
+		"a clean end":         {func(s *scene) { _ = s.stream.Close() }, "failed 0"},
+		"a broken connection": {func(s *scene) { s.stream.CloseWithError(syscall.ECONNRESET) }, "failed 0"},
 		"an outage that nobody saw": {func(s *scene) {
 			s.set(func() { s.isDown = false })
 			_ = s.stream.Close()
-		}, "", ""},
+		}, ""},
 	} {
-		// The restored etcd may be behind the Follower, or have overtaken it.
+		// The restored etcd may be behind the follower, or have overtaken it.
 		for _, version := range []int{50, 150} {
 			t.Run(fmt.Sprint(name, " ", version), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					s := follow(t, "old", "new")
-					s.after(0, "commit [old new] true; watch 100")
+					s.after(0, "old true; new true; listed; watch 100")
 					s.set(func() { s.isDown, s.pages, s.version = true, []string{"old"}, version })
 					c.stop(s)
 					if c.during != "" {
 						s.after(time.Minute, c.during)
 						s.set(func() { s.isDown = false })
 					}
-					s.after(2*time.Second, fmt.Sprintf("commit [old] true; %swatch %d", c.atLast, version))
+					s.after(2*time.Second, fmt.Sprint("old true; listed; watch ", version))
 				})
 			})
 		}
@@ -147,11 +153,11 @@ func TestAFollowerListsAgainAfterARestore(t *testing.T) {
 func TestAWatchThatLastsItsTimeCostsNoList(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := follow(t, "a")
-		s.after(0, "commit [a] true; watch 100")
+		s.after(0, "a true; listed; watch 100")
 		s.send("ADDED", `{"metadata":{"name":"b","resourceVersion":"101"}}`)
 		s.send("DELETED", `{"metadata":{"name":"a","resourceVersion":"102"}}`)
 		s.send("BOOKMARK", `{"metadata":{"resourceVersion":"107"}}`)
-		s.after(0, "change b true; change a false")
+		s.after(0, "b true; a false")
 		s.after(599*time.Second, "watch 107")
 	})
 }
@@ -159,35 +165,32 @@ func TestAWatchThatLastsItsTimeCostsNoList(t *testing.T) {
 func TestAnExpiredVersionIsNoOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := follow(t, "a")
-		s.after(0, "commit [a] true; watch 100")
+		s.after(0, "a true; listed; watch 100")
 		s.send("ERROR", `{"reason":"Expired","code":410}`)
-		s.after(2*time.Second, "commit [a] true; watch 100")
+		s.after(2*time.Second, "a true; listed; watch 100")
 	})
 }
 
-func TestAListThatFailsHalfway(t *testing.T) {
-	for status, c := range map[string]struct {
-		diary    string
-		isLoaded bool
-	}{
-		"503": {"healthy false", false},
-		"401": {"healthy false", false},
-		"403": {"healthy false", true},
-		"404": {"commit [] false; healthy false", true},
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			s := follow(t, "a", status)
-			s.after(0, c.diary)
-			brief, cancel := context.WithTimeout(t.Context(), time.Millisecond)
-			defer cancel()
-			if isListed := s.AwaitList(brief); isListed || s.IsLoaded() != c.isLoaded {
-				t.Errorf("%s: listed %t, loaded %t", status, isListed, s.IsLoaded())
-			}
-			s.set(func() { s.pages = []string{"a", "b"} })
-			if !s.AwaitList(t.Context()) || !s.IsLoaded() {
-				t.Errorf("%s: not loaded after a list", status)
-			}
-			s.after(0, "commit [a b] true; healthy true; watch 100")
-		})
-	}
+func TestEveryFailureOfAListIsReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := follow(t, "a", "503")
+		s.after(0, "a true; failed 503")
+		for _, status := range []string{"401", "403", "404"} {
+			s.set(func() { s.pages = []string{status} })
+			s.after(2*time.Second, "failed "+status)
+		}
+		s.set(func() { s.pages = []string{"a", "b"} })
+		s.after(2*time.Second, "a true; b true; listed; watch 100")
+	})
+}
+
+func TestAnObjectOfAnyShapeEndsNoWatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := follow(t, "a")
+		s.after(0, "a true; listed; watch 100")
+		deep := strings.Repeat(`{"a":[`, 20_000) + strings.Repeat("]}", 20_000)
+		s.send("ADDED", `{"data":`+deep+`,"metadata":{"name":"deep","annotations":{"name":"\\\"}]\\"}}}`)
+		s.send("ADDED", "{\r\n \"Metadata\" : {\"name\":\"wrong\"} ,\r\n \"metadata\" : { \"name\" : \"b\" , \"generation\" : 1 }\r\n}")
+		s.after(0, "deep true; b true")
+	})
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 )
 
 const (
@@ -28,71 +28,97 @@ var errEndedEarly = errors.New("the watch ended before its time")
 // Query selects objects; its zero parts select all.
 type Query struct {
 	Namespace, Labels, Fields string
-	// MetadataOnly has List fetch nothing of an object but its metadata.
+	// MetadataOnly fetches nothing of an object but its metadata.
 	MetadataOnly bool
 }
 
-// List visits the objects a page at a time, so that only what the caller keeps
-// takes memory. It returns the version to watch from.
+// List is Stream for objects that must all decode.
 func List[T any](ctx context.Context, c *Client, r Resource, q Query, visit func(*T)) (string, error) {
-	type page struct {
-		Metadata metav1.ListMeta `json:"metadata"`
-		Items    []T             `json:"items"`
-	}
-	for next := ""; ; {
-		req := at(c.rest.Get(), r, q.Namespace).Param("limit", pageSize).Param("continue", next).
-			Param("labelSelector", q.Labels).Param("fieldSelector", q.Fields)
-		if q.MetadataOnly {
-			req.SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1")
+	return c.Stream(ctx, r, q, func(raw Raw) error {
+		object := new(T)
+		err := json.Unmarshal(raw, object)
+		if err == nil {
+			visit(object)
 		}
-		p, err := do[page](ctx, req.Timeout(pageTimeout))
+		return err
+	})
+}
+
+func (c *Client) request(r Resource, q Query, metadataKind string) *rest.Request {
+	req := at(c.rest.Get(), r, q.Namespace).Param("labelSelector", q.Labels).Param("fieldSelector", q.Fields)
+	if q.MetadataOnly {
+		req.SetHeader("Accept", "application/json;as="+metadataKind+";g=meta.k8s.io;v=v1")
+	}
+	return req
+}
+
+// Stream visits the objects as they arrive, so that only what the caller keeps takes
+// memory. It stops at visit's first error, and returns the version to watch from.
+func (c *Client) Stream(ctx context.Context, r Resource, q Query, visit func(Raw) error) (version string, err error) {
+	var next string
+	page := func() error {
+		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+		defer cancel()
+		body, err := c.request(r, q, "PartialObjectMetadataList").Param("limit", pageSize).Param("continue", next).Stream(ctx)
 		if err != nil {
-			return "", err
+			return err
 		}
-		for i := range p.Items {
-			visit(&p.Items[i])
+		defer body.Close()
+		next = ""
+		s := newSplitter(body)
+		item := func() error {
+			raw, err := s.value()
+			if err != nil {
+				return err
+			}
+			return visit(raw)
 		}
-		if next = p.Metadata.Continue; next == "" {
-			return p.Metadata.ResourceVersion, nil
-		}
+		return s.members(map[string]func() error{
+			"items": func() error { return s.each(item) },
+			"metadata": func() error {
+				return s.members(map[string]func() error{"continue": s.into(&next), "resourceVersion": s.into(&version)})
+			},
+		})
 	}
+	for err = page(); err == nil && next != ""; {
+		err = page()
+	}
+	return version, err
 }
 
 // Watch visits the changes after a version, bookmarks too. It returns nil only
 // if it has lasted its full time, which is a few minutes.
-func Watch[T any](ctx context.Context, c *Client, r Resource, q Query, version string, visit func(watch.EventType, *T)) error {
+func (c *Client) Watch(ctx context.Context, r Resource, q Query, version string, visit func(watch.EventType, Raw)) error {
 	seconds := watchSeconds + rand.IntN(watchSeconds) //nolint:gosec // jitter
 	due := time.Now().Add(time.Duration(seconds) * time.Second)
 	ctx, cancel := context.WithDeadline(ctx, due.Add(pageTimeout))
 	defer cancel()
-	stream, err := at(c.rest.Get(), r, q.Namespace).Param("watch", "true").Param("allowWatchBookmarks", "true").
-		Param("labelSelector", q.Labels).Param("fieldSelector", q.Fields).
+	stream, err := c.request(r, q, "PartialObjectMetadata").Param("watch", "true").Param("allowWatchBookmarks", "true").
 		Param("resourceVersion", version).Param("timeoutSeconds", strconv.Itoa(seconds)).Stream(ctx)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	for events := json.NewDecoder(stream); ; {
-		var event struct {
-			Type   watch.EventType `json:"type"`
-			Object json.RawMessage `json:"object"`
-		}
-		err := events.Decode(&event)
-		switch {
+	var event string
+	var object Raw
+	s := newSplitter(stream)
+	parts := map[string]func() error{"type": s.into(&event), "object": func() error {
+		raw, err := s.value()
+		object = append(object[:0], raw...)
+		return err
+	}}
+	for {
+		switch err := s.members(parts); {
 		case errors.Is(err, io.EOF) && time.Until(due) > clockDrift:
 			return errEndedEarly
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return err
-		case event.Type == watch.Error:
+		case event == string(watch.Error):
 			var failure apierrors.StatusError
-			return errors.Join(&failure, json.Unmarshal(event.Object, &failure.ErrStatus))
+			return errors.Join(&failure, json.Unmarshal(object, &failure.ErrStatus))
 		}
-		object := new(T)
-		if err := json.Unmarshal(event.Object, object); err != nil {
-			return err
-		}
-		visit(event.Type, object)
+		visit(watch.EventType(event), object)
 	}
 }

@@ -61,8 +61,8 @@ func ParseFile(text []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !strings.EqualFold(textOf(top["kind"]), kind) || !strings.EqualFold(textOf(top["apiVersion"]), Resource.APIVersion) || top["spec"] == nil {
-		return nil, errorAt(f.document.Content[0], "a lock has apiVersion: %s, kind: %s and a spec", Resource.APIVersion, kind)
+	if !strings.EqualFold(textOf(top["kind"]), Kind) || !strings.EqualFold(textOf(top["apiVersion"]), Resource.APIVersion) || top["spec"] == nil {
+		return nil, errorAt(f.document.Content[0], "a lock has apiVersion: %s, kind: %s and a spec", Resource.APIVersion, Kind)
 	}
 	spec, err := fields(top["spec"], "images")
 	if err != nil {

@@ -3,10 +3,12 @@ package lock
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/image"
@@ -15,7 +17,8 @@ import (
 // MaxEntries takes about 700 kB, half of what etcd stores in one object.
 const MaxEntries = 4000
 
-const kind = "ImageLock"
+// Kind is that of a lock.
+const Kind = "ImageLock"
 
 // Resource is the ImageLock resource.
 var Resource = kube.Resource{APIVersion: "pinner.dev/v1alpha1", Plural: "imagelocks"}
@@ -41,46 +44,56 @@ type Entries map[image.Ref]digest.Digest
 // Lock is one lock, ready to answer. It never changes.
 type Lock struct {
 	// Name is that of the object, or the path of the file.
-	Name      string
-	Namespace string
+	Name string
+	// UID and Version, its resourceVersion, are those of an object.
+	UID     types.UID
+	Version string
 
-	version string
-	tags    Entries
-	// twins has the second digest of a tag that an object lists twice. Its schema cannot refuse that.
-	twins Entries
-	// untagged has host/path@digest of each entry.
-	untagged map[image.Ref]struct{}
+	// entries are sorted. An object may list a tag twice, since its schema cannot refuse that.
+	entries []Entry
 }
 
 // New returns the Lock of some entries.
 func New(name string, entries Entries) *Lock {
-	l := &Lock{Name: name, tags: entries, untagged: make(map[image.Ref]struct{}, len(entries))}
+	o := Object{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	for tag, d := range entries {
-		l.untagged[tag.Pin(d).WithoutTag()] = struct{}{}
+		o.Spec.Images = append(o.Spec.Images, Entry{tag.String(), d})
 	}
-	return l
+	return o.Lock()
 }
 
 // Lock passes over an entry that does not parse: no pod can name it.
 func (o *Object) Lock() *Lock {
-	entries, twins := make(Entries, len(o.Spec.Images)), Entries{}
+	entries := make([]Entry, 0, len(o.Spec.Images))
 	for _, entry := range o.Spec.Images {
-		tag, err := parseTag(entry.Image)
-		held, isHeld := entries[tag]
-		switch {
-		case err != nil, entry.Digest.Validate() != nil:
-		case !isHeld:
-			entries[tag] = entry.Digest
-		case held != entry.Digest:
-			twins[tag] = entry.Digest
+		if tag, err := parseTag(entry.Image); err == nil && entry.Digest.Validate() == nil {
+			entries = append(entries, Entry{tag.String(), entry.Digest})
 		}
 	}
-	l := New(o.Name, entries)
-	l.Namespace, l.version, l.twins = o.Namespace, o.version(), twins
-	return l
+	slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(a.Image, b.Image) })
+	return &Lock{Name: o.Name, UID: o.UID, Version: o.ResourceVersion, entries: slices.Compact(entries)}
 }
 
-func (o *Object) version() string { return string(o.UID) + "/" + o.ResourceVersion }
+// Entries are sorted by their images. The caller must not change them.
+func (l *Lock) Entries() []Entry { return l.entries }
+
+// from returns the entries from the first whose image is not before text.
+func (l *Lock) from(text string) []Entry {
+	i, _ := slices.BinarySearchFunc(l.entries, text, func(e Entry, text string) int { return strings.Compare(e.Image, text) })
+	return l.entries[i:]
+}
+
+// find returns the digest of host/path:tag, and the second one if it is listed twice.
+func (l *Lock) find(tag string) (d, twin digest.Digest) {
+	rest := l.from(tag)
+	if len(rest) > 0 && rest[0].Image == tag {
+		d = rest[0].Digest
+	}
+	if len(rest) > 1 && rest[1].Image == tag {
+		twin = rest[1].Digest
+	}
+	return d, twin
+}
 
 func parseTag(text string) (image.Ref, error) {
 	text = strings.TrimSpace(text)
@@ -97,43 +110,62 @@ func parseTag(text string) (image.Ref, error) {
 // Covers reports whether the lock lists a pinned reference. One with no tag may be under any.
 func (l *Lock) Covers(pinned image.Ref) bool {
 	if tag, hasTag := pinned.Tagged(); hasTag {
-		return l.tags[tag] == pinned.Digest() && l.twins[tag] == ""
+		d, twin := l.find(tag.String())
+		return d == pinned.Digest() && twin == ""
 	}
-	_, ok := l.untagged[pinned]
-	return ok
+	prefix := pinned.Name() + ":"
+	for _, entry := range l.from(prefix) {
+		if !strings.HasPrefix(entry.Image, prefix) {
+			break
+		}
+		if entry.Digest == pinned.Digest() {
+			return true
+		}
+	}
+	return false
 }
 
 // Source gives the locks of a namespace.
 type Source interface {
-	// Peek answers from memory, and reports false if it does not know yet.
-	Peek(namespace string) (Locks, bool)
-	// Read gives the locks as they are at the time of the call, or later.
-	Read(ctx context.Context, namespace string) (Locks, error)
+	// Locks answers from memory.
+	Locks(namespace string) Locks
+	// ReadLocks gives the locks as they are at the time of the call, or later.
+	ReadLocks(ctx context.Context, namespace string) (Locks, error)
 }
 
 // Locks are all those that apply in one place, in the order of their names. As a
 // Source, they apply in every namespace.
 type Locks struct {
 	All []*Lock
-	// Missing, if set, says why there can be none.
+	// Missing, if set, says why none can apply.
 	Missing string
+	// Doubt, if set, says why they may be out of date.
+	Doubt string
+	// IsPartial is set if there are, or may well be, more than All.
+	IsPartial bool
 }
 
-// Peek implements Source.
-func (ls Locks) Peek(string) (Locks, bool) { return ls, true }
+// Locks implements Source.
+func (ls Locks) Locks(string) Locks { return ls }
 
-// Read implements Source.
-func (ls Locks) Read(context.Context, string) (Locks, error) { return ls, nil }
+// ReadLocks implements Source.
+func (ls Locks) ReadLocks(context.Context, string) (Locks, error) { return ls, nil }
+
+// AreInDoubt reports whether the namespace uses locks, or may, and what they say now is not known.
+func (ls Locks) AreInDoubt() bool { return ls.IsPartial || ls.Doubt != "" && len(ls.All) > 0 }
 
 // Find returns the digest of ref's tag, and the first lock that has it. Both are empty if none does.
 func (ls Locks) Find(ref image.Ref) (d digest.Digest, from *Lock, conflict *image.Problem) {
-	tag, _ := ref.Tagged()
+	if len(ls.All) == 0 {
+		return "", nil, nil
+	}
+	tagged, _ := ref.Tagged()
+	tag := tagged.String()
 	for _, l := range ls.All {
-		own, ok := l.tags[tag]
-		switch {
-		case !ok:
-		case l.twins[tag] != "":
-			return "", nil, image.Problemf(image.NotLocked, "the lock %s lists %s twice, with %s and %s; remove one", image.Quote(l.Name), tag, own, l.twins[tag])
+		switch own, twin := l.find(tag); {
+		case own == "":
+		case twin != "":
+			return "", nil, image.Problemf(image.NotLocked, "the lock %s lists %s twice, with %s and %s; remove one", image.Quote(l.Name), tag, own, twin)
 		case from == nil:
 			d, from = own, l
 		case own != d:

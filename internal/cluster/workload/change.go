@@ -1,46 +1,85 @@
 package workload
 
 import (
-	"crypto/sha256"
+	"hash/maphash"
 
-	json "github.com/goccy/go-json/v2"
+	"github.com/goccy/go-json/jsontext"
+	"github.com/goccy/go-json/v2"
+	appsv1 "k8s.io/api/apps/v1"
 )
 
-// fingerprint is the hash of a JSON value. The API server encodes both objects of
-// an update in the same way, so equal values have equal text.
-type fingerprint [sha256.Size]byte
+// Fingerprint is the hash of a pod template, within one process. A controller's template and
+// the copy in its revision have the same, although their keys differ in order and a few are added.
+type Fingerprint uint64
 
-func (f *fingerprint) UnmarshalJSON(text []byte) error {
-	*f = sha256.Sum256(text)
-	return nil
+var fingerprintSeed = maphash.MakeSeed()
+
+// UnmarshalJSONFrom hashes a value.
+func (f *Fingerprint) UnmarshalJSONFrom(d *jsontext.Decoder) error { return f.add(d, 0) }
+
+// add sums the hashes of a value's leaves, each with its path.
+func (f *Fingerprint) add(d *jsontext.Decoder, path uint64) error {
+	below := func(step string) uint64 {
+		return maphash.Comparable(fingerprintSeed, [2]uint64{path, maphash.String(fingerprintSeed, step)})
+	}
+	switch d.PeekKind() {
+	case '{':
+		return each(d, '{', '}', func() error {
+			key, err := d.ReadToken()
+			switch {
+			case err != nil:
+				return err
+			case key.String() == "$patch", key.String() == appsv1.DefaultDeploymentUniqueLabelKey:
+				return d.SkipValue()
+			}
+			return f.add(d, below(key.String()))
+		})
+	case '[':
+		return each(d, '[', ']', func() error {
+			path = below("")
+			return f.add(d, path)
+		})
+	}
+	leaf, err := d.ReadToken()
+	if err == nil && leaf.Kind() != 'n' {
+		*f += Fingerprint(below(leaf.String()))
+	}
+	return err
 }
 
-// templates has the pod template of any Kind. A CronJob's other settings for its
+// Templates has the pod template of any Kind. A CronJob's other settings for its
 // Jobs count too, since each run makes new pods anyway.
-type templates struct {
-	Template fingerprint `json:"template"`
+type Templates struct {
+	Template Fingerprint `json:"template"`
 	Spec     struct {
-		Template    fingerprint `json:"template"`
-		JobTemplate fingerprint `json:"jobTemplate"`
+		Template    Fingerprint `json:"template"`
+		JobTemplate Fingerprint `json:"jobTemplate"`
 	} `json:"spec"`
 }
 
-// changesTemplate reads an update's review again, to see whether any field of the
-// template differs. Object holds only the fields that have to do with images.
-func changesTemplate(body []byte) bool {
-	var review struct {
-		Request struct {
-			Object    templates `json:"object"`
-			OldObject templates `json:"oldObject"`
-		} `json:"request"`
-	}
-	return json.Unmarshal(body, &review, optionsFor(body)) == nil && review.Request.Object != review.Request.OldObject
+// Fingerprint is that of whichever template the object has.
+func (t Templates) Fingerprint() Fingerprint {
+	return t.Template + t.Spec.Template + t.Spec.JobTemplate
 }
 
+// fingerprints reads an update's review again. Object holds only the fields that have to do with images.
+func fingerprints(body []byte) (template, old Fingerprint) {
+	var review struct {
+		Request struct {
+			Object    Templates `json:"object"`
+			OldObject Templates `json:"oldObject"`
+		} `json:"request"`
+	}
+	_ = json.Unmarshal(body, &review, optionsFor(body)) // it has been decoded once
+	return review.Request.Object.Fingerprint(), review.Request.OldObject.Fingerprint()
+}
+
+// ChangesTemplate is false for scaling, labelling and deleting.
+func (r *Request) ChangesTemplate() bool { return r.Template != r.oldTemplate }
+
 // Kept lists the images that stay as they were in a template which changes.
-// Scaling, labelling and deleting change no template.
 func (r *Request) Kept(kind Kind) []Image {
-	if !r.changesTemplate {
+	if !r.ChangesTemplate() {
 		return nil
 	}
 	_, kept := kind.PodSpec(r.Object).compare(kind.PodSpec(r.OldObject))

@@ -53,6 +53,9 @@ var (
 		"object":    objectShape.measure,
 		"oldObject": objectShape.measure,
 	}.measure}
+	// A ControllerRevision has a part of its owner as its data.
+	storedShape = objectShape.with(shape{"data": objectShape.measure})
+
 	imageReviewShape = shape{"spec": shape{"containers": list}.measure}
 )
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // Field is a list in a pod spec whose items hold images.
@@ -78,9 +79,12 @@ func (i Image) Place() string {
 	return noun + " " + name
 }
 
-// Describe words a problem with the image. Both webhooks use it, so that the API
+// Locate gives a finding about the image its place. Both webhooks use it, so that the API
 // server shows a warning that both give only once.
-func (i Image) Describe(problem *image.Problem) string { return i.String() + ": " + problem.Error() }
+func (i Image) Locate(f verdict.Finding) verdict.Finding {
+	f.Container, f.Image, f.Message = i.Key(), i.Written, i.String()+": "+f.Message
+	return f
+}
 
 // Images lists every image of the spec, in the order of Fields.
 func (s *PodSpec) Images() []Image {
@@ -101,10 +105,15 @@ func (s *PodSpec) Images() []Image {
 	return images
 }
 
-// Spellings is nil unless the spec writes a host in a way of its own.
-func (s *PodSpec) Spellings() image.Spellings {
+// IsAdoptable reports whether this is a container of the pod's template that names a tag alone.
+func (i Image) IsAdoptable() bool {
+	return (i.Field == Containers || i.Field == InitContainers) && !strings.Contains(i.Written, "@")
+}
+
+// Spellings is nil unless an image writes a host in a way of its own.
+func Spellings(images []Image) image.Spellings {
 	var spellings image.Spellings
-	for _, i := range s.Images() {
+	for _, i := range images {
 		spellings.Note(i.Written)
 	}
 	return spellings

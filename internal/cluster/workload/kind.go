@@ -1,5 +1,12 @@
 package workload
 
+import (
+	"strings"
+
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/verdict"
+)
+
 // Kind is a built-in kind that holds a pod or a pod template.
 type Kind string
 
@@ -16,7 +23,37 @@ const (
 	PodTemplate           Kind = "PodTemplate"
 )
 
-// Kinds lists every Kind.
+// Two more kinds hold templates, which no webhook is asked about.
+const (
+	ControllerRevision Kind = "ControllerRevision"
+	// Rollout is that of Argo Rollouts, whose revisions are ReplicaSets.
+	Rollout Kind = "Rollout"
+)
+
+// Resource is where objects of the kind are served.
+func (k Kind) Resource() kube.Resource {
+	apiVersion := "apps/v1"
+	switch k {
+	case Pod, ReplicationController, PodTemplate:
+		apiVersion = "v1"
+	case Job, CronJob:
+		apiVersion = "batch/v1"
+	case Rollout:
+		apiVersion = "argoproj.io/v1alpha1"
+	default:
+	}
+	return kube.Resource{APIVersion: apiVersion, Plural: strings.ToLower(string(k)) + "s"}
+}
+
+// Named names an object of the kind.
+func (k Kind) Named(namespace, name string) verdict.Workload {
+	return verdict.Workload{Namespace: namespace, APIVersion: k.Resource().APIVersion, Kind: string(k), Name: name}
+}
+
+// IsRevision reports whether the pods of such an object share its own pins.
+func (k Kind) IsRevision() bool { return k == ReplicaSet || k == ReplicationController || k == Job }
+
+// Kinds lists the kinds that pinner judges.
 func Kinds() []Kind {
 	return []Kind{Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, Job, CronJob, ReplicationController, PodTemplate}
 }

@@ -48,7 +48,9 @@ type Request struct {
 	// and so are spared the timer of a context.
 	Deadline time.Time `json:"-"`
 
-	changesTemplate bool
+	// Template is set for the update of an object that has a pod template.
+	Template    Fingerprint `json:"-"`
+	oldTemplate Fingerprint
 }
 
 // Changed lists the images that the request sets.

@@ -10,6 +10,7 @@ import (
 
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 func TestEveryKindHasItsPodSpec(t *testing.T) {
@@ -150,7 +151,7 @@ func TestDescribe(t *testing.T) {
 		workload.Volumes:             {"volume", "volume/a"},
 	} {
 		i := workload.Image{Field: field, Name: "a", Written: "x\n"}
-		if got := i.Describe(image.Problemf(image.NotFound, "push it")); got != want.noun+` "a", image "x\n": NotFound: push it` || i.Key() != want.key {
+		if got := i.Locate(verdict.Found(image.Problemf(image.NotFound, "push it"))).Message; got != want.noun+` "a", image "x\n": NotFound: push it` || i.Key() != want.key {
 			t.Errorf("%s: got %s with the key %s", field, got, i.Key())
 		}
 	}

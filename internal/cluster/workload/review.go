@@ -40,7 +40,7 @@ func DecodeReview(body []byte) (*Review, error) {
 	}
 	req := review.Request
 	if kind, ok := req.Workload(); ok && kind != Pod && req.Operation == admissionv1.Update {
-		req.changesTemplate = changesTemplate(body)
+		req.Template, req.oldTemplate = fingerprints(body)
 	}
 	return review, nil
 }
@@ -51,6 +51,14 @@ var (
 	unchecked = json.JoinOptions(jsontext.AllowDuplicateNames(true), legacy.MergeWithLegacySemantics(true))
 	validUTF8 = json.JoinOptions(unchecked, jsontext.AllowInvalidUTF8(true))
 )
+
+// Decode reads a stored object as the API server does, and refuses one past MaxItems.
+func Decode[T any](text []byte, object *T) error {
+	if err := storedShape.check(text); err != nil {
+		return err
+	}
+	return json.Unmarshal(text, object, validUTF8)
+}
 
 // optionsFor checks the encoding in one pass, which is faster than string by
 // string. If that fails, the decoder checks it again and names the place.

@@ -7,16 +7,18 @@ import (
 	"log/slog"
 	"time"
 
+	"pinner.dev/pinner/internal/cluster/event"
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/judge"
+	"pinner.dev/pinner/internal/judge/rules"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/record/version"
 	"pinner.dev/pinner/internal/registry"
 	"pinner.dev/pinner/internal/registry/credentials"
 	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/source"
-	"pinner.dev/pinner/internal/source/revision"
 	"pinner.dev/pinner/internal/trust"
 	"pinner.dev/pinner/internal/trust/evidence"
 	"pinner.dev/pinner/internal/trust/publicroot"
@@ -32,9 +34,11 @@ type Options struct {
 	// DockerConfig is the path of pinner's own logins, or empty.
 	DockerConfig string
 	Clouds       map[policy.Cloud]credentials.Cloud
-	// Cluster keeps the revision pins. It is nil if there are to be none.
+	// Cluster is nil if there is none.
 	Cluster *kube.Client
-	// Locks stand in for those of a Cluster. With Frozen, they are the only source of digests.
+	// Inventory is set for a service, which follows it and keeps the revision pins.
+	Inventory *inventory.Inventory
+	// Locks stand in for those of an Inventory. With Frozen, they are the only source of digests.
 	Locks  lock.Source
 	Frozen bool
 	// Labels gives the labels of namespaces. It is nil if none are known.
@@ -49,13 +53,10 @@ type Options struct {
 	Log           *slog.Logger
 }
 
-// Core is what a door needs.
+// Core is what a route or a command needs.
 type Core struct {
-	Judge   *judge.Judge
-	Lookups *source.Service
-	// Locks and Pins are nil without a cluster, and need their Run.
-	Locks    *lock.Store
-	Pins     *revision.Store
+	Judge    *judge.Judge
+	Lookups  *source.Service
 	Verifier *trust.Verifier
 	// Evidence is nil without a cluster and a namespace. A service calls its Run, and that of PublicRoot.
 	Evidence   *evidence.Store
@@ -68,26 +69,20 @@ func New(o Options) *Core {
 	o.Registry.UserAgent = version.UserAgent()
 	resolver := resolve.New(registry.New(o.Registry), o.CacheSize, o.Now)
 	logins := credentials.NewFinder(credentials.Options{Cluster: o.Secrets, DockerConfig: o.DockerConfig, Clouds: o.Clouds, Now: o.Now, Log: o.Log})
-	c := new(Core)
-	if o.Cluster != nil {
-		c.Pins = revision.New(o.Cluster, resolver, o.Log, o.Now)
-		c.Locks = lock.NewStore(o.Cluster, o.Log, o.Now)
-		o.Locks = c.Locks
+	sources := source.Options{Resolver: resolver, Logins: logins, Cluster: o.Cluster, Locks: o.Locks, IsFrozen: o.Frozen, Now: o.Now}
+	if o.Inventory != nil {
+		sources.Inventory, sources.Locks, sources.Events = o.Inventory, o.Inventory, event.NewSender(o.Cluster, o.Log, o.Now)
 	}
-	c.Lookups = source.New(resolver, logins, c.Pins, o.Locks)
-	if o.Frozen {
-		c.Lookups.Freeze()
-	}
-	if o.Cluster != nil && o.Namespace != "" {
-		c.Evidence = evidence.New(o.Cluster, o.Namespace, o.Log, o.Now)
+	c := &Core{Lookups: source.New(sources)}
+	if o.Inventory != nil && o.Namespace != "" {
+		c.Evidence = evidence.New(o.Cluster, o.Inventory.Digests, o.Namespace, o.Log, o.Now)
 	}
 	o.TUF.Store, o.TUF.Log, o.TUF.Now = c.Evidence, o.Log, o.Now
 	c.PublicRoot = publicroot.New(o.TUF)
 	c.Verifier = trust.New(trust.Options{
 		Resolver: resolver, Evidence: c.Evidence, PublicRoot: c.PublicRoot, Observer: o.Verifications, Size: o.CacheSize, Now: o.Now,
 	})
-	rules := []judge.Rule{judge.DeniedDigests{}, judge.Locks{}, judge.Signatures{Verifier: c.Verifier}}
-	c.Judge = &judge.Judge{Lookups: c.Lookups, Namespaces: o.Labels, DigestRules: rules, Now: o.Now}
+	c.Judge = &judge.Judge{Sources: c.Lookups, Namespaces: o.Labels, Rules: rules.All(c.Verifier), Now: o.Now}
 	return c
 }
 

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	_ "embed"
-	"fmt"
 	"strings"
 	"time"
 
@@ -56,30 +55,31 @@ type Result struct {
 	ResolvedAt time.Time       `json:"resolvedAt,omitzero"`
 	Reason     image.Reason    `json:"reason,omitzero"`
 	Message    string          `json:"message,omitzero"`
+	// Findings has every problem. A pinned result can have advisory ones.
+	Findings []verdict.Finding `json:"findings,omitzero"`
 	// Unchecked is for the command line, which may lack the means to apply a rule.
 	Unchecked string `json:"-"`
 }
 
-// Failed is the Result of a problem.
-func Failed(written string, problem *image.Problem) Result {
-	return Result{Image: written, Reason: problem.Reason, Message: fmt.Sprintf("image %s: %v", image.Quote(written), problem)}
-}
-
-// Problem takes a failed Result apart again.
-func (r Result) Problem() *image.Problem {
-	prefix := Failed(r.Image, &image.Problem{Reason: r.Reason}).Message
-	return &image.Problem{Reason: r.Reason, Detail: strings.TrimPrefix(r.Message, prefix)}
+// Failed is the Result of findings that are not all advisory.
+func Failed(written string, findings ...verdict.Finding) Result {
+	var messages []string
+	for _, f := range findings {
+		messages = append(messages, f.Message)
+	}
+	return Result{Image: written, Reason: verdict.Gravest(findings).Reason, Message: "image " + image.Quote(written) + ": " + strings.Join(messages, ". "), Findings: findings}
 }
 
 // Problem is an RFC 9457 problem. Reason is an image.Reason, or one of the
 // server's own for a request that never got as far as an image.
 type Problem struct {
-	Type   string `json:"type"`
-	Title  string `json:"title"`
-	Status int    `json:"status"`
-	Detail string `json:"detail"`
-	Reason string `json:"reason"`
-	Image  string `json:"image,omitzero"`
+	Type     string            `json:"type"`
+	Title    string            `json:"title"`
+	Status   int               `json:"status"`
+	Detail   string            `json:"detail"`
+	Reason   string            `json:"reason"`
+	Image    string            `json:"image,omitzero"`
+	Findings []verdict.Finding `json:"findings,omitzero"`
 }
 
 // Policy is the reply to GET /v1/policy.

@@ -115,8 +115,12 @@ func (c *Client) send(ctx context.Context, method, route string, body []byte) (*
 // answers keeps a broken server's text out of users' files and terminals: a
 // result may add a digest to the reference that was sent, and nothing else.
 func (r Result) answers(written string) bool {
-	if r.Reason != "" {
-		return !strings.ContainsFunc(string(r.Reason)+r.Message, unicode.IsControl)
+	text := string(r.Reason) + r.Message
+	for _, f := range r.Findings {
+		text += string(f.Reason) + f.Message
+	}
+	if isClean := !strings.ContainsFunc(text, unicode.IsControl); !isClean || r.Reason != "" {
+		return isClean
 	}
 	ref, problem := image.Parse(written)
 	return problem == nil && r.Digest.Validate() == nil && r.Pinned == ref.Pin(r.Digest).String()

@@ -14,7 +14,7 @@ import (
 	"pinner.dev/pinner/internal/verdict"
 )
 
-// Local is the door for the resolve API and pinner resolve. References are taken
+// Local answers the resolve API and pinner resolve. References are taken
 // as they are written: rewrites and exceptions are for pods.
 type Local struct {
 	Judge *judge.Judge
@@ -55,42 +55,35 @@ func (l Local) Answer(ctx context.Context, images []string, o Options) (Answer, 
 		question.Images = append(question.Images, workload.Image{Written: written})
 	}
 	judged := l.Judge.Decide(ctx, &question)
-	answer := Answer{Results: make([]Result, len(images)), Namespace: subject.Rules.Namespace}
-	for i := range judged.Rulings {
-		answer.Results[i] = resultOf(&judged.Rulings[i])
+	// Whatever the namespace's actions, an image either resolves here or does not.
+	outcome := verdict.Outcome{Images: judged.Images, Result: verdict.Pinned, Action: verdict.None, Allowed: true, NamespaceRule: judged.NamespaceRule}
+	if gravest := verdict.Gravest(judged.Findings); gravest != nil && !gravest.Advisory {
+		outcome.Result, outcome.Reason, outcome.Action, outcome.Allowed = judged.Result, judged.Reason, verdict.Deny, false
 	}
-	answer.Outcome = outcomeOf(answer.Results)
-	answer.Outcome.NamespaceRule = judged.NamespaceRule
+	answer := Answer{Results: make([]Result, len(images)), Namespace: subject.Rules.Namespace, Outcome: outcome}
+	for i := range judged.Rulings {
+		result, entry := resultOf(&judged.Rulings[i]), &outcome.Images[i]
+		answer.Results[i], entry.Pinned, entry.Source = result, result.Pinned, result.Source
+		if entry.Result == verdict.Passed {
+			entry.Result = verdict.Pinned
+		}
+	}
 	return answer, nil
 }
 
-// outcomeOf counts every problem as a refusal: this door has no way to warn.
-func outcomeOf(results []Result) verdict.Outcome {
-	outcome := verdict.Outcome{Result: verdict.Pinned, Action: verdict.None, Allowed: true}
-	for _, r := range results {
-		entry := verdict.Image{Image: r.Image, Result: verdict.Pinned, Pinned: r.Pinned, Source: r.Source, Signer: r.Signer}
-		if r.Reason != "" {
-			entry.Fail(r.Problem())
-			outcome.Blame(r.Reason)
-			outcome.Action, outcome.Allowed = verdict.Deny, false
-		}
-		outcome.Images = append(outcome.Images, entry)
-	}
-	return outcome
-}
-
 func resultOf(r *judge.Ruling) Result {
-	if r.Problem != nil {
-		return Failed(r.Place.Written, r.Problem)
+	if r.Refusal() != nil {
+		return Failed(r.Place.Written, r.Findings...)
 	}
 	return Result{
+		Findings:   r.Findings,
 		Unchecked:  r.Unchecked,
 		Image:      r.Place.Written,
 		Pinned:     r.Pinned().String(),
 		Digest:     r.Answer.Digest,
 		MediaType:  r.Answer.MediaType,
 		Source:     r.Answer.Source,
-		Signer:     r.Signer,
+		Signer:     r.Signer(),
 		ResolvedAt: cmp.Or(r.Answer.ResolvedAt, time.Now()).UTC(), // a given digest has no time
 	}
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,7 +28,7 @@ type Remote struct {
 }
 
 // Defer returns a policy that leaves the allow-lists and forbidden tags to a server.
-// It keeps stage 1 of file, which the resolve API does not apply, and its bans.
+// It keeps file's exceptions and rewrites, which the resolve API does not apply, and its bans.
 func Defer(file policy.File) *policy.Policy {
 	file.Registries.Allow = image.Patterns{image.AnyRegistry()}
 	file.ForbiddenTags = nil
@@ -38,9 +39,12 @@ func Defer(file policy.File) *policy.Policy {
 	return policy.New(file)
 }
 
-// All implements judge.Lookups. If the server cannot be asked, every answer is a
+// Commit implements judge.Sources. A server's answers leave nothing to store.
+func (*Remote) Commit(context.Context, *source.Subject, []*source.Choice, bool) {}
+
+// Choose implements judge.Sources. If the server cannot be asked, every answer is a
 // failed lookup, and Err has the cause.
-func (r *Remote) All(ctx context.Context, subject *source.Subject, refs []image.Ref) []resolve.Answer {
+func (r *Remote) Choose(ctx context.Context, subject *source.Subject, refs []source.Want) []source.Choice {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// A tag gets one digest in a run, in every namespace: it is asked afresh, and then from the server's cache.
@@ -59,7 +63,7 @@ func (r *Remote) All(ctx context.Context, subject *source.Subject, refs []image.
 	}
 	r.askInto(ctx, results, subject, fresh, 0)
 	r.askInto(ctx, results, subject, again, time.Hour)
-	answers := make([]resolve.Answer, len(refs))
+	answers := make([]source.Choice, len(refs))
 	for i, ref := range refs {
 		if r.err != nil {
 			answers[i].Problem = image.Problemf(image.Unavailable, "%v", r.err)
@@ -101,9 +105,10 @@ func (r *Remote) Err() error {
 	return r.err
 }
 
-func (r Result) answer() resolve.Answer {
+func (r Result) answer() source.Choice {
+	answer := resolve.Answer{Digest: r.Digest, MediaType: r.MediaType, Source: r.Source, ResolvedAt: r.ResolvedAt}
 	if r.Reason != "" {
-		return resolve.Answer{Problem: r.Problem()}
+		answer = resolve.Answer{Problem: &image.Problem{Reason: r.Reason, Detail: strings.TrimPrefix(r.Message, "image "+image.Quote(r.Image)+": "+string(r.Reason)+": ")}}
 	}
-	return resolve.Answer{Digest: r.Digest, MediaType: r.MediaType, Source: r.Source, ResolvedAt: r.ResolvedAt}
+	return source.Choice{Answer: answer, Findings: r.Findings}
 }

@@ -79,7 +79,7 @@ func isProblem(t *testing.T, reply servicetest.Reply, status int, reason, detail
 	}
 	equal(t, "status", reply.Status, status)
 	equal(t, "Content-Type", reply.Header.Get("Content-Type"), "application/problem+json")
-	equal(t, "problem", got, api.Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Reason: reason, Detail: detail, Image: got.Image})
+	equal(t, "problem", got, api.Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Reason: reason, Detail: detail, Image: got.Image, Findings: got.Findings})
 }
 
 func equal[T any](t *testing.T, what string, got, want T) {

@@ -56,7 +56,7 @@ func (s *Server) imagePolicy(c *gin.Context, held *claim) {
 	}
 	r := imageReviewReply{APIVersion: review.APIVersion, Kind: review.Kind}
 	r.Status.Allowed, r.Status.Reason = judged.Allowed, judged.Denial()
-	judged.Audited = judged.Audited || judged.Allowed // this door cannot warn
+	judged.Audited = judged.Audited || judged.Allowed // this route cannot warn
 	r.Status.Audit.audit, r.Status.Audit.Images = auditOf(&judged, pol, uid), map[string]string{}
 	for i, entry := range judged.Images {
 		if entry.Pinned != "" {

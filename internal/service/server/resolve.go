@@ -35,7 +35,7 @@ func (s *Server) resolveOne(c *gin.Context, _ *claim) {
 	result := results[0]
 	switch {
 	case result.Reason != "":
-		problem(c, api.Problem{Status: statusOf(result.Reason), Detail: result.Message, Reason: string(result.Reason), Image: result.Image})
+		problem(c, api.Problem{Status: statusOf(result.Reason), Detail: result.Message, Reason: string(result.Reason), Image: result.Image, Findings: result.Findings})
 	case prefersPlainText(c.GetHeader("Accept")):
 		c.String(http.StatusOK, "%s\n", result.Pinned)
 	default:

@@ -73,6 +73,7 @@ exceptions: [{name: vendor, images: [foreign.example], effect: Skip}]
 		reply := f.get(t, "image="+c.image+c.options, "Accept", "text/plain")
 		isProblem(t, reply, c.status, reason, f.expand(fmt.Sprintf("image %q: %s", c.image, c.problem)))
 		equal(t, "image", decode[api.Problem](t, reply).Image, f.expand(c.image))
+		equal(t, "finding", string(decode[api.Problem](t, reply).Findings[0].Reason), reason)
 	}
 	isProblem(t, f.get(t, "image=%ff%0a"), 400, "InvalidReference", `image "\xff\n": InvalidReference: ...`)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pinner.dev/pinner/internal/cache"
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/registry"
@@ -49,6 +51,18 @@ type Build struct {
 	Digest   digest.Digest
 }
 
+// Doubt says why the build's digest must not be pinned or locked, or is empty.
+func (b Build) Doubt() string {
+	switch b.Relation {
+	case Unknown:
+		return fmt.Sprintf("nodes report %s, which the registry does not confirm as a whole build in this repository", b.Digest)
+	case EarlierPart:
+		return fmt.Sprintf("nodes report %s, which is one platform's part of an earlier build", b.Digest)
+	default:
+		return ""
+	}
+}
+
 // Inspector is safe for concurrent use.
 type Inspector struct {
 	resolver  *resolve.Resolver
@@ -75,7 +89,7 @@ func NewInspector(resolver *resolve.Resolver, cluster *kube.Client, now func() t
 // Identify holds reports against the repository of q.Ref, a tag, and returns a Build
 // for each. current is the registry's answer for that tag, which may be NotFound. A
 // problem means that the registry could not be asked about one of them.
-func (i *Inspector) Identify(ctx context.Context, q resolve.Query, current resolve.Answer, reports Reports) ([]Build, *image.Problem) {
+func (i *Inspector) Identify(ctx context.Context, q resolve.Query, current resolve.Answer, reports inventory.Reports) ([]Build, *image.Problem) {
 	builds := make([]Build, len(reports))
 	var earlier []digest.Digest
 	var failure *image.Problem
@@ -102,7 +116,7 @@ func (i *Inspector) Identify(ctx context.Context, q resolve.Query, current resol
 
 // firstHolding returns the first of the earlier builds that has what the report's
 // nodes run. So two indexes that share those manifests count as one build.
-func (i *Inspector) firstHolding(ctx context.Context, q resolve.Query, earlier []digest.Digest, r Report) (Build, *image.Problem) {
+func (i *Inspector) firstHolding(ctx context.Context, q resolve.Query, earlier []digest.Digest, r inventory.Report) (Build, *image.Problem) {
 	for _, d := range earlier[:slices.Index(earlier, r.Digest)] {
 		other := i.resolver.Resolve(ctx, at(q, d))
 		if other.Problem != nil {
@@ -120,7 +134,7 @@ func (i *Inspector) firstHolding(ctx context.Context, q resolve.Query, earlier [
 }
 
 // compare says how a report stands to the manifest or index that current names.
-func (i *Inspector) compare(ctx context.Context, q resolve.Query, current resolve.Answer, r Report) (Build, *image.Problem) {
+func (i *Inspector) compare(ctx context.Context, q resolve.Query, current resolve.Answer, r inventory.Report) (Build, *image.Problem) {
 	if r.Digest == current.Digest {
 		return Build{Current, current.Digest}, nil
 	}
@@ -136,7 +150,7 @@ func (i *Inspector) compare(ctx context.Context, q resolve.Query, current resolv
 	case !current.MediaType.IsIndex():
 		return Build{Earlier, r.Digest}, nil
 	}
-	parts, problem := i.childrenOf(ctx, at(q, current.Digest))
+	parts, problem := i.Children(ctx, at(q, current.Digest))
 	switch {
 	case problem != nil:
 		return unknown, problem
@@ -149,12 +163,12 @@ func (i *Inspector) compare(ctx context.Context, q resolve.Query, current resolv
 }
 
 // compareIndexes tells an earlier index from one that only shares the nodes' manifest with the tag's.
-func (i *Inspector) compareIndexes(ctx context.Context, q resolve.Query, current digest.Digest, parts []digest.Digest, r Report) (Build, *image.Problem) {
+func (i *Inspector) compareIndexes(ctx context.Context, q resolve.Query, current digest.Digest, parts []digest.Digest, r inventory.Report) (Build, *image.Problem) {
 	earlier, unknown := Build{Earlier, r.Digest}, Build{Unknown, r.Digest}
 	if len(parts) == 0 {
 		return earlier, nil
 	}
-	own, problem := i.childrenOf(ctx, at(q, r.Digest))
+	own, problem := i.Children(ctx, at(q, r.Digest))
 	switch {
 	case problem != nil:
 		return unknown, problem
@@ -176,7 +190,7 @@ func (i *Inspector) compareIndexes(ctx context.Context, q resolve.Query, current
 		}
 	}
 	// A node that was not kept may have a platform whose manifest has changed.
-	if len(r.Nodes) == maxNodes && slices.ContainsFunc(own, func(d digest.Digest) bool { return !slices.Contains(parts, d) }) {
+	if len(r.Nodes) == inventory.MaxNodes && slices.ContainsFunc(own, func(d digest.Digest) bool { return !slices.Contains(parts, d) }) {
 		return earlier, nil
 	}
 	return Build{Current, current}, nil
@@ -187,9 +201,9 @@ func at(q resolve.Query, d digest.Digest) resolve.Query {
 	return q
 }
 
-// childrenOf may answer from another caller's reading. The registry has by now
-// confirmed the digest to this caller, and the digest fixes the content.
-func (i *Inspector) childrenOf(ctx context.Context, q resolve.Query) ([]digest.Digest, *image.Problem) {
+// Children returns the digests that the index at q.Ref lists. It may answer from a reading with
+// other logins, so the registry must have confirmed the digest to this caller.
+func (i *Inspector) Children(ctx context.Context, q resolve.Query) ([]digest.Digest, *image.Problem) {
 	entry, err := i.children.Load(ctx, indexKey{q.Ref, q.Party}, func(ctx context.Context) ([]digest.Digest, time.Duration, error) {
 		children, problem := i.resolver.Children(ctx, q)
 		if problem != nil {

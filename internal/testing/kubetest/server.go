@@ -16,36 +16,44 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
 	"pinner.dev/pinner/internal/cluster/kube"
 )
 
-// Server answers GET for single objects and for lists, and accepts every POST. It
+// Server answers GET for single objects, lists and watches, and accepts every POST. It
 // stores writes only after Keep.
 type Server struct {
 	URL    string
 	Client *kube.Client
 
-	mu       sync.Mutex
-	objects  map[string]metav1.Object
-	requests []string
-	failure  int32
-	closed   map[string]int32
-	created  map[string][]string
-	kept     map[string]bool
-	version  int
-	before   atomic.Pointer[func(*http.Request) int32]
+	mu sync.Mutex
+	// news wakes the watches.
+	news      *sync.Cond
+	objects   map[string]metav1.Object
+	changes   []change
+	isLagging bool
+	requests  []string
+	failure   int32
+	closed    map[string]int32
+	created   map[string][]string
+	kept      map[string]bool
+	before    atomic.Pointer[func(*http.Request) int32]
 }
 
 // New starts a Server with no objects.
 func New(tb testing.TB) *Server {
 	tb.Helper()
-	s := &Server{objects: map[string]metav1.Object{}, created: map[string][]string{}, kept: map[string]bool{}}
+	s := &Server{objects: map[string]metav1.Object{}, closed: map[string]int32{}, created: map[string][]string{}, kept: map[string]bool{}}
+	s.news = sync.NewCond(&s.mu)
 	server := httptest.NewServer(s)
-	tb.Cleanup(server.Close)
+	tb.Cleanup(func() {
+		s.Fail(http.StatusServiceUnavailable) // ends the watches
+		server.Close()
+	})
 	s.URL = server.URL
 	var err error
 	if s.Client, err = kube.New(&rest.Config{Host: server.URL}); err != nil {
@@ -54,29 +62,54 @@ func New(tb testing.TB) *Server {
 	return s
 }
 
-// Put stores an object.
-func (s *Server) Put(r kube.Resource, object metav1.Object) {
+func (s *Server) edit(do func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	root := "/api/"
+	do()
+	s.news.Broadcast()
+}
+
+func keyOf(r kube.Resource, namespace, name string) string {
+	root := "/api"
 	if strings.Contains(r.APIVersion, "/") {
-		root = "/apis/"
+		root = "/apis"
 	}
-	s.objects[root+r.APIVersion+"/namespaces/"+object.GetNamespace()+"/"+r.Plural+"/"+object.GetName()] = object
+	if namespace != "" {
+		namespace = "namespaces/" + namespace
+	}
+	return path.Join(root, r.APIVersion, namespace, r.Plural, name)
+}
+
+// Put stores an object, and gives it a new version.
+func (s *Server) Put(r kube.Resource, object metav1.Object) {
+	s.edit(func() { s.change(watch.Modified, keyOf(r, object.GetNamespace(), object.GetName()), object) })
+}
+
+// PutValue is Put for a value of any type that has metadata, or for a json.RawMessage.
+func PutValue[T any](s *Server, r kube.Resource, value T) {
+	text, err := json.Marshal(value)
+	object := new(unstructured.Unstructured)
+	if err = cmp.Or(err, json.Unmarshal(text, &object.Object)); err != nil {
+		panic(err) // a mistake in the test
+	}
+	s.Put(r, object)
+}
+
+// Remove deletes an object that has been stored.
+func (s *Server) Remove(r kube.Resource, namespace, name string) {
+	key := keyOf(r, namespace, name)
+	s.edit(func() { s.change(watch.Deleted, key, s.objects[key]) })
 }
 
 // PutNode stores a Linux node.
 func (s *Server) PutNode(name, architecture string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.objects["/api/v1/nodes/"+name] = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: architecture}}}
+	s.Put(kube.Resource{APIVersion: "v1", Plural: "nodes"},
+		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: architecture}}})
 }
 
 // PutNamespace stores a namespace.
 func (s *Server) PutNamespace(name string, labels map[string]string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.objects["/api/v1/namespaces/"+name] = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}
+	s.Put(kube.Namespaces, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
 }
 
 // Created returns the JSON of the objects of a resource that were sent to be created.
@@ -88,32 +121,27 @@ func (s *Server) Created(r kube.Resource) []string {
 }
 
 // Fail answers every request with a status; 0 ends that.
-func (s *Server) Fail(status int32) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.failure = status
-}
+func (s *Server) Fail(status int32) { s.edit(func() { s.failure = status }) }
 
 // Forbid refuses every request for a resource, named by its plural.
 func (s *Server) Forbid(plural string) { s.Refuse(plural, http.StatusForbidden) }
 
-// Refuse is Forbid with another status.
-func (s *Server) Refuse(plural string, status int32) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed == nil {
-		s.closed = map[string]int32{}
-	}
-	s.closed[plural] = status
-}
+// Refuse is Forbid with another status; 0 ends that.
+func (s *Server) Refuse(plural string, status int32) { s.edit(func() { s.closed[plural] = status }) }
 
 // Requests returns the method and path of those since the last call.
-func (s *Server) Requests() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	requests := s.requests
-	s.requests = nil
+func (s *Server) Requests() (requests []string) {
+	s.edit(func() { requests, s.requests = s.requests, nil })
 	return requests
+}
+
+func (s *Server) refusal(req *http.Request) int32 {
+	for plural, status := range s.closed {
+		if status != 0 && strings.Contains(req.URL.Path+"/", "/"+plural+"/") {
+			return status
+		}
+	}
+	return s.failure
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
@@ -122,32 +150,25 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	defer s.mu.Unlock()
 	s.requests = append(s.requests, req.Method+" "+req.URL.Path)
 	w.Header().Set("Content-Type", "application/json")
-	status := cmp.Or(hooked, s.failure)
-	for plural, refusal := range s.closed {
-		if strings.Contains(req.URL.Path+"/", "/"+plural+"/") {
-			status = refusal
-		}
-	}
-	if s.isKeptWrite(req) && status == 0 {
+	switch status, query := cmp.Or(hooked, s.refusal(req)), req.URL.Query(); {
+	case status != 0:
+		refuse(w, status, metav1.StatusReasonUnknown)
+	case s.isKeptWrite(req):
 		s.write(w, req)
-		return
-	}
-	if req.Method == http.MethodPost && status == 0 {
+	case req.Method == http.MethodPost:
 		body, _ := io.ReadAll(req.Body)
 		plural := path.Base(req.URL.Path)
 		s.created[plural] = append(s.created[plural], string(body))
 		_, _ = w.Write(body)
-		return
-	}
-	if req.URL.Query().Has("limit") && status == 0 {
+	case query.Has("watch"):
+		s.watch(w, req)
+	case query.Has("limit"):
 		_ = json.NewEncoder(w).Encode(s.list(req.URL))
-		return
+	case req.URL.Path == "/apis/pinner.dev/v1alpha1":
+		_ = json.NewEncoder(w).Encode(metav1.APIResourceList{APIResources: []metav1.APIResource{{Name: "imagepins"}, {Name: "imagelocks"}}})
+	case s.objects[req.URL.Path] != nil:
+		_ = json.NewEncoder(w).Encode(s.objects[req.URL.Path])
+	default:
+		refuse(w, http.StatusNotFound, metav1.StatusReasonUnknown)
 	}
-	if object, ok := s.objects[req.URL.Path]; ok && status == 0 {
-		_ = json.NewEncoder(w).Encode(object)
-		return
-	} else if status == 0 {
-		status = http.StatusNotFound
-	}
-	refuse(w, status, metav1.StatusReasonUnknown)
 }

@@ -5,11 +5,11 @@ import (
 	"io"
 	"net/http"
 	"path"
-	"strconv"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"pinner.dev/pinner/internal/cluster/kube"
 )
@@ -78,7 +78,7 @@ func (s *Server) write(w http.ResponseWriter, req *http.Request) {
 		refuse(w, http.StatusConflict, metav1.StatusReasonConflict)
 		return
 	case req.Method == http.MethodDelete:
-		delete(s.objects, key)
+		s.change(watch.Deleted, key, old)
 		_ = json.NewEncoder(w).Encode(old)
 		return
 	case req.Method == http.MethodPatch:
@@ -90,10 +90,8 @@ func (s *Server) write(w http.ResponseWriter, req *http.Request) {
 		refuse(w, http.StatusBadRequest, metav1.StatusReasonBadRequest)
 		return
 	}
-	s.version++
-	object.SetResourceVersion(strconv.Itoa(s.version))
 	object.SetNamespace(path.Base(path.Dir(path.Dir(key))))
-	s.objects[key] = object
+	s.change(watch.Modified, key, object)
 	_ = json.NewEncoder(w).Encode(object)
 }
 

@@ -63,7 +63,7 @@ func (s *Store) collect(ctx context.Context, room Usage) error {
 	if len(sets)+len(strays) == 0 {
 		return nil
 	}
-	isNeeded, err := needed(ctx, s.cluster)
+	isNeeded, err := s.needed(ctx) // without repositories, because signatures may live in another than their image
 	if err != nil {
 		return err
 	}

@@ -9,25 +9,28 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/pin"
+	"pinner.dev/pinner/internal/testing/kubetest"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 const template = "{template: {spec: {containers: [{image: IMAGE}]}}}"
 
 // holders are the bodies of objects that need an image, by group, version and plural.
 var holders = map[kube.Resource]string{
-	{APIVersion: "v1", Plural: "pods"}:                       "spec: {volumes: [{image: {reference: IMAGE}}], containers: [{image: 'not valid'}]}",
-	{APIVersion: "v1", Plural: "replicationcontrollers"}:     "spec: " + template,
-	{APIVersion: "apps/v1", Plural: "replicasets"}:           "spec: " + template,
-	{APIVersion: "apps/v1", Plural: "deployments"}:           "spec: " + template,
-	{APIVersion: "apps/v1", Plural: "statefulsets"}:          "spec: " + template,
-	{APIVersion: "apps/v1", Plural: "daemonsets"}:            "spec: " + template,
-	{APIVersion: "apps/v1", Plural: "controllerrevisions"}:   "data: {spec: " + template + "}",
-	{APIVersion: "batch/v1", Plural: "jobs"}:                 "spec: " + template,
-	{APIVersion: "batch/v1", Plural: "cronjobs"}:             "spec: {jobTemplate: {spec: " + template + "}}",
-	{APIVersion: "pinner.dev/v1alpha1", Plural: "imagepins"}: "spec: {digest: DIGEST}",
+	{APIVersion: "v1", Plural: "pods"}:                     "spec: {volumes: [{image: {reference: IMAGE}}], containers: [{image: 'not valid'}]}",
+	{APIVersion: "v1", Plural: "replicationcontrollers"}:   "spec: " + template,
+	{APIVersion: "apps/v1", Plural: "replicasets"}:         "spec: " + template,
+	{APIVersion: "apps/v1", Plural: "deployments"}:         "spec: " + template,
+	{APIVersion: "apps/v1", Plural: "statefulsets"}:        "spec: " + template,
+	{APIVersion: "apps/v1", Plural: "daemonsets"}:          "spec: " + template,
+	{APIVersion: "apps/v1", Plural: "controllerrevisions"}: "data: {spec: " + template + "}",
+	{APIVersion: "batch/v1", Plural: "jobs"}:               "spec: " + template,
+	{APIVersion: "batch/v1", Plural: "cronjobs"}:           "spec: {jobTemplate: {spec: " + template + "}}",
 }
 
 // hold stores an object with the digest of ref(name), in another repository.
@@ -38,6 +41,7 @@ func (w *world) hold(r kube.Resource, name, body string) {
 	w.must(yaml.Unmarshal([]byte(strings.NewReplacer("IMAGE", `"other.example/app:1@`+d+`"`, "DIGEST", `"`+d+`"`).Replace(body)), &o.Object))
 	o.SetNamespace("team-" + name)
 	o.SetName(name)
+	o.SetUID(types.UID(name))
 	w.cluster.Put(r, o)
 }
 
@@ -65,6 +69,9 @@ func TestOnlyWhatNothingNeedsIsCollected(t *testing.T) {
 		w.hold(r, r.Plural, body)
 	}
 	w.hold(kube.Resource{APIVersion: "apps/v1", Plural: "controllerrevisions"}, "odd", "data: {spec: 7}")
+	w.put("pin", small)
+	held := pin.New(verdict.Workload{Namespace: "team"}, pin.Revision{Kind: "Job", Name: "a", UID: "1"}, ref("any"), ref("pin").Digest(), verdict.FromRegistry, time.Now())
+	kubetest.PutValue(w.cluster, pin.Resource, held)
 	w.put("unneeded", noise(1, 2))
 	w.must(w.store.PutRoot(t.Context(), "public", small, nil))
 	w.expire()
@@ -79,8 +86,9 @@ func TestOnlyWhatNothingNeedsIsCollected(t *testing.T) {
 	}
 	_, err := w.store.GetRoot(t.Context(), "public")
 	w.must(err)
-	w.hasObjects(len(holders) + 1)
-	if usage := w.store.Usage(); usage.Objects != len(holders)+1 || usage.Bytes == 0 || usage.Bytes > 1000 {
+	w.holds("pin", small)
+	w.hasObjects(len(holders) + 2)
+	if usage := w.store.Usage(); usage.Objects != len(holders)+2 || usage.Bytes == 0 || usage.Bytes > 1000 {
 		t.Errorf("usage %+v", usage)
 	}
 }

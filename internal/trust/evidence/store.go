@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/opencontainers/go-digest"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"pinner.dev/pinner/internal/cluster/kube"
@@ -30,6 +31,7 @@ var (
 // Store is safe for concurrent use, also by several replicas.
 type Store struct {
 	cluster   *kube.Client
+	needed    Needed
 	namespace string
 	log       *slog.Logger
 	now       func() time.Time
@@ -48,9 +50,12 @@ type Store struct {
 	failedWrites        atomic.Uint64
 }
 
-// New returns a Store, and makes no request. Nothing is collected without Run.
-func New(cluster *kube.Client, namespace string, log *slog.Logger, now func() time.Time) *Store {
-	return &Store{cluster: cluster, namespace: namespace, log: log, now: now, limit: Usage{MaxObjects, MaxBytes}, turn: make(chan struct{}, 1)}
+// Needed gives the digests that pods run, or that a scale-up or a rollback would.
+type Needed func(context.Context) (map[digest.Digest]bool, error)
+
+// New returns a Store, and makes no request. Collecting needs Run.
+func New(cluster *kube.Client, needed Needed, namespace string, log *slog.Logger, now func() time.Time) *Store {
+	return &Store{cluster: cluster, needed: needed, namespace: namespace, log: log, now: now, limit: Usage{MaxObjects, MaxBytes}, turn: make(chan struct{}, 1)}
 }
 
 // Get returns the content for a repository and digest; a tag is ignored. It gives
@@ -63,7 +68,7 @@ func (s *Store) Get(ctx context.Context, ref image.Ref) ([]byte, error) {
 // Put creates or replaces the content for a repository and digest. It writes nothing
 // if that is already stored. A failure is counted and logged here.
 //
-// In a full store Put first lists the cluster's workloads, which can take seconds.
+// In a full store Put first deletes what nothing needs, which can take seconds.
 func (s *Store) Put(ctx context.Context, ref image.Ref, content []byte) error {
 	if !ref.IsPinned() {
 		return fmt.Errorf("evidence is stored by digest, and %s has none", ref)

@@ -41,7 +41,7 @@ func newWorld(t *testing.T) *world {
 
 func (w *world) replica() *Store {
 	now := func() time.Time { return time.Unix(1_800_000_000, w.elapsed.Load()) }
-	return New(w.cluster.Client, own, slog.New(slog.NewTextHandler(&w.log, nil)), now)
+	return New(w.cluster.Client, kubetest.Digests(w.cluster.Client), own, slog.New(slog.NewTextHandler(&w.log, nil)), now)
 }
 
 func (w *world) advance(d time.Duration) { w.elapsed.Add(int64(d)) }

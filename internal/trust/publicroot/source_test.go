@@ -41,7 +41,7 @@ func (w *world) now() time.Time { return time.Unix(1_800_000_000, w.elapsed.Load
 
 func (w *world) options() publicroot.Options {
 	log := slog.New(slog.NewTextHandler(&w.log, nil))
-	return publicroot.Options{Mirror: w.tuf.URL, Root: w.tuf.Anchor, Store: evidence.New(w.cluster.Client, "own", log, w.now), Log: log, Now: w.now}
+	return publicroot.Options{Mirror: w.tuf.URL, Root: w.tuf.Anchor, Store: evidence.New(w.cluster.Client, kubetest.Digests(w.cluster.Client), "own", log, w.now), Log: log, Now: w.now}
 }
 
 func (w *world) replica() *publicroot.Source { return publicroot.New(w.options()) }

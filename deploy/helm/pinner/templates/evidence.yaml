@@ -12,23 +12,6 @@ kind: RoleBinding
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects: [{kind: ServiceAccount, name: {{ $account }}, namespace: {{ quote .Release.Namespace }}}]
 ---
-# To find the evidence that nothing needs. Bind it if the policy has verify rules.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-{{ include "pinner.metadata" (list . $name) }}
-rules:
-  - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list]}
-  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [list]}
-  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
-{{- if .Values.policy.verify }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-{{ include "pinner.metadata" (list . $name) }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
-subjects: [{kind: ServiceAccount, name: {{ $account }}, namespace: {{ quote .Release.Namespace }}}]
-{{- end }}
----
 # The store also holds the public trusted root, and many roles grant "*". Others may
 # delete evidence, and change the labels and finalizers that deleting can involve.
 apiVersion: admissionregistration.k8s.io/v1

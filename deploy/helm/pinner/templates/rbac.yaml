@@ -14,17 +14,17 @@ rules:
   - {apiGroups: [pinner.dev], resources: [imagelocks], verbs: [list, watch]}
   # For their labels, if the policy chooses namespaces by a selector.
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  # To know which digests are in use, and which a rollback would use.
+  - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets, controllerrevisions], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list, watch]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
   # To check that a pod's owner exists.
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
   - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
-  # A DaemonSet's ControllerRevision may have another DaemonSet's name.
-  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list]}
-  {{- if ne (toString (dig "revisionPins" "adopt" true .Values.policy)) "false" }}
-  # To adopt the digests that older pods run. A node's platform tells which part of an index that is.
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  # A node's platform tells which part of an index an unpinned pod runs.
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
-  {{- end }}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   {{- if .Values.credentials.readPullSecrets }}
   - {apiGroups: [""], resources: [secrets, serviceaccounts], verbs: [get]}

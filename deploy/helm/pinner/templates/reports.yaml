@@ -17,7 +17,8 @@ rules:
   - {apiGroups: [openreports.io], resources: [reports], verbs: [list, create, update, delete]}
   - {apiGroups: [wgpolicyk8s.io], resources: [policyreports], verbs: [list, create, update, delete]}
   - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list]}
-  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets, controllerrevisions], verbs: [list]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}
   - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
   - {apiGroups: [pinner.dev], resources: [imagepins, imagelocks], verbs: [list]}
   # A node's platform tells which part of an index an unpinned pod runs.

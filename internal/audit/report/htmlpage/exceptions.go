@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 const (
@@ -24,8 +24,8 @@ func (p *page) exceptions() *node {
 	s := section("exceptions", "Exceptions")
 	var brokenGlass []*node
 	for i, img := range p.Images { // those of one workload are adjacent
-		if img.BreakGlass != "" && (i == 0 || p.Images[i-1].ID != img.ID || p.Images[i-1].BreakGlass != img.BreakGlass) {
-			brokenGlass = append(brokenGlass, el("tr", workloadCell(img.ID), say("td", img.BreakGlass)))
+		if img.BreakGlass != "" && (i == 0 || p.Images[i-1].Workload != img.Workload || p.Images[i-1].BreakGlass != img.BreakGlass) {
+			brokenGlass = append(brokenGlass, el("tr", workloadCell(img.Workload), say("td", img.BreakGlass)))
 		}
 	}
 	var rows []*node
@@ -61,8 +61,8 @@ func (p *page) exceptions() *node {
 }
 
 // users lists the workloads that have an image under an exception.
-func (p *page) users(e *policy.Exception) []audit.ID {
-	var users []audit.ID
+func (p *page) users(e *policy.Exception) []verdict.Workload {
+	var users []verdict.Workload
 	for _, img := range p.Images {
 		isUnder := img.Exception == e.Name
 		if e.Effect == policy.Waive { // an image can be under several
@@ -70,7 +70,7 @@ func (p *page) users(e *policy.Exception) []audit.ID {
 			isUnder = problem == nil && e.Covers(img.Namespace, ref.Pin(img.Digest), p.Time)
 		}
 		if isUnder {
-			users = append(users, img.ID)
+			users = append(users, img.Workload)
 		}
 	}
 	return slices.Compact(users)
@@ -89,7 +89,7 @@ func expiryCell(e *policy.Exception, now time.Time) *node {
 	return cell
 }
 
-func usersCell(users []audit.ID) *node {
+func usersCell(users []verdict.Workload) *node {
 	cell := el("td", text(count(len(users), "workload")))
 	for _, id := range users[:min(len(users), namedUsers)] {
 		cell.add(say("small", id.String()))

@@ -5,22 +5,23 @@ import (
 
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/record/output"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // listRows is how many rows of a list show before a click.
 const listRows = 12
 
-var meanings = map[audit.Kind]string{
-	audit.Denied:   "When the policy is enforced, the workload's next pod is refused, or its pods run a digest that the policy refuses.",
-	audit.Missing:  "The registry no longer has the pinned digest, so the workload cannot start on a new node.",
-	audit.Mixed:    "Pods that should be identical run different builds.",
-	audit.OffLock:  "The namespace's lock has another digest for the tag than the one in use.",
-	audit.Moved:    "The tag now names another build than the one in use.",
-	audit.Unpinned: "The pods name their image by tag alone, so a restart can change what runs.",
+var meanings = map[verdict.Kind]string{
+	verdict.Denied:   "When the policy is enforced, the workload's next pod is refused, or its pods run a digest that the policy refuses.",
+	verdict.Missing:  "The registry no longer has the pinned digest, so the workload cannot start on a new node.",
+	verdict.Mixed:    "Pods that should be identical run different builds.",
+	verdict.OffLock:  "The namespace's lock has another digest for the tag than the one in use.",
+	verdict.Moved:    "The tag now names another build than the one in use.",
+	verdict.Unpinned: "The pods name their image by tag alone, so a restart can change what runs.",
 }
 
 // gravity is the style of a kind.
-func gravity(kind audit.Kind) string {
+func gravity(kind verdict.Kind) string {
 	if kind.StopsPods() {
 		return "grave"
 	}
@@ -32,13 +33,13 @@ func (p *page) findings() *node {
 	if len(p.Workloads) == 0 {
 		return s.add(say("p.none", "None."))
 	}
-	rows := map[audit.Kind][]*node{}
+	rows := map[verdict.Kind][]*node{}
 	for _, w := range p.Workloads {
 		for _, f := range w.Findings {
 			rows[f.Kind] = append(rows[f.Kind], findingRow(w, f))
 		}
 	}
-	for _, kind := range audit.Kinds() {
+	for _, kind := range verdict.Kinds() {
 		if len(rows[kind]) > 0 {
 			s.add(el("div.block",
 				el("h3", say("span.badge."+gravity(kind), string(kind)), text(count(p.Summary.Count(kind), "workload"))),
@@ -50,13 +51,13 @@ func (p *page) findings() *node {
 	return s
 }
 
-func findingRow(w audit.Workload, f audit.Finding) *node {
+func findingRow(w audit.Workload, f verdict.Finding) *node {
 	problem, step := splitMessage(output.ShortDigests(f.Message))
 	if f.Reason != "" {
 		problem = strings.TrimPrefix(problem, string(f.Reason)+": ")
 	}
 	return el("tr",
-		workloadCell(w.ID),
+		workloadCell(w.Workload),
 		imageCell(f.Image, f.Container),
 		say("td", number(f.Pods)+"/"+number(w.Pods)),
 		el("td", say("b.reason", string(f.Reason)), text(problem)),

@@ -12,6 +12,7 @@ import (
 
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 //go:embed style.css
@@ -80,6 +81,6 @@ func (p *page) header() *node {
 
 func fact(name string, value ...*node) *node { return el("div", say("dt", name), el("dd", value...)) }
 
-func workloadCell(id audit.ID) *node {
+func workloadCell(id verdict.Workload) *node {
 	return el("td", say("b", id.Name), say("small", id.Kind+" in "+id.Namespace))
 }

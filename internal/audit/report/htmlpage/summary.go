@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // chartRows is how many namespaces or registries show before a click.
@@ -70,7 +71,7 @@ func card(title, meaning string, t tally) *node {
 
 func (p *page) findingCounts() *node {
 	list := el("ul.counts")
-	for _, kind := range audit.Kinds() {
+	for _, kind := range verdict.Kinds() {
 		n := p.Summary.Count(kind)
 		label := say("span", string(kind))
 		switch {

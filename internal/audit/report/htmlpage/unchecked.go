@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/record/output"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 func (p *page) unchecked() *node {
@@ -47,7 +47,7 @@ func (p *page) limits() []string {
 	if p.Scope.Offline {
 		limits = append(limits, "Signatures, and every rule that needs a lookup: no registry was asked.")
 	}
-	if kinds := slices.DeleteFunc(audit.Kinds(), p.Scope.LooksFor); len(kinds) > 0 {
+	if kinds := slices.DeleteFunc(verdict.Kinds(), p.Scope.LooksFor); len(kinds) > 0 {
 		limits = append(limits, "These kinds of finding: "+listOr(kinds, "")+".")
 	}
 	if p.Policy == nil {

@@ -13,6 +13,7 @@ import (
 
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/record/output"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 const (
@@ -31,9 +32,9 @@ const (
 )
 
 // resultsOf has the results of each workload with a finding or a failed check.
-func resultsOf(found *audit.Report, now time.Time) map[audit.ID][]result {
-	results := map[audit.ID][]result{}
-	add := func(id audit.ID, r result) {
+func resultsOf(found *audit.Report, now time.Time) map[verdict.Workload][]result {
+	results := map[verdict.Workload][]result{}
+	add := func(id verdict.Workload, r result) {
 		r.Source = source
 		r.Category = category
 		r.Timestamp = timestamp{Seconds: now.Unix()}
@@ -44,7 +45,7 @@ func resultsOf(found *audit.Report, now time.Time) map[audit.ID][]result {
 	}
 	for _, w := range found.Workloads {
 		for _, f := range w.Findings {
-			add(w.ID, findingResult(w.ID, f))
+			add(w.Workload, findingResult(w.Workload, f))
 		}
 	}
 	for _, gap := range found.Unchecked {
@@ -55,12 +56,12 @@ func resultsOf(found *audit.Report, now time.Time) map[audit.ID][]result {
 	return results
 }
 
-func findingResult(id audit.ID, f audit.Finding) result {
+func findingResult(id verdict.Workload, f verdict.Finding) result {
 	r := result{Policy: string(f.Kind), Rule: cmp.Or(string(f.Reason), string(f.Kind)), Result: failed, Severity: medium, Message: f.Message}
 	switch {
 	case f.Kind.StopsPods():
 		r.Severity = high
-	case f.Kind == audit.OffLock, f.Kind == audit.Moved: // the usual state between a release and its rollout
+	case f.Kind == verdict.OffLock, f.Kind == verdict.Moved: // the usual state between a release and its rollout
 		r.Result, r.Severity = warned, low
 	}
 	// The message of Mixed counts pods, and scaling does not make it another finding.
@@ -70,7 +71,7 @@ func findingResult(id audit.ID, f audit.Finding) result {
 }
 
 // gapResult leaves the message out of the ID, since one outage has many wordings.
-func gapResult(gap audit.Gap) result {
+func gapResult(gap verdict.Finding) result {
 	id := hash(gap.Workload.String(), notChecked, gap.Container, gap.Image, string(gap.Reason))
 	return result{
 		Policy: notChecked, Rule: cmp.Or(string(gap.Reason), notChecked), Result: errored, Message: gap.Message,
@@ -118,14 +119,14 @@ func capped(results []result) []result {
 	return append(results[:mostResults:mostResults], note)
 }
 
-func idOf(workload corev1.ObjectReference) audit.ID {
-	return audit.ID{Namespace: workload.Namespace, APIVersion: workload.APIVersion, Kind: workload.Kind, Name: workload.Name}
+func idOf(workload corev1.ObjectReference) verdict.Workload {
+	return verdict.Workload{Namespace: workload.Namespace, APIVersion: workload.APIVersion, Kind: workload.Kind, Name: workload.Name}
 }
 
 var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
 
 // nameOf gives a valid name for any workload. A pod's author chooses its owner's name freely.
-func nameOf(id audit.ID) string {
+func nameOf(id verdict.Workload) string {
 	const longestPrefix = 46
 	prefix := notInNames.ReplaceAllString(strings.ToLower(source+"-"+id.Kind+"-"+id.Name), "-")
 	return strings.TrimSuffix(prefix[:min(len(prefix), longestPrefix)], "-") + "-" + hash(id.APIVersion, id.Kind, id.Name)

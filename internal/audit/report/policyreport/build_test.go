@@ -12,13 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 func TestEveryWorkloadGetsAValidNameOfItsOwn(t *testing.T) {
 	long := strings.Repeat("a", 253)
 	taken := map[string]string{}
 	for _, workload := range []string{"web", "Web", "web.", "<web>", "", "ウェブ", long, long + "b", strings.Repeat("a-", 40)} {
-		name := nameOf(audit.ID{APIVersion: "apps/v1", Kind: "Deployment", Name: workload})
+		name := nameOf(verdict.Workload{APIVersion: "apps/v1", Kind: "Deployment", Name: workload})
 		if problems := validation.IsDNS1123Label(name); len(problems) > 0 {
 			t.Errorf("%q gives %q: %v", workload, name, problems)
 		}
@@ -31,16 +32,16 @@ func TestEveryWorkloadGetsAValidNameOfItsOwn(t *testing.T) {
 
 func TestAHugeReportIsCutAndThenLeftAlone(t *testing.T) {
 	const etcdLimit = 1536 << 10
-	id := audit.ID{Namespace: "team", APIVersion: "v1", Kind: "Pod", Name: "web"}
+	id := verdict.Workload{Namespace: "team", APIVersion: "v1", Kind: "Pod", Name: "web"}
 	long := strings.Repeat("<é\x1b\xff", 2000)
-	workload := audit.Workload{ID: id}
+	workload := audit.Workload{Workload: id}
 	for i := range mostResults + 50 {
-		workload.Findings = append(workload.Findings, audit.Finding{Kind: audit.Denied, Container: fmt.Sprint("c", i), Image: long, Message: long})
+		workload.Findings = append(workload.Findings, verdict.Finding{Kind: verdict.Denied, Container: fmt.Sprint("c", i), Image: long, Message: long})
 	}
-	found := &audit.Report{Workloads: []audit.Workload{workload}, UIDs: map[audit.ID]types.UID{id: "1"}}
+	found := &audit.Report{Workloads: []audit.Workload{workload}, UIDs: map[verdict.Workload]types.UID{id: "1"}}
 	publisher := &Publisher{API: APIs()[0]}
 
-	changes, _ := publisher.plan(found, map[audit.ID]*object{}, time.Unix(1, 0))
+	changes, _ := publisher.plan(found, map[verdict.Workload]*object{}, time.Unix(1, 0))
 	sent, err := json.Marshal(changes[0].object)
 	if err != nil || len(sent) > etcdLimit {
 		t.Fatalf("%d bytes: %v", len(sent), err)
@@ -59,22 +60,22 @@ func TestAHugeReportIsCutAndThenLeftAlone(t *testing.T) {
 		t.Errorf("the last result says %q", note)
 	}
 
-	changes, unchanged := publisher.plan(found, map[audit.ID]*object{id: stored}, time.Unix(2, 0))
+	changes, unchanged := publisher.plan(found, map[verdict.Workload]*object{id: stored}, time.Unix(2, 0))
 	if len(changes) != 0 || unchanged != 1 {
 		t.Errorf("the same scan again makes %d changes, and leaves %d", len(changes), unchanged)
 	}
 }
 
 func TestAPartialScanRemovesNoReport(t *testing.T) {
-	id := audit.ID{Namespace: "team", APIVersion: "batch/v1", Kind: "CronJob", Name: "nightly"}
+	id := verdict.Workload{Namespace: "team", APIVersion: "batch/v1", Kind: "CronJob", Name: "nightly"}
 	publisher := &Publisher{API: APIs()[0]}
 	changes, _ := publisher.plan(&audit.Report{
-		Workloads: []audit.Workload{{ID: id, Findings: []audit.Finding{{Kind: audit.Denied, Message: "refused"}}}},
-		UIDs:      map[audit.ID]types.UID{id: "1"},
-	}, map[audit.ID]*object{}, time.Unix(1, 0))
-	stored := map[audit.ID]*object{id: changes[0].object}
+		Workloads: []audit.Workload{{Workload: id, Findings: []verdict.Finding{{Kind: verdict.Denied, Message: "refused"}}}},
+		UIDs:      map[verdict.Workload]types.UID{id: "1"},
+	}, map[verdict.Workload]*object{}, time.Unix(1, 0))
+	stored := map[verdict.Workload]*object{id: changes[0].object}
 
-	changes, _ = publisher.plan(&audit.Report{Unchecked: []audit.Gap{{Resource: "cronjobs"}}}, stored, time.Unix(2, 0))
+	changes, _ = publisher.plan(&audit.Report{Unchecked: []verdict.Finding{{Resource: "cronjobs"}}}, stored, time.Unix(2, 0))
 	if len(changes) != 0 {
 		t.Errorf("a scan that may not list CronJobs makes %d changes", len(changes))
 	}

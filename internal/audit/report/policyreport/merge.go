@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // merge returns what a workload's report should hold: the fresh results, and the old
@@ -24,9 +25,9 @@ func merge(found *audit.Report, readCluster bool, fresh, old []result) []result 
 		}
 	}
 	for _, r := range old {
-		kind := audit.Kind(r.Policy)
+		kind := verdict.Kind(r.Policy)
 		isOpen := !readCluster || !found.Scope.LooksFor(kind) || slices.ContainsFunc(fresh, r.isHiddenBy)
-		if isOpen && slices.Contains(audit.Kinds(), kind) && !has(r) {
+		if isOpen && slices.Contains(verdict.Kinds(), kind) && !has(r) {
 			merged = append(merged, r)
 		}
 	}
@@ -40,14 +41,14 @@ func (r result) isSame(other result) bool { return r.Properties.ID == other.Prop
 
 // isHiddenBy reports whether other is a failed check that could be why r was not found again.
 func (r result) isHiddenBy(other result) bool {
-	needsLookup := r.Policy != string(audit.Unpinned)
+	needsLookup := r.Policy != string(verdict.Unpinned)
 	return needsLookup && other.Policy == notChecked && other.Properties.Container == r.Properties.Container
 }
 
 // rank puts the gravest findings first, and failed checks last.
 func (r result) rank() int {
-	if i := slices.Index(audit.Kinds(), audit.Kind(r.Policy)); i >= 0 {
+	if i := slices.Index(verdict.Kinds(), verdict.Kind(r.Policy)); i >= 0 {
 		return i
 	}
-	return len(audit.Kinds())
+	return len(verdict.Kinds())
 }

@@ -14,6 +14,7 @@ import (
 
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 const (
@@ -72,8 +73,8 @@ func (p *Publisher) Publish(ctx context.Context, found *audit.Report, now time.T
 }
 
 // list returns pinner's reports: those with its label, and the name that it would give them.
-func (p *Publisher) list(ctx context.Context, api API, scope *audit.Scope) (map[audit.ID]*object, error) {
-	stored := map[audit.ID]*object{}
+func (p *Publisher) list(ctx context.Context, api API, scope *audit.Scope) (map[verdict.Workload]*object, error) {
+	stored := map[verdict.Workload]*object{}
 	_, err := kube.List(ctx, p.Cluster, api.Resource, kube.Query{Namespace: scope.Namespace, Labels: managedBy + "=" + source}, func(o *object) {
 		id := idOf(o.Scope)
 		id.Namespace = o.Metadata.Namespace
@@ -87,14 +88,15 @@ func (p *Publisher) list(ctx context.Context, api API, scope *audit.Scope) (map[
 	return stored, nil
 }
 
-func (p *Publisher) plan(found *audit.Report, stored map[audit.ID]*object, now time.Time) (changes []change, unchanged int) {
+func (p *Publisher) plan(found *audit.Report, stored map[verdict.Workload]*object, now time.Time) (changes []change, unchanged int) {
 	fresh := resultsOf(found, now)
 	all := maps.Clone(stored)
 	for id := range fresh {
 		all[id] = cmp.Or(all[id], new(object))
 	}
-	readCluster := found.ReadCluster()
+	readCluster, partlyRead := found.ReadCluster(), found.PartlyRead()
 	for id, old := range all {
+		readCluster := readCluster && !partlyRead[id.Namespace]
 		workload := corev1.ObjectReference{Namespace: id.Namespace, APIVersion: id.APIVersion, Kind: id.Kind, Name: id.Name}
 		uid, exists := found.UIDs[id]
 		workload.UID = cmp.Or(uid, old.Scope.UID)

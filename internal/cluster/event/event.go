@@ -1,0 +1,145 @@
+// Package event tells people, through Kubernetes Events, what only a controller would see as a warning.
+package event
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"pinner.dev/pinner/internal/cache"
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+// Reason is the reason of an Event.
+type Reason string
+
+// The reasons.
+const (
+	StaleDigest  Reason = "StaleDigest"
+	PinSuspended Reason = "PinSuspended"
+	LookupFailed Reason = "LookupFailed"
+	NotAdopted   Reason = "NotAdopted"
+	PinNotKept   Reason = "PinNotKept"
+)
+
+const (
+	// An owner gets one Event a reason in this time.
+	eventInterval = 5 * time.Minute
+	eventsPerSec  = 2
+	callTimeout   = 2 * time.Second
+	eventBacklog  = 256
+	maxEventText  = 1024
+	// The pause after a failure doubles, so an Event is tried for about four minutes.
+	firstEventPause = time.Second
+	maxEventTries   = 9
+)
+
+// Sender is safe for concurrent use.
+type Sender struct {
+	cluster *kube.Client
+	log     *slog.Logger
+	// recent has the Events that were created lately, or are still being tried.
+	recent *cache.Cache[eventKey, struct{}]
+	queue  chan queuedEvent
+}
+
+type queuedEvent struct {
+	*corev1.Event
+	failures int
+}
+
+func (q queuedEvent) key() eventKey {
+	return eventKey{q.Namespace, q.InvolvedObject.UID, Reason(q.Reason)}
+}
+
+type eventKey struct {
+	namespace string
+	uid       types.UID
+	reason    Reason
+}
+
+// NewSender returns a Sender, which needs Run.
+func NewSender(cluster *kube.Client, log *slog.Logger, now func() time.Time) *Sender {
+	return &Sender{cluster: cluster, log: log, recent: cache.New[eventKey, struct{}](4*eventBacklog, now), queue: make(chan queuedEvent, eventBacklog)}
+}
+
+// Warn raises an Event on an object, and never waits.
+func (e *Sender) Warn(o verdict.Workload, uid types.UID, reason Reason, message string) {
+	if _, told := e.recent.Get(eventKey{o.Namespace, uid, reason}); told {
+		return
+	}
+	now := metav1.Now()
+	select {
+	case e.queue <- queuedEvent{Event: &corev1.Event{
+		// With its name fixed, a try that timed out but took effect leaves no twin.
+		ObjectMeta:     metav1.ObjectMeta{Name: "pinner-" + strings.ToLower(rand.Text()), Namespace: o.Namespace},
+		InvolvedObject: corev1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: uid},
+		Type:           corev1.EventTypeWarning, Reason: string(reason), Message: strings.ToValidUTF8(message[:min(len(message), maxEventText)], ""),
+		Source: corev1.EventSource{Component: "pinner"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}}:
+	default:
+	}
+}
+
+// Run creates the Events until ctx ends.
+func (e *Sender) Run(ctx context.Context) {
+	for pace := rate.NewLimiter(eventsPerSec, 10*eventsPerSec); ; {
+		var event queuedEvent
+		select {
+		case <-ctx.Done():
+			return
+		case event = <-e.queue:
+		}
+		if event.failures == 0 {
+			if _, isRepeat := e.recent.Get(event.key()); isRepeat {
+				continue
+			}
+			e.log.Warn(event.Message, "reason", event.Reason, "namespace", event.Namespace, "kind", event.InvolvedObject.Kind, "name", event.InvolvedObject.Name)
+		}
+		if pace.Wait(ctx) == nil {
+			e.create(ctx, event)
+		}
+	}
+}
+
+func (e *Sender) create(ctx context.Context, event queuedEvent) {
+	e.recent.Put(event.key(), struct{}{}, eventInterval)
+	call, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, err := kube.Create(call, e.cluster, kube.Events, event.Namespace, event.Event)
+	if err == nil || apierrors.IsAlreadyExists(err) {
+		return
+	}
+	event.failures++
+	if event.failures == maxEventTries {
+		e.recent.Remove(event.key()) // so that the next warning starts over
+		e.log.Warn("cannot create an Event; giving up", "reason", event.Reason, "namespace", event.Namespace, "error", err)
+		return
+	}
+	if event.failures == 1 {
+		e.log.Warn("cannot create an Event; trying again", "reason", event.Reason, "namespace", event.Namespace, "error", err)
+	}
+	go e.requeue(ctx, event)
+}
+
+// requeue waits for room. New Events do not, which bounds the number that wait here.
+func (e *Sender) requeue(ctx context.Context, event queuedEvent) {
+	select {
+	case <-ctx.Done():
+		return
+	case <-time.After(firstEventPause << (event.failures - 1)):
+	}
+	select {
+	case <-ctx.Done():
+	case e.queue <- event:
+	}
+}

@@ -1,0 +1,54 @@
+package inventory
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"pinner.dev/pinner/internal/cluster/pin"
+	"pinner.dev/pinner/internal/cluster/workload"
+)
+
+type heldPin struct{ *pin.Pin }
+
+func (p heldPin) size() int {
+	return 400 + len(p.Revision.Name) + len(p.Revision.UID) + len(p.Image.String()) + len(p.Digest) + len(p.Original) + len(p.Lock)
+}
+
+// keyOf is what pods know of a revision.
+func keyOf(r pin.Revision) pin.Revision {
+	if r.Kind == workload.ControllerRevision {
+		return pin.Revision{Name: r.Name}
+	}
+	return pin.Revision{UID: r.UID}
+}
+
+// Pins returns those of a revision, and reports whether it can have no others. A ControllerRevision
+// with no UID gets all that have its name, though a deleted workload may have left some of them behind.
+func (inv *Inventory) Pins(namespace string, r pin.Revision) (pins pin.Pins, areAll bool) {
+	areAll = inv.State(Pins).IsSettled()
+	inv.view(namespace, func(s *space) { pins, areAll = s.pins[keyOf(r)], areAll && !s.shelves[Pins].isDropped })
+	return pinsOf(pins, r.UID), areAll
+}
+
+func pinsOf(pins pin.Pins, uid types.UID) pin.Pins {
+	isOther := func(p *pin.Pin) bool { return uid != "" && p.Revision.UID != uid }
+	if slices.ContainsFunc(pins, isOther) {
+		return slices.DeleteFunc(slices.Clone(pins), isOther)
+	}
+	return pins
+}
+
+// FindPins returns the wanted pins of a namespace, in no order.
+func (inv *Inventory) FindPins(namespace string, isWanted func(*pin.Pin) bool) (found pin.Pins) {
+	inv.view(namespace, func(s *space) {
+		for _, pins := range s.pins {
+			for _, p := range pins {
+				if isWanted(p) {
+					found = append(found, p)
+				}
+			}
+		}
+	})
+	return found
+}

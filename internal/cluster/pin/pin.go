@@ -1,0 +1,146 @@
+// Package pin holds ImagePins: the digest that every pod of one revision gets for one image.
+package pin
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+// Resource is the ImagePin resource.
+var Resource = kube.Resource{APIVersion: "pinner.dev/v1alpha1", Plural: "imagepins"}
+
+// Object is an ImagePin in a cluster.
+type Object struct {
+	metav1.TypeMeta
+	Metadata struct {
+		Name            string                  `json:"name"`
+		Namespace       string                  `json:"namespace"`
+		ResourceVersion string                  `json:"resourceVersion,omitempty"`
+		OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
+		Labels          Labels                  `json:"labels,omitzero"`
+		Annotations     Annotations             `json:"annotations,omitzero"`
+	} `json:"metadata"`
+	Spec struct {
+		Revision   Revision       `json:"revision"`
+		Image      string         `json:"image"`
+		Digest     digest.Digest  `json:"digest"`
+		Source     verdict.Source `json:"source"`
+		ResolvedAt metav1.Time    `json:"resolvedAt"`
+	} `json:"spec"`
+}
+
+// Labels help people find pins. They are not in the spec, which an installed CRD fixes.
+type Labels struct {
+	Workload     string `json:"pinner.dev/workload,omitempty"`
+	WorkloadKind string `json:"pinner.dev/workload-kind,omitempty"`
+	Adopted      string `json:"pinner.dev/adopted,omitempty"`
+}
+
+// Annotations are those of a pin.
+type Annotations struct {
+	// Original is host/path:tag before a rewrite, if one applied.
+	Original string `json:"pinner.dev/original-image,omitempty"`
+	// Lock names the first lock that has covered the pin. The revision can then scale, and be
+	// rolled back to, after that lock has moved on.
+	Lock string `json:"pinner.dev/lock,omitempty"`
+}
+
+// Revision is the object that owns a pin.
+type Revision struct {
+	Kind workload.Kind `json:"kind"`
+	Name string        `json:"name"`
+	UID  types.UID     `json:"uid"`
+}
+
+func (r Revision) String() string { return string(r.Kind) + "/" + r.Name }
+
+// PinName is part of the stored format: replicas of every release must agree on it.
+func (r Revision) PinName(tagged string) string {
+	const longestPrefix = 200
+	hash := digest.FromString(string(r.UID) + "\n" + tagged).Encoded()[:20]
+	return strings.TrimRight(r.Name[:min(len(r.Name), longestPrefix)], ".-") + "-" + hash
+}
+
+// New returns the ImagePin of a digest. top is the revision's controller, or the revision itself.
+func New(top verdict.Workload, r Revision, ref image.Ref, d digest.Digest, from verdict.Source, at time.Time) *Object {
+	o := &Object{TypeMeta: metav1.TypeMeta{APIVersion: Resource.APIVersion, Kind: "ImagePin"}}
+	o.Metadata.Name, o.Metadata.Namespace = r.PinName(ref.String()), top.Namespace
+	o.Metadata.OwnerReferences = []metav1.OwnerReference{{APIVersion: r.Kind.Resource().APIVersion, Kind: string(r.Kind), Name: r.Name, UID: r.UID}}
+	o.Metadata.Labels = Labels{Workload: labelValue(top.Name), WorkloadKind: labelValue(top.Kind)}
+	o.Spec.Revision, o.Spec.Image, o.Spec.Digest, o.Spec.ResolvedAt = r, ref.String(), d, metav1.NewTime(at)
+	if o.Spec.Source = from; from != verdict.Stale {
+		o.Spec.Source = verdict.FromRegistry // the CRD knows no other word
+	}
+	if from == verdict.Adopted {
+		o.Metadata.Labels.Adopted = "true"
+	}
+	return o
+}
+
+// labelValue cuts a name to what a label can hold, and is empty if no label can.
+func labelValue(name string) string {
+	value := strings.TrimRight(name[:min(len(name), validation.LabelValueMaxLength)], ".-_")
+	if len(validation.IsValidLabelValue(value)) > 0 {
+		return ""
+	}
+	return value
+}
+
+// Pin is what pinner keeps of an Object. It never changes.
+type Pin struct {
+	Revision Revision
+	// Image is host/path:tag. It has a digest too if the template spells that out, and the pin only notes a lock.
+	Image  image.Ref
+	Digest digest.Digest
+	Annotations
+	// IsOrphan is set if garbage collection will never remove the pin. Deleting an owner
+	// with the orphan policy, the API's default for Jobs, only cuts its pins loose.
+	IsOrphan bool
+}
+
+// Pin is nil for an object under another name, which could rival the real one.
+func (o *Object) Pin() *Pin {
+	ref, problem := image.Parse(o.Spec.Image)
+	if problem != nil || o.Metadata.Name != o.Spec.Revision.PinName(ref.String()) || o.Spec.Digest.Validate() != nil {
+		return nil
+	}
+	return &Pin{o.Spec.Revision, ref, o.Spec.Digest, o.Metadata.Annotations, len(o.Metadata.OwnerReferences) == 0}
+}
+
+// Name is that of the object.
+func (p *Pin) Name() string { return p.Revision.PinName(p.Image.String()) }
+
+// Pinned is the image with its digest.
+func (p *Pin) Pinned() image.Ref { return p.Image.Pin(p.Digest) }
+
+// Pins are those of one revision.
+type Pins []*Pin
+
+// Find returns the pin of ref's tag, or nil.
+func (ps Pins) Find(ref image.Ref) *Pin {
+	tagged, _ := ref.Tagged()
+	for _, p := range ps {
+		if p.Image == tagged {
+			return p
+		}
+	}
+	return nil
+}
+
+// WereLocked reports whether a lock has once covered a digest. It goes by the repository, as a pod may have no tag.
+func (ps Pins) WereLocked(pinned image.Ref) bool {
+	return slices.ContainsFunc(ps, func(p *Pin) bool {
+		return p.Lock != "" && p.Digest == pinned.Digest() && p.Image.Name() == pinned.Name()
+	})
+}

@@ -1,0 +1,34 @@
+package rules
+
+import (
+	"context"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/judge"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/trust"
+)
+
+// verify judges the digest that will be written down: a signed index does not vouch for one
+// platform's child, nor signed children for their index.
+func verify(verifier *trust.Verifier) judge.Rule {
+	question := func(c judge.Case) (trust.Request, *policy.Requirement) {
+		q := trust.Request{Query: c.Query(c.Ref.Pin(c.Answer.Digest)), Logins: c.LoginNames(), DryRun: c.DryRun, Afresh: c.Afresh}
+		return q, c.Rules.Policy.Requirements[c.Index]
+	}
+	return judge.Rule{
+		Key: policy.VerifyKey, Reason: image.Unverified, NeedsProof: true,
+		Peek: func(c judge.Case) (judge.Check, bool) {
+			if c.Offline {
+				return judge.Check{Unchecked: "its signatures are not verified offline"}, true
+			}
+			signers, ok := verifier.Peek(question(c))
+			return judge.Check{Signers: signers}, ok
+		},
+		Ask: func(ctx context.Context, c judge.Case) judge.Check {
+			q, rule := question(c)
+			signers, problem := verifier.Verify(ctx, q, rule)
+			return judge.Check{Signers: signers, Problem: problem}
+		},
+	}
+}

@@ -1,0 +1,178 @@
+package source_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/opencontainers/go-digest"
+
+	"pinner.dev/pinner/internal/cluster/lock"
+	"pinner.dev/pinner/internal/cluster/pin"
+	"pinner.dev/pinner/internal/service"
+	"pinner.dev/pinner/internal/testing/kubetest"
+	"pinner.dev/pinner/internal/testing/registrytest"
+	"pinner.dev/pinner/internal/testing/servicetest"
+)
+
+var tested, other = digest.FromString("tested"), digest.FromString("other")
+
+// The fixture's watches report nothing after the start. So these tests show what holds while a watch lags.
+type fixture struct {
+	*servicetest.Pinner
+	registry *registrytest.Registry
+	cluster  *kubetest.Server
+	app      string
+}
+
+func newFixture(t *testing.T) *fixture {
+	f := &fixture{registry: registrytest.New(t), cluster: kubetest.New(t)}
+	f.app = f.registry.Image("app:1")
+	return f
+}
+
+func (f *fixture) start(t *testing.T, policy string) *fixture {
+	t.Helper()
+	f.Pinner = servicetest.Start(t, servicetest.Allow(f.registry)+policy, func(o *service.Options) { o.Cluster = f.cluster.Client })
+	servicetest.Eventually(t, "readiness", func() bool { return f.Do(http.MethodGet, "/readyz", nil).Status == http.StatusOK })
+	f.cluster.Lag()
+	return f
+}
+
+func (f *fixture) apply(name string, entries ...lock.Entry) {
+	object := new(lock.Object)
+	object.Name, object.Namespace = name, servicetest.Namespace
+	object.Spec.Images = entries
+	f.cluster.Put(lock.Resource, object)
+}
+
+func mustRefuse(t *testing.T, got servicetest.Admission, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if got.Allowed || !strings.Contains(got.Message, part) {
+			t.Errorf("want a refusal with %q, got allowed %t: %s", part, got.Allowed, got.Message)
+		}
+	}
+}
+
+func TestALockAnswersInItsNamespaceAlone(t *testing.T) {
+	f := newFixture(t)
+	moved := f.registry.Pinned("app:1")
+	f.apply("images", lock.Entry{Image: f.app, Digest: tested}, lock.Entry{Image: f.registry.Image("app:latest"), Digest: tested})
+	f.start(t, "")
+	f.Run(f.app).MustRun(t, f.app+"@"+tested.String())
+	f.Run(moved).MustRun(t, moved)
+	f.Run(f.registry.Image("app:latest")).MustBeDenied(t, "ForbiddenTag")
+	f.registry.Expect(t, registrytest.Counts{})
+	elsewhere := servicetest.Pod(f.app)
+	elsewhere.Namespace = "other"
+	f.Admit(elsewhere).MustRun(t, moved)
+	if got := f.Records()[1].Images[0].Source; got != "lock" {
+		t.Errorf("the record's source is %q", got)
+	}
+}
+
+func TestTheAPIServerIsAskedBeforeARefusal(t *testing.T) {
+	for _, policy := range []string{"", "requireLock: true"} {
+		f := newFixture(t).start(t, policy)
+		f.registry.Intercept(registrytest.Status(http.StatusBadGateway))
+		f.apply("images", lock.Entry{Image: f.app, Digest: tested})
+		f.Run(f.app).MustRun(t, f.app+"@"+tested.String())
+	}
+}
+
+func TestRequireLock(t *testing.T) {
+	f := newFixture(t)
+	f.registry.Push("app:2")
+	f.apply("images", lock.Entry{Image: f.app, Digest: tested})
+	f.start(t, fmt.Sprintf("requireLock: true\nonLookupFailure: Allow\nexceptions: [{name: e, images: [%q], effect: CheckOnly}]", f.registry.Host))
+	f.Run(f.app).MustRun(t, f.app+"@"+tested.String())
+	untagged := f.registry.Image("app@" + tested.String())
+	f.Run(untagged).MustRun(t, untagged)
+	mustRefuse(t, f.Run(f.registry.Image("copy@"+tested.String())), "NotLocked")
+	mustRefuse(t, f.Run(f.registry.Image("app:2@"+tested.String())), "NotLocked")
+	mustRefuse(t, f.Run(f.registry.Image("app:2")), `NotLocked: the lock "images" does not list `+f.registry.Image("app:2")+"; add it with pinner lock")
+	mustRefuse(t, f.Run(f.registry.Image("app:missing")), "NotLocked")
+	mustRefuse(t, f.Run(f.app+"@"+other.String()), fmt.Sprintf(`NotLocked: the lock "images" has %s for %s, not %s`, tested, f.app, other))
+	if got := f.Review("/validate", servicetest.Create(servicetest.Pod(f.app))); got.Allowed || !strings.Contains(got.Result.Message, "NotPinned") {
+		t.Errorf("an unpinned pod: %+v", got)
+	}
+	f.cluster.Fail(http.StatusInternalServerError)
+	f.Run(f.app).MustRun(t, f.app+"@"+tested.String())
+	mustRefuse(t, f.Run(f.registry.Image("app:2")), "Unavailable")
+}
+
+func TestDroppingTagsHidesNoUnlockedOne(t *testing.T) {
+	f := newFixture(t)
+	d := f.registry.Push("app:2")
+	f.apply("images", lock.Entry{Image: f.app, Digest: d})
+	f.start(t, "requireLock: true\npinnedForm: Digest")
+	f.Run(f.app).MustRun(t, f.registry.Image("app@"+d.String()))
+	mustRefuse(t, f.Run(f.registry.Image("app:2")), "NotLocked")
+}
+
+func TestAPlatformIsPickedFromTheLockedIndex(t *testing.T) {
+	f := newFixture(t)
+	index, children := f.registry.PushPlatforms("app:1", "amd64", "arm64")
+	f.registry.PushPlatforms("app:1", "amd64", "arm64")
+	f.apply("images", lock.Entry{Image: f.app, Digest: index})
+	reply := f.start(t, "").Do(http.MethodGet, "/v1/resolve?namespace=team&platform=linux/arm64&image="+f.app, nil)
+	if !strings.Contains(string(reply.Body), children[1].String()) {
+		t.Errorf("got %s", reply.Body)
+	}
+}
+
+func TestLocksThatDisagreeNameEachOther(t *testing.T) {
+	f := newFixture(t)
+	f.apply("a", lock.Entry{Image: f.app, Digest: tested}, lock.Entry{Image: "x:1", Digest: tested}, lock.Entry{Image: "docker.io/library/x:1", Digest: other})
+	f.apply("b", lock.Entry{Image: f.app, Digest: other})
+	f.start(t, "namespaces: [{match: [team], allow: [docker.io, '"+f.registry.Host+"']}]")
+	f.Run(f.app).MustBeDenied(t, fmt.Sprintf(`NotLocked: the locks "a" (%s) and "b" (%s) disagree`, tested, other))
+	f.Run("x:1").MustBeDenied(t, `the lock "a" lists docker.io/library/x:1 twice`)
+}
+
+func TestWithoutTheCRDOrTheRightOnlyRequireLockRefuses(t *testing.T) {
+	for status, cause := range map[int32]string{http.StatusNotFound: "the ImageLock CRD is not installed", http.StatusForbidden: "pinner may not read ImageLocks"} {
+		f := newFixture(t)
+		f.cluster.Refuse("imagelocks", status)
+		pinned := f.registry.Pinned("app:1")
+		f.start(t, "namespaces: [{match: [prod], requireLock: true}]")
+		servicetest.Eventually(t, "the log line", func() bool { return strings.Contains(f.Log.String(), "imagelocks") })
+		if got := f.Run(f.app).MustRun(t, pinned); got.Warnings != nil {
+			t.Error(got.Warnings)
+		}
+		pod := servicetest.Pod(f.app)
+		pod.Namespace = "prod"
+		mustRefuse(t, f.Admit(pod), "NotLocked: a lock is required, and "+cause)
+	}
+}
+
+func TestAFloodOfRefusalsSharesItsReads(t *testing.T) {
+	f := newFixture(t).start(t, "requireLock: true")
+	const pods = 200
+	var group sync.WaitGroup
+	for i := range pods {
+		group.Go(func() { mustRefuse(t, f.Run(f.app+"@"+digest.FromString(fmt.Sprint(i)).String()), "NotLocked") })
+	}
+	group.Wait()
+	if reads := strings.Count(strings.Join(f.cluster.Requests(), " "), "/namespaces/team/imagelocks"); reads == 0 || reads > pods/2 {
+		t.Errorf("%d pods cost %d reads", pods, reads)
+	}
+}
+
+func TestNoRevisionIsPinnedWhileItsLocksAreUnknown(t *testing.T) {
+	f := newFixture(t)
+	f.registry.Push("app:1")
+	putRevision(f.cluster)
+	f.apply("images", lock.Entry{Image: f.app, Digest: tested})
+	f.cluster.Refuse("imagelocks", http.StatusInternalServerError)
+	f.Pinner = servicetest.Start(t, servicetest.Allow(f.registry), func(o *service.Options) { o.Cluster = f.cluster.Client })
+	pod := owned(f.app, "apps/v1", "ReplicaSet")
+	if f.Admit(pod); f.cluster.Created(pin.Resource) != nil {
+		t.Fatalf("made the pin %s", f.cluster.Created(pin.Resource))
+	}
+	f.cluster.Refuse("imagelocks", 0)
+	f.Admit(pod).MustRun(t, f.app+"@"+tested.String())
+}
