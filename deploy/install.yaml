@@ -309,6 +309,9 @@ rules:
   # A node's platform tells which part of an index an unpinned pod runs.
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  # For Kubernetes tokens at the resolve API.
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - {apiGroups: [""], resources: [secrets, serviceaccounts], verbs: [get]}
   - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [zzz-pinner], verbs: [get, patch]}
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [pinner], verbs: [get, patch]}
@@ -493,6 +496,7 @@ spec:
             - --validating-config=pinner
           env:
             - {name: PINNER_CONFIG_MAP, value: "pinner"}
+            - {name: PINNER_CALLER_WAIT, value: 3000ms}
             - {name: DOCKER_CONFIG, value: /etc/pinner/docker}
             - {name: PINNER_NAMESPACE, value: "pinner-system"}
             - {name: PINNER_EXEMPT, value: "pinner-system,kube-system"}
@@ -629,7 +633,7 @@ spec:
       reason: Forbidden
 ---
 # Whoever creates a pin chooses what a revision runs, and many roles grant "*".
-# Whoever says that a lock has covered a pin gets it past requireLock.
+# Whoever says that a lock has covered a pin gets it past requireLock, and whoever edits its children past a ban.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -650,6 +654,11 @@ spec:
         request.userInfo.username == 'system:serviceaccount:pinner-system:pinner' || oldObject == null
         || object.metadata.?annotations[?'pinner.dev/lock'] == oldObject.metadata.?annotations[?'pinner.dev/lock']
       message: only pinner sets or changes the annotation pinner.dev/lock
+      reason: Forbidden
+    - expression: >-
+        request.userInfo.username == 'system:serviceaccount:pinner-system:pinner' || oldObject == null
+        || object.metadata.?annotations[?'pinner.dev/children'] == oldObject.metadata.?annotations[?'pinner.dev/children']
+      message: only pinner sets or changes the annotation pinner.dev/children
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

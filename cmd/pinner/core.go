@@ -25,7 +25,7 @@ import (
 const cliCacheSize = 1 << 20
 
 type policyFlags struct {
-	config string
+	config []string
 	allow  []string
 	tuf    tufFlags
 	// inCluster and labels stay empty in a command that lacks their flags.
@@ -35,7 +35,7 @@ type policyFlags struct {
 
 func addPolicyFlags(cmd *cobra.Command) *policyFlags {
 	var f policyFlags
-	cmd.Flags().StringVar(&f.config, "config", "", "policy `file`, YAML or JSON")
+	cmd.Flags().StringArrayVar(&f.config, "config", nil, "policy `file`, YAML or JSON, or a folder of them; several are merged")
 	cmd.Flags().StringArrayVar(&f.allow, "allow", nil, "add `patterns` to the allow-list, such as ghcr.io/acme,docker.io/library")
 	f.tuf.add(cmd)
 	return &f
@@ -50,7 +50,7 @@ func (f *policyFlags) addNamespaceLabels(cmd *cobra.Command) {
 }
 
 func (f *policyFlags) given() bool {
-	return f.config != "" || len(f.allow) > 0 || f.inCluster.name != ""
+	return f.config != nil || len(f.allow) > 0 || f.inCluster.name != ""
 }
 
 func (f *policyFlags) patterns() (image.Patterns, error) {
@@ -81,11 +81,11 @@ func (f *policyFlags) load(cmd *cobra.Command) (*policy.Policy, error) {
 // file lets a flag that was typed win over the other's variable.
 func (f *policyFlags) file(cmd *cobra.Command) (policy.File, error) {
 	switch {
-	case f.inCluster.name == "" && f.config == "":
+	case f.inCluster.name == "" && f.config == nil:
 		return policy.Defaults(), nil
 	case f.inCluster.name == "":
-		return policy.Load(f.config)
-	case f.config == "":
+		return policy.Load(f.config...)
+	case f.config == nil:
 		return f.inCluster.load(cmd)
 	}
 	config, inCluster := cmd.Flag("config"), cmd.Flag("cluster-policy")
@@ -94,7 +94,7 @@ func (f *policyFlags) file(cmd *cobra.Command) (policy.File, error) {
 		return policy.File{}, fmt.Errorf("give %s or %s, not both", origin(config), origin(inCluster))
 	case typed(config):
 		f.inCluster.name = ""
-		return policy.Load(f.config)
+		return policy.Load(f.config...)
 	}
 	return f.inCluster.load(cmd)
 }

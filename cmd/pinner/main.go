@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/record/output"
@@ -99,7 +101,11 @@ Exit status: 0 clean, 1 a violation or finding, 2 could not run or look up.`,
 // refuseEmpty keeps an unset variable in a script from switching a safeguard off.
 func refuseEmpty(cmd *cobra.Command) error {
 	for _, name := range []string{"config", "lock", "server", "client-ca", "api-token-file"} {
-		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+		flag := cmd.Flag(name)
+		if flag == nil || !flag.Changed {
+			continue
+		}
+		if list, isList := flag.Value.(pflag.SliceValue); flag.Value.String() == "" || isList && slices.Contains(list.GetSlice(), "") {
 			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,12 +35,14 @@ func newPolicyCheck() *cobra.Command {
 		Use:   "check FILE...",
 		Short: "Say whether pinner serve would accept a policy",
 		Long: `Check policy files, or files of the chart's values, which have the key policy.
-Each is checked by itself, and - is standard input. No network is used.
+Each is checked by itself, and - is standard input. A folder's files are merged, as
+--config does it, and with --merge so are all. No network is used.
 
 Exit status: 0 accepted, 1 refused, 2 could not read a file.`,
 		Example: "  pinner policy check values.yaml\n  helm get values pinner -n pinner-system | pinner policy check -",
 	}
 	allow := cmd.Flags().StringArray("allow", nil, "`patterns` that the allow-list gets from elsewhere, such as helm's --set")
+	merge := cmd.Flags().Bool("merge", false, "check the files as one policy")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if len(paths) == 0 {
 			return errors.New("name a file, as in: pinner policy check values.yaml")
@@ -50,14 +52,19 @@ Exit status: 0 accepted, 1 refused, 2 could not read a file.`,
 			return err
 		}
 		var status status
-		for _, path := range paths {
-			data, err := readPolicyFile(cmd, path)
+		size := 1
+		if *merge {
+			size = len(paths)
+		}
+		for group := range slices.Chunk(paths, size) {
+			path := strings.Join(group, ", ")
+			documents, err := readPolicyFiles(cmd, group)
 			if err != nil {
 				cmd.PrintErrln("pinner:", output.Printable(err.Error()))
 				status.code = exitFailure
 				continue
 			}
-			lines, err := checkPolicy(path, data, patterns)
+			lines, err := checkPolicy(documents, patterns)
 			if err != nil {
 				lines = []string{err.Error()}
 				status.code = max(status.code, exitFindings)
@@ -73,38 +80,34 @@ Exit status: 0 accepted, 1 refused, 2 could not read a file.`,
 	return cmd
 }
 
-func readPolicyFile(cmd *cobra.Command, path string) ([]byte, error) {
-	source := cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		source = file
+func readPolicyFiles(cmd *cobra.Command, paths []string) ([]policy.Document, error) {
+	if !slices.Equal(paths, []string{"-"}) {
+		return policy.Read(paths)
 	}
-	return io.ReadAll(io.LimitReader(source, policy.MaxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), policy.MaxFileSize+1))
+	return []policy.Document{{Path: "-", Data: data}}, err
 }
 
 // checkPolicy returns what there is to say of a policy that is accepted.
-func checkPolicy(path string, data []byte, allow image.Patterns) ([]string, error) {
-	values, err := policy.ParseValues(data)
-	if !errors.Is(err, policy.ErrNotValues) {
+func checkPolicy(documents []policy.Document, allow image.Patterns) ([]string, error) {
+	values, err := policy.ParseValues(documents[0].Data)
+	if len(documents) == 1 && !errors.Is(err, policy.ErrNotValues) {
 		if err != nil {
 			return nil, err
 		}
 		return checkValues(values, allow)
 	}
-	file, err := policy.ParseAt(path, data)
+	file, err := policy.Merge(documents...)
 	if err != nil && !errors.Is(err, policy.ErrEmpty) {
 		return nil, err
 	}
 	pol := policy.New(file, allow...)
-	return append(remarks(&file), fmt.Sprint("accepted, as revision ", pol.Revision)), core.CheckPolicy(&pol.File)
+	return append(remarks(&pol.File), fmt.Sprint("accepted, as revision ", pol.Revision)), core.CheckPolicy(&pol.File)
 }
 
 // checkValues cannot check a file that reaches the pod by --set-file or a volume.
 func checkValues(values policy.Packed, allow image.Patterns) ([]string, error) {
+	values.Registries.Allow = append(values.Registries.Allow, allow...)
 	lines := remarks(&values.File)
 	for _, absent := range values.Absent {
 		lines = append(lines, fmt.Sprintf("not checked: %s names %s, which is not under trustFiles", absent.Key, image.Quote(absent.Name)))
@@ -115,7 +118,6 @@ func checkValues(values policy.Packed, allow image.Patterns) ([]string, error) {
 			values.Registries.Hosts[i].CAFile = ""
 		}
 	}
-	values.Registries.Allow = append(values.Registries.Allow, allow...)
 	return append(lines, "accepted, as the chart's values"), core.CheckPolicy(&values.File)
 }
 
@@ -123,6 +125,9 @@ func remarks(file *policy.File) []string {
 	var lines []string
 	for _, preset := range file.Presets {
 		lines = append(lines, fmt.Sprintf("the preset %s adds the exception %s", preset, inlineException(preset.Exception())))
+	}
+	for _, sentence := range file.IdleRules() {
+		lines = append(lines, "warning: "+sentence)
 	}
 	for _, rule := range file.ScopedRules() {
 		switch {

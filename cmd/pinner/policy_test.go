@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
 )
 
@@ -31,6 +32,7 @@ func TestPolicyCheck(t *testing.T) {
 		{"a preset", "{registries: {allow: [ghcr.io]}, presets: [cloudnative-pg]}", 0, "adds the exception {name: preset/cloudnative-pg, effect: CheckOnly"},
 		{"a rule in Warn", rule + "  actions: Warn", 0, "the rule signed refuses nothing: its actions are [Warn]\n"},
 		{"a rule that cannot deny", rule + "  actions: Deny\nactions: Warn", 0, "warning: the rule signed refuses only where the namespace's actions have Deny, and the top-level ones are [Warn]\n"},
+		{"a rule that never applies", strings.Replace(rule, "images: ghcr.io", "images: gcr.io", 1), 0, "warning: the pattern gcr.io of the rule signed never applies"},
 		{"a waiver", rule + "exceptions: [{name: a, namespaces: a, effect: Waive, waive: signed}]", 0, `the exception "a" waives [signed], and expires: never`},
 		{"a waiver of no rule", rule + "exceptions: [{name: a, namespaces: a, effect: Waive, waive: singed}]", 1, "exceptions[0].waive: no rule is named singed"},
 		{"an old exception", "{registries: {allow: [ghcr.io]}, exceptions: [{name: a, namespaces: [a], effect: Skip, expires: 2020-01-01}]}", 0, "expired"},
@@ -48,6 +50,16 @@ func TestPolicyCheck(t *testing.T) {
 	}
 	equal(t, "the allow-list from elsewhere", execute(t, "policy", "check", "--allow", "ghcr.io", tempFile(t, "policy: {}")).Code, 0)
 	equal(t, "a missing file", execute(t, "policy", "check", "absent.yaml").Code, 2)
+}
+
+func TestASecondConfigKeepsTheBansOfTheFirst(t *testing.T) {
+	r := registrytest.New(t)
+	first, second := tempFile(t, "deniedDigests: [{digest: "+r.Push("app:1").String()+"}]"), tempFile(t, servicetest.Allow(r))
+	if got := execute(t, "resolve", "--config", first, "--config", second, r.Image("app:1")); got.Code != 1 || !strings.Contains(got.Stderr, "DeniedDigest") {
+		t.Errorf("got %+v", got)
+	}
+	equal(t, "each by itself", execute(t, "policy", "check", first, second).Code, 1)
+	equal(t, "merged", execute(t, "policy", "check", "--merge", first, second).Code, 0)
 }
 
 func TestThePrintedPresetsAreAPolicy(t *testing.T) {

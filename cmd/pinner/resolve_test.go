@@ -96,7 +96,7 @@ func TestResolveRefusesUnusableSettings(t *testing.T) {
 	}{
 		{[]string{"--platform", "arm64"}, `platform "arm64" is not os/architecture[/variant], such as linux/arm64`},
 		{[]string{"--server", strings.TrimPrefix(server, "http://")}, "the server must be a URL such as https://pinner.example:8444, with no login in it"},
-		{[]string{"--server", server}, `resolving through the server: HTTP 401; give one of its tokens with --api-token-file`},
+		{[]string{"--server", server}, `resolving through the server: HTTP 401; give one of its tokens, or a Kubernetes token for the audience pinner.dev, with --api-token-file`},
 		{[]string{"--server", server, "--api-token-file", comment}, "--api-token-file: the file holds no token"},
 		{[]string{"--server", server, "--server-ca", comment}, "--server-ca: the file holds no PEM certificate"},
 	} {

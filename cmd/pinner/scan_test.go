@@ -79,7 +79,7 @@ func TestScanJSONAndExitStatus(t *testing.T) {
 	r := registrytest.New(t)
 	old, current := r.Push("app:1"), r.Push("app:1")
 	scannedCluster(t, "shop/behind="+r.Image("app:1@")+old.String(), "shop/current="+r.Image("app:1@")+current.String())
-	flags := policyFlags{config: tempFile(t, servicetest.Allow(r))}
+	flags := policyFlags{config: []string{tempFile(t, servicetest.Allow(r))}}
 	pol, err := flags.load(new(cobra.Command))
 	if err != nil {
 		t.Fatal(err)
@@ -92,7 +92,7 @@ func TestScanJSONAndExitStatus(t *testing.T) {
 			{"finding":"moved","container":"app","image":"REG/app:1@OLD","digest":"OLD","current":"NEW",
 			"message":"the tag has moved from OLD to NEW; pinner pin --update takes it","pods":1}]}]`},
 	} {
-		got := execute(t, "scan", "--config", flags.config, "-l", selector, "-o", "json")
+		got := execute(t, "scan", "--config", flags.config[0], "-l", selector, "-o", "json")
 		compact, _ := json.Marshal(json.RawMessage(got.Stdout))
 		got.Stdout = string(compact)
 		want.Stdout = expand(`{"scope":{"namespace":"","selector":"` + selector + `","exempt":["kube-system","pinner-system"],"only":[],"offline":false},

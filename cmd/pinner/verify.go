@@ -21,7 +21,7 @@ An image that no verify rule covers fails too, since nothing was verified.`,
 	}
 	f := addReferenceFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, images []string) error {
-		if f.policy.config == "" && f.resolver.server == "" {
+		if f.policy.config == nil && f.resolver.server == "" {
 			return errors.New("give --config, with the signers and the verify rules, or --server")
 		}
 		if f.resolver.locks.frozen {

@@ -82,6 +82,7 @@ func (e *workloadScan) judgeNext(ctx context.Context, p *nextPod, revision *inve
 // violations returns a ruling's findings about an image. Those that are limits of this scan, not faults of the image, become gaps.
 func (e *workloadScan) violations(r *judge.Ruling, img workload.Image) []verdict.Finding {
 	var found []verdict.Finding
+	e.unchecked(img.Key(), img.Written, e.explain(r.Ref, r.Doubt))
 	for _, f := range r.Findings {
 		if f.Reason.IsLookupFailure() || f.Reason == image.RegistryNotAllowed && e.Policy == nil {
 			e.unchecked(img.Key(), img.Written, e.explain(r.Ref, &image.Problem{Reason: f.Reason, Detail: f.Detail()}))
@@ -99,9 +100,11 @@ func (e *workloadScan) judgeRunning(ctx context.Context, g *inventory.PodGroup) 
 	var found []verdict.Finding
 	judgeOne := func(img workload.Image, pinned image.Ref, pods int, onlyBans bool) {
 		question := judge.Request{Subject: e.subject(&g.Template, g.Revision), Form: judge.FinalPod, Images: []workload.Image{{Written: pinned.String()}}}
-		question.Subject.Offline = e.Offline || onlyBans
+		if onlyBans {
+			question.OnlyReason = image.DeniedDigest
+		}
 		for _, f := range e.violations(&e.Core.Judge.Decide(ctx, &question).Rulings[0], img) {
-			if f.Digest, f.Pods = pinned.Digest(), pods; f.Reason == image.DeniedDigest || f.Reason.IsAboutDigest() && !onlyBans {
+			if f.Digest, f.Pods = pinned.Digest(), pods; f.Reason.IsAboutDigest() {
 				found = append(found, f)
 			}
 		}

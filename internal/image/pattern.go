@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -141,6 +142,21 @@ func matchPart(glob, s string) bool {
 	}
 	ok, _ := path.Match(glob, s) // check admits no other special character
 	return ok
+}
+
+// MayOverlap reports false only if no repository can match both patterns.
+func (p Pattern) MayOverlap(other Pattern) bool {
+	partsMayMeet := func(a, b []string) bool {
+		n := min(len(a), len(b))
+		return slices.EqualFunc(a[:n], b[:n], func(x, y string) bool {
+			return x == "" || y == "" || matchPart(x, y) || matchPart(y, x) || strings.Contains(x, "*") && strings.Contains(y, "*")
+		})
+	}
+	labels := func(p Pattern) []string {
+		return strings.FieldsFunc(p.host, func(r rune) bool { return r == '.' || r == ':' })
+	}
+	return p.IsAny() || other.IsAny() ||
+		len(labels(p)) == len(labels(other)) && partsMayMeet(labels(p), labels(other)) && partsMayMeet(strings.Split(p.path, "/"), strings.Split(other.path, "/"))
 }
 
 // Regexp is an unanchored RE2 expression for the values of Ref.Name that Match

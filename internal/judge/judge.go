@@ -81,7 +81,7 @@ func (c *call) choose(ctx context.Context, rulings []Ruling) {
 		switch r := &rulings[i]; {
 		case r.isOpen():
 			wants = append(wants, source.Want{Ref: r.Ref, Original: r.Original})
-		case r.isRefused && r.Ref.IsPinned() && !c.Form.isJudgedAgain: // the rules that need no lookup still apply
+		case (r.isRefused || r.isSkipped) && r.Ref.IsPinned() && !c.Form.isJudgedAgain: // the rules that need no lookup still apply
 			r.Answer = &source.Choice{Answer: resolve.Answer{Digest: r.Ref.Digest(), Source: verdict.Given}}
 		}
 	}
@@ -178,7 +178,9 @@ func (c *call) notes(rulings []Ruling) []string {
 		if r.Answer == nil {
 			continue
 		}
-		notes = append(notes, r.Answer.Warnings...)
+		if notes = append(notes, r.Answer.Warnings...); r.Doubt != nil {
+			notes = append(notes, r.Place.String()+": "+r.Doubt.Detail)
+		}
 		if bool(r.Place.NeverPulls) && c.Form.rewrites && r.Exception == nil && !r.Ref.IsPinned() {
 			neverPulled = append(neverPulled, r.Place.Place()+": with imagePullPolicy Never, a pinned image sticks in ErrImageNeverPull unless the node has that digest; give the image a Skip exception in pinner's policy")
 		}

@@ -67,7 +67,12 @@ func (c *call) applyExemptions(r *Ruling) {
 		r.Exception = nil
 		return
 	}
-	r.Exempt = r.Exception != nil && (r.Exception.Effect == policy.Skip || req.Pinning)
+	r.isSkipped = r.Exception != nil && r.Exception.Effect == policy.Skip
+	r.Exempt = r.isSkipped || r.Exception != nil && req.Pinning
+	// A node knows a side-loaded image by its tag alone. Where nothing is enforced, pinning it could only do harm.
+	if bool(r.Place.NeverPulls) && req.Form.isJudgedAgain && !r.Ref.IsPinned() && !req.rules().Actions.Has(policy.Deny) {
+		r.Exempt = true
+	}
 }
 
 // isReapplied reports whether the stored image is what pinner once made of this very

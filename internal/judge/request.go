@@ -2,6 +2,7 @@ package judge
 
 import (
 	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
@@ -51,6 +52,8 @@ type Request struct {
 	// AnyTag lifts the forbidden tags, and nothing else.
 	AnyTag bool
 
+	// OnlyReason, if set, leaves out the rules on digests that have another.
+	OnlyReason image.Reason
 	// IsMirrorPod is set if a node reports one of its static pods.
 	IsMirrorPod bool
 	// IsOwnedTemplate is set for a template that another controller manages.

@@ -26,6 +26,8 @@ type Rule struct {
 	// NeedsProof is set for a rule that passes only what it has seen. An image that it covers must be
 	// pinned, is refused if a lookup fails, and has no CheckOnly exception; unless the rule is advisory.
 	NeedsProof bool
+	// OutranksSkip is set for a rule whose Peek also sees a digest that is spelled out under a Skip exception.
+	OutranksSkip bool
 	// Peek answers from memory, and reports false if the answer takes waiting.
 	Peek func(Case) (Check, bool)
 	// Ask answers by the time that ctx ends. It is nil if Peek always answers.
@@ -51,8 +53,10 @@ type Check struct {
 	Problem *image.Problem
 	// Signers have signed the digest.
 	Signers []policy.SignerName
-	// Unchecked says why the rule could not be applied.
+	// Unchecked says why the caller has not let the rule be applied.
 	Unchecked string
+	// Doubt is a failure to apply the rule that refuses nothing, and is warned of.
+	Doubt *image.Problem
 }
 
 // applied is a Rule where it covers an image.
@@ -164,14 +168,14 @@ func (c *call) judgeDigest(ctx context.Context, r *Ruling, mayWait bool) bool {
 	findings, waivers, signers := r.Findings, r.Waivers, r.signers
 	var asked *Rule
 	for rule := range c.covering(r.Ref, false) {
-		if c.IsRemote && rule.NeedsProof || c.isWaived(r, rule, r.Pinned()) {
+		if c.IsRemote && rule.NeedsProof || r.isSkipped && !rule.OutranksSkip || c.OnlyReason != "" && rule.Reason != c.OnlyReason || c.isWaived(r, rule, r.Pinned()) {
 			continue
 		}
 		one := c.caseOf(r, rule)
 		check, ok := rule.Peek(one)
 		switch {
 		case ok:
-		case r.isRefused:
+		case r.isRefused, r.isSkipped, c.IsRemote:
 			continue
 		case !mayWait:
 			r.Findings, r.Waivers, r.signers = findings, waivers, signers
@@ -186,7 +190,9 @@ func (c *call) judgeDigest(ctx context.Context, r *Ruling, mayWait bool) bool {
 		} else {
 			r.signers = append(r.signers, check.Signers...)
 		}
-		r.Unchecked = cmp.Or(check.Unchecked, r.Unchecked)
+		if r.Unchecked = cmp.Or(check.Unchecked, r.Unchecked); check.Doubt != nil {
+			r.Doubt, r.Unchecked = check.Doubt, check.Doubt.Detail
+		}
 	}
 	return true
 }

@@ -27,6 +27,8 @@ type Ruling struct {
 	Waivers  []verdict.Waiver
 	// Unchecked says which rule on digests could not be applied.
 	Unchecked string
+	// Doubt is set too if that is for a failed lookup.
+	Doubt *image.Problem
 
 	signers []policy.SignerName
 	// needsProof is set if a covering rule refuses images that it cannot check.
@@ -34,6 +36,8 @@ type Ruling struct {
 	// isRefused is set once nothing more is to be looked up.
 	isRefused bool
 	isKept    bool
+	// isSkipped is set if a Skip exception makes it Exempt.
+	isSkipped bool
 	// onlyDigestRules keeps an Exempt image open for the rules on digests.
 	onlyDigestRules bool
 }

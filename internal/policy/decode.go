@@ -31,7 +31,11 @@ type listChecker interface {
 // decoder fills a File from YAML nodes. It exists, in place of the library's
 // strict mode, so that every error carries its line and key path, and so that
 // letter case and stray spaces make no difference.
-type decoder struct{ values int }
+type decoder struct {
+	values int
+	// keys are those that have been given a value.
+	keys map[string]bool
+}
 
 // placeError is a mistake at one place in the file.
 type placeError struct {
@@ -67,6 +71,9 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, key string) error 
 			into.Set(reflect.MakeSlice(into.Type(), 0, 0))
 		}
 		return nil
+	}
+	if !strings.Contains(key, "[") {
+		d.keys[key] = true
 	}
 	if into.Kind() == reflect.Pointer {
 		into.Set(reflect.New(into.Type().Elem()))

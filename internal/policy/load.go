@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/goccy/go-json/jsontext"
 	"go.yaml.in/yaml/v3"
@@ -24,42 +25,58 @@ const MaxFileSize = 1 << 20
 // file caught while it is being written.
 var ErrEmpty = errors.New("the file is empty")
 
-// Load reads a policy file; see Parse. Relative paths start at the file's folder.
-func Load(path string) (File, error) {
-	f, err := os.Open(path)
+// Load reads and merges policy files, and the folders that hold some.
+func Load(paths ...string) (File, error) {
+	documents, err := Read(paths)
 	if err != nil {
 		return File{}, fmt.Errorf("policy: %w", err)
 	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, MaxFileSize+1))
+	file, err := Merge(documents...)
 	if err != nil {
-		return File{}, fmt.Errorf("policy: %w", err)
-	}
-	file, err := ParseAt(path, data)
-	if err != nil {
-		return file, fmt.Errorf("policy %s: %w", path, err)
+		return file, fmt.Errorf("policy %s: %w", strings.Join(paths, ", "), err)
 	}
 	return file, nil
 }
 
-// ParseAt is Parse for the content of the file at path, from whose folder relative
-// paths start. It reads the keys and the root that the policy names.
-func ParseAt(path string, data []byte) (File, error) {
-	file, err := Parse(data)
+// Read returns the files that List names.
+func Read(paths []string) ([]Document, error) {
+	files, err := List(paths)
+	documents := make([]Document, len(files))
+	for i := 0; i < len(files) && err == nil; i++ {
+		documents[i], err = read(files[i])
+	}
+	return documents, err
+}
+
+func read(path string) (Document, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return Document{}, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, MaxFileSize+1))
+	return Document{path, data}, err
+}
+
+// parsePart reads one file with the keys and the root that it names. Relative paths start at its folder.
+func parsePart(d Document) (File, map[string]bool, error) {
+	root, err := parseDocument(d.Data)
+	if err != nil || root == nil {
+		return File{}, nil, cmp.Or(err, ErrEmpty)
+	}
+	file, keys, err := decodePart(root, "")
+	if err != nil {
+		return File{}, nil, err
+	}
 	for i, h := range file.Registries.Hosts {
 		if h.CAFile != "" && !IsInlineCA(h.CAFile) && !filepath.IsAbs(h.CAFile) {
-			file.Registries.Hosts[i].CAFile = filepath.Join(filepath.Dir(path), h.CAFile)
+			file.Registries.Hosts[i].CAFile = filepath.Join(filepath.Dir(d.Path), h.CAFile)
 		}
-	}
-	if err != nil {
-		return file, err
 	}
 	for _, named := range file.trustFiles() {
-		if err := named.load(filepath.Dir(path)); err != nil {
-			return file, err
-		}
+		err = cmp.Or(err, named.load(filepath.Dir(d.Path)))
 	}
-	return file, nil
+	return file, keys, err
 }
 
 // Parse reads YAML or JSON over the defaults, and refuses unknown keys.
@@ -84,11 +101,22 @@ func parseDocument(data []byte) (*yaml.Node, error) {
 
 // decodeFile reads the policy that stands at key.
 func decodeFile(node *yaml.Node, key string) (File, error) {
-	file := Defaults()
-	if err := new(decoder).decode(node, reflect.ValueOf(&file).Elem(), key); err != nil {
+	file, _, err := decodePart(node, key)
+	if err != nil {
 		return File{}, err
 	}
-	return file, cmp.Or(file.checkNames(), file.checkSigners(), file.checkRewrittenImages())
+	return file, file.checkWhole()
+}
+
+func decodePart(node *yaml.Node, key string) (File, map[string]bool, error) {
+	file, d := Defaults(), decoder{keys: map[string]bool{}}
+	err := d.decode(node, reflect.ValueOf(&file).Elem(), key)
+	return file, d.keys, err
+}
+
+// checkWhole has the checks that span keys, and so perhaps files.
+func (f *File) checkWhole() error {
+	return cmp.Or(f.checkNames(), f.checkSigners(), f.checkRewrittenImages())
 }
 
 var (

@@ -51,6 +51,17 @@ func (r *Rewrite) move(ref image.Ref) (image.Ref, bool) {
 	return moved, true
 }
 
+// undo returns an image that r would rewrite to ref. A pinned one may have lost its tag.
+func (r *Rewrite) undo(ref image.Ref) (image.Ref, bool) {
+	if r.To.isRef() {
+		return r.From.ref, ref.Name() == r.To.ref.Name() && (ref.Tag() == "" || ref.Tag() == r.To.ref.Tag())
+	}
+	if !r.To.covers(ref) {
+		return ref, false
+	}
+	return (&Rewrite{From: r.To, To: r.From}).move(ref)
+}
+
 // feeds returns a test of whether an output of r could match a From.
 func (r *Rewrite) feeds() func(from Location) bool {
 	if r.To.isRef() {

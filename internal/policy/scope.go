@@ -126,6 +126,22 @@ func (p *Policy) Scoped(key Key) []*ScopedRule { return p.scoped[key] }
 
 // Covers reports whether a rule applies to an image in this namespace. While the
 // namespace's labels are unknown, every selector counts as met.
+//
+// A rule follows an image through a rewrite, unless another as strict takes it over there. It then covers
+// the new name however a pod came by it, since a validator cannot know what was submitted.
 func (r *Rules) Covers(rule *ScopedRule, ref image.Ref) bool {
-	return rule.coversImage(ref) && rule.coversName(r.Namespace) && (rule.selector == nil || !r.hasLabels || rule.selector.Matches(r.labels))
+	if !r.selects(rule) || rule.coversImage(ref) {
+		return r.selects(rule)
+	}
+	wasCovered := slices.ContainsFunc(r.Policy.Rewrites, func(rewrite Rewrite) bool {
+		original, ok := rewrite.undo(ref)
+		return ok && rule.coversImage(original)
+	})
+	return wasCovered && !slices.ContainsFunc(r.Policy.scoped[rule.key], func(other *ScopedRule) bool {
+		return other.coversImage(ref) && r.selects(other) && (other.selector == nil || r.hasLabels) && (!other.IsAdvisory() || rule.IsAdvisory())
+	})
+}
+
+func (r *Rules) selects(rule *ScopedRule) bool {
+	return rule.coversName(r.Namespace) && (rule.selector == nil || !r.hasLabels || rule.selector.Matches(r.labels))
 }

@@ -84,8 +84,8 @@ func TestMistakesInScopes(t *testing.T) {
 		{`{images: "*", exclude: b.io/old, signedBy: ci}`, rewrite,
 			"verify[0] covers a.io/old, but a rewrite would run it unverified as b.io/old; exclude both names, or neither"},
 		{`{images: "*", exclude: [a.io/old, b.io/old], signedBy: ci}`, rewrite, "<nil>"},
-		{`{images: a.io, signedBy: ci}, {images: b.io, selector: {matchLabels: {a: b}}, signedBy: ci}`, rewrite, moved + "add b.io/any to its images"},
-		{`{images: a.io, signedBy: ci}, {images: b.io, actions: Warn, signedBy: ci}`, rewrite, moved + "add b.io/any to its images"},
+		{`{images: a.io, signedBy: ci}, {images: b.io, selector: {matchLabels: {a: b}}, signedBy: ci}`, rewrite, "<nil>"},
+		{`{images: a.io, signedBy: ci}`, rewrite, moved + "add b.io/any to its images"},
 		{`{images: [a.io, b.io], selector: {matchLabels: {a: b}}, actions: Warn, signedBy: ci}`, rewrite, "<nil>"},
 	} {
 		if _, err := policy.Parse([]byte(signers + "verify: [" + c.rules + "]" + c.rest)); fmt.Sprint(err) != c.want {

@@ -103,7 +103,7 @@ func TestAKeyReadsTheSameHoweverItIsSaved(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(dir, "a.pub"), []byte(file), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		parsed, err := policy.ParseAt(filepath.Join(dir, "policy.yaml"), []byte("signers:\n  Release:\n    keys:\n      - "+entry))
+		parsed, err := policy.Merge(policy.Document{Path: filepath.Join(dir, "policy.yaml"), Data: []byte("signers:\n  Release:\n    keys:\n      - " + entry)})
 		if err != nil {
 			t.Fatal(err)
 		}

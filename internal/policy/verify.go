@@ -3,7 +3,6 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -95,14 +94,14 @@ func (f *File) checkSigners() error {
 	return nil
 }
 
-// checkRewrittenImages finds a rewrite that takes images out from under verify, whose
-// rules see an image only as it will run.
+// checkRewrittenImages finds a rewrite that takes images out from under every verify rule. Where
+// it does so only in some namespaces, Rules.Covers has the rule follow the image.
 func (f *File) checkRewrittenImages() error {
 	for _, rewrite := range f.Rewrites {
 		for i, rule := range f.Verify {
 			for _, ref := range rewrite.examples(&rule.Scope) {
 				moved, _ := f.Rewrites.Apply(ref)
-				if !rule.coversImage(ref) || slices.ContainsFunc(f.Verify, func(other VerifyRule) bool { return other.coversImage(moved) && other.standsInFor(&rule.Scope) }) {
+				if !rule.coversImage(ref) || slices.ContainsFunc(f.Verify, func(other VerifyRule) bool { return other.coversImage(moved) }) {
 					continue
 				}
 				advice := "add " + moved.Name() + " to its images"
@@ -136,11 +135,6 @@ func (r *Rewrite) examples(s *Scope) []image.Ref {
 		}
 	}
 	return refs
-}
-
-// standsInFor reports whether s selects all that other does, and can refuse if other can.
-func (s *Scope) standsInFor(other *Scope) bool {
-	return (s.Selector == nil || reflect.DeepEqual(s.Selector, other.Selector)) && (!s.IsAdvisory() || other.IsAdvisory())
 }
 
 // needs lists what the rule asks for. A signature is a statement of the type Signature.

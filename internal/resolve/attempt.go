@@ -71,10 +71,17 @@ func (r *Resolver) visit(ctx context.Context, s stop, caller registry.Caller, q 
 	case s.Incomplete && reason == image.Unauthorized,
 		s.Incomplete && reason == image.NotFound && s.Logins[0].IsAnonymous(): // some registries hide what is private
 		reason = image.Unavailable
-	case reason != image.Unauthorized || len(notes) == 0:
+	case reason != image.Unauthorized:
 		return gravest
 	}
-	gravest.Problem = image.Problemf(reason, "%s (%s)", gravest.Problem.Detail, strings.Join(notes, "; "))
+	if gravest.Problem = image.Problemf(reason, "%s", gravest.Problem.Detail); len(notes) > 0 {
+		gravest.Problem.Detail += " (" + strings.Join(notes, "; ") + ")"
+	}
+	if s.Confide != nil && !s.Incomplete {
+		s.Confide(true, gravest.Problem.Detail)
+		gravest.Problem = image.Problemf(reason, "registry %s refused access to %s, or has no such repository; check the name and the pull secrets, "+
+			"and see the namespace's Events for the cause", s.target.Host, s.target.Path)
+	}
 	return gravest
 }
 

@@ -80,6 +80,10 @@ type Resolver struct {
 	memory     memory
 	// flights are the lookups under way. It keeps no result.
 	flights *cache.Cache[flightKey, Answer]
+	// children is by repository too: that a digest is a single manifest is only its registry's word.
+	children *cache.Cache[image.Ref, image.Children]
+	// indexReads has those under way, and the refusals.
+	indexReads *cache.Cache[indexRead, indexAnswer]
 }
 
 // flightKey has the party, so that nobody waits in another party's queue.
@@ -95,6 +99,8 @@ func New(registries Registries, size int, now func() time.Time) *Resolver {
 		now:        now,
 		memory:     memory{answers: cache.New[answerKey, found](size, now), refusals: cache.New[refusalKey, refusal](maxRefusals, now)},
 		flights:    cache.New[flightKey, Answer](1, now),
+		children:   cache.New[image.Ref, image.Children](maxIndexes, now),
+		indexReads: cache.New[indexRead, indexAnswer](maxRefusals, now),
 	}
 }
 

@@ -66,14 +66,17 @@ func (s *Service) prepareFor(ctx context.Context, pol *policy.Policy) {
 	}
 	verifies := len(pol.Verify) > 0
 	follow(true, inventory.Locks)
-	follow(pol.RevisionPins.Enabled, inventory.Pins)
-	follow(pol.RevisionPins.Adopts(), inventory.Pods)
+	follow(pol.RevisionPins.Enabled, inventory.Pins, inventory.ControllerRevisions)
+	follow(pol.RevisionPins.Adopts() || s.checksCallers(), inventory.Pods)
 	follow(pol.UsesSelectors(), inventory.Namespaces)
 	follow(verifies && s.core.Evidence != nil, inventory.Holders()...)
 	once("public root", pol.NeedsPublicRoot(), func() { s.core.PublicRoot.Run(ctx) })
 	once("evidence", verifies && s.core.Evidence != nil, func() { s.core.Evidence.Run(ctx) })
 	once("no evidence", verifies && s.core.Evidence == nil, func() {
 		log.Warn("no evidence of signatures is kept, so a restart during a registry outage stops verified images; give cluster access and --namespace")
+	})
+	once("no locks", pol.MayRequireLock() && s.inventory == nil, func() {
+		log.Error("without cluster access no locks are known, so requireLock refuses every image; give --kubeconfig")
 	})
 	once("no labels", pol.UsesSelectors() && s.inventory == nil, func() {
 		log.Warn("without cluster access no labels are known, so each namespace gets the strictest rules that could select it; give --kubeconfig")

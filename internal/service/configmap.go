@@ -39,13 +39,13 @@ type mountedPolicy struct {
 // followConfigMap does nothing unless --config-map is given.
 func (s *Service) followConfigMap(ctx context.Context) error {
 	o := s.options
-	s.mounted = &mountedPolicy{folder: filepath.Dir(o.Config), key: filepath.Base(o.Config)}
-	if o.ConfigMap == "" {
+	if s.mounted = new(mountedPolicy); o.ConfigMap == "" {
 		return nil
 	}
-	if o.Config == "" || o.Namespace == "" || o.Cluster == nil {
+	if o.Config == nil || o.Namespace == "" || o.Cluster == nil {
 		return errors.New("--config-map needs --config, --namespace and cluster access")
 	}
+	s.mounted.folder, s.mounted.key = filepath.Split(o.Config[0])
 	query := kube.Query{Namespace: o.Namespace, Fields: "metadata.name=" + o.ConfigMap}
 	s.background.Go(func() { o.Cluster.Follow(ctx, kube.ConfigMaps, query, s.mounted.sink(o.Log)) })
 	return nil

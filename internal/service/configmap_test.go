@@ -21,7 +21,7 @@ func TestTheConfigMapAppliesBeforeTheKubeletDeliversIt(t *testing.T) {
 	servicetest.WriteFile(t, path, allowing("first.example"))
 	p := servicetest.Start(t, "", func(o *service.Options) {
 		o.Cluster = cluster.Client
-		o.Config = path
+		o.Config = []string{path}
 		o.Namespace = "pinner-system"
 		o.ConfigMap = "pinner"
 	})

@@ -28,7 +28,7 @@ func (s *Service) watchFiles(ctx context.Context) error {
 		return errors.New("give both --cert and --key, or neither")
 	case o.ClientCA != "" && !s.servesTLS():
 		return errors.New("--client-ca needs TLS; give --cert and --key")
-	case o.Config == "":
+	case o.Config == nil:
 		if err := s.enforce(ctx, policy.Defaults()); err != nil {
 			return err
 		}
@@ -38,7 +38,7 @@ func (s *Service) watchFiles(ctx context.Context) error {
 		s.watch(ctx, "certificate", s.applyCertificate, o.Cert, o.Key),
 		s.watch(ctx, "client-ca", s.applyClientCA, o.ClientCA),
 		s.watch(ctx, "api-tokens", s.applyTokens, o.APITokenFile),
-		s.watch(ctx, policyFile, func(contents [][]byte) error { return s.applyPolicy(ctx, contents[0]) }, o.Config),
+		s.watchPolicy(ctx),
 	)
 }
 
@@ -46,17 +46,35 @@ func (s *Service) watch(ctx context.Context, name string, apply func([][]byte) e
 	if paths[0] == "" {
 		return nil
 	}
-	interval := cmp.Or(s.options.PollInterval, defaultPollInterval)
-	files, err := reload.Open(apply, interval, paths...)
+	files, err := reload.Open(apply, s.pollInterval(), paths...)
+	return s.poll(ctx, name, paths, files, err)
+}
+
+func (s *Service) watchPolicy(ctx context.Context) error {
+	paths := s.options.Config
+	if paths == nil {
+		return nil
+	}
+	apply := func(paths []string, contents [][]byte) error { return s.applyPolicy(ctx, paths, contents) }
+	files, err := reload.OpenListed(apply, s.pollInterval(), func() ([]string, error) { return policy.List(paths) })
+	if err == nil {
+		files.IsOutdated = func() bool { return s.applied.TrustHasChanged() || s.mounted.hasNews() }
+	}
+	return s.poll(ctx, policyFile, paths, files, err)
+}
+
+func (s *Service) pollInterval() time.Duration {
+	return cmp.Or(s.options.PollInterval, defaultPollInterval)
+}
+
+// poll keeps files in force, unless opening them has given err.
+func (s *Service) poll(ctx context.Context, name string, paths []string, files *reload.Files, err error) error {
 	if err != nil {
 		return fmt.Errorf("%s %s: %w", name, strings.Join(paths, ", "), err)
 	}
-	if name == policyFile {
-		files.IsOutdated = func() bool { return s.applied.TrustHasChanged() || s.mounted.hasNews() }
-	}
 	s.recorder.Reloaded(name, true)
 	s.background.Go(func() {
-		for tick := time.Tick(interval); ; {
+		for tick := time.Tick(s.pollInterval()); ; {
 			select {
 			case <-ctx.Done():
 				return
@@ -76,18 +94,29 @@ func (s *Service) watch(ctx context.Context, name string, apply func([][]byte) e
 	return nil
 }
 
-func (s *Service) applyPolicy(ctx context.Context, content []byte) error {
-	file, err := policy.ParseAt(s.options.Config, s.mounted.choose(content))
-	// An empty file is a policy to start with, or to stay with, but not to change to.
-	if errors.Is(err, policy.ErrEmpty) {
-		if current := s.policy.Load(); current == nil || current.Revision == policy.New(file, s.options.Allow...).Revision {
-			err = nil
+func (s *Service) applyPolicy(ctx context.Context, paths []string, contents [][]byte) error {
+	var documents []policy.Document
+	hasPolicy, isEmptied := map[string]bool{}, false
+	for i, path := range paths {
+		d := policy.Document{Path: path, Data: contents[i]}
+		if path == s.options.Config[0] {
+			d.Data = s.mounted.choose(d.Data)
 		}
+		documents, hasPolicy[path] = append(documents, d), !d.IsEmpty()
+		isEmptied = isEmptied || s.hadPolicy[path] && !hasPolicy[path]
 	}
-	if err != nil {
+	file, err := policy.Merge(documents...)
+	switch {
+	case err != nil && !errors.Is(err, policy.ErrEmpty):
 		return err
+	// An empty file is a policy to start with, or to stay with, but not to change to.
+	case isEmptied && s.policy.Load().Revision != policy.New(file, s.options.Allow...).Revision:
+		return policy.ErrEmpty
 	}
-	return s.enforce(ctx, file)
+	if err = s.enforce(ctx, file); err == nil {
+		s.hadPolicy = hasPolicy
+	}
+	return err
 }
 
 func (s *Service) enforce(ctx context.Context, file policy.File) error {
@@ -109,6 +138,9 @@ func (s *Service) enforce(ctx context.Context, file policy.File) error {
 	default: // one is waiting already
 	}
 	s.options.Log.Info("policy in force", "revision", next.Revision)
+	for _, sentence := range next.IdleRules() {
+		s.options.Log.Warn(sentence, "revision", next.Revision)
+	}
 	return nil
 }
 

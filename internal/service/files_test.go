@@ -45,6 +45,24 @@ func awaitLog(t *testing.T, p *servicetest.Pinner, text string) {
 	servicetest.Eventually(t, text+" in the log", func() bool { return strings.Contains(p.Log.String(), text) })
 }
 
+func TestAFolderOfPoliciesReloadsAsOne(t *testing.T) {
+	dir := t.TempDir()
+	write := func(name, content string) { servicetest.WriteFile(t, filepath.Join(dir, name), content) }
+	write("a.yaml", allowing("a.example")+"requireDigest: true")
+	write("README.md", "no policy")
+	p := servicetest.Start(t, "", func(o *service.Options) { o.Config = []string{dir} })
+
+	write("b.YML", allowing("b.example")+"namespaces: [{match: [x]}, {match: [x]}]")
+	awaitLog(t, p, "namespaces[1] never applies")
+	write("c.yaml", allowing("c.example")+"requireDigest: false")
+	awaitFailing(t, p, "policy", 1)
+	if !admits(p, "a.example") || !admits(p, "b.example") || admits(p, "c.example") {
+		t.Error("the policy is not that of the first two files")
+	}
+	must(t, os.Remove(filepath.Join(dir, "a.yaml")))
+	servicetest.Eventually(t, "the last two files", func() bool { return admits(p, "c.example") && !admits(p, "a.example") })
+}
+
 func TestPolicyReloads(t *testing.T) {
 	for name, write := range map[string]func(t *testing.T, path, content string){
 		"rename":   func(t *testing.T, path, content string) { servicetest.WriteFile(t, path, content) },
@@ -65,7 +83,7 @@ func TestPolicyReloads(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "policy.yaml")
 			write(t, path, allowing("a.example"))
-			p := servicetest.Start(t, "", func(o *service.Options) { o.Config = path })
+			p := servicetest.Start(t, "", func(o *service.Options) { o.Config = []string{path} })
 			for _, host := range []string{"b.example", "c.example"} {
 				write(t, path, allowing(host))
 				servicetest.Eventually(t, host, func() bool { return admits(p, host) })

@@ -15,6 +15,7 @@ import (
 
 	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
@@ -22,6 +23,7 @@ import (
 	"pinner.dev/pinner/internal/registry"
 	"pinner.dev/pinner/internal/registry/credentials"
 	"pinner.dev/pinner/internal/service/certs"
+	"pinner.dev/pinner/internal/service/kubeauth"
 	"pinner.dev/pinner/internal/service/server"
 	"pinner.dev/pinner/internal/trust/publicroot"
 )
@@ -40,8 +42,9 @@ type Options struct {
 	Managed certs.Managed
 	// CABundle is a file with the CAs of Cert, for the configurations that Managed names.
 	CABundle string
-	Config   string
-	// ConfigMap is the one in Namespace that Config is mounted from.
+	// Config has the policy's files and folders.
+	Config []string
+	// ConfigMap is the one in Namespace that the first of Config is mounted from.
 	ConfigMap    string
 	Allow        image.Patterns
 	Profiles     bool
@@ -52,8 +55,12 @@ type Options struct {
 	// Namespace is pinner's own, and keeps the evidence of signatures.
 	Namespace string
 	TUF       publicroot.Options
-	// Exempt are the namespaces that the webhooks skip. The sweep skips them too.
+	// Exempt are the namespaces that the webhooks skip. Only their pods may call the admission
+	// routes, and nothing is read or written there for a review.
 	Exempt []string
+	// AnyCaller opens the admission routes to all pods. CallerWait is as in server.Callers.
+	AnyCaller  bool
+	CallerWait time.Duration
 	// DockerConfig is the path of pinner's own logins, or empty.
 	DockerConfig string
 	Clouds       map[policy.Cloud]credentials.Cloud
@@ -86,7 +93,9 @@ type Service struct {
 	started map[string]bool
 	// applied is the policy file as it was last read. Only its own poller uses it.
 	applied policy.File
-	mounted *mountedPolicy
+	// hadPolicy has the files that were not empty then.
+	hadPolicy map[string]bool
+	mounted   *mountedPolicy
 	// publisher is nil without Options.CABundle.
 	publisher *certs.Publisher
 
@@ -133,7 +142,7 @@ func (s *Service) assemble(ctx context.Context) {
 	parts := core.Options{
 		Registry: o.Registry, CacheSize: policy.Defaults().Cache.Size,
 		DockerConfig: o.DockerConfig, Clouds: o.Clouds, Cluster: o.Cluster, Now: o.Now, Log: o.Log,
-		Namespace: o.Namespace, TUF: o.TUF, Verifications: s.recorder,
+		Namespace: o.Namespace, Exempt: o.Exempt, TUF: o.TUF, Verifications: s.recorder,
 	}
 	parts.Registry.Observer = s.recorder
 	if s.readsSecrets() {
@@ -141,6 +150,8 @@ func (s *Service) assemble(ctx context.Context) {
 	}
 	if s.inventory = newInventory(o); s.inventory != nil {
 		parts.Inventory, parts.Labels = s.inventory, s.inventory
+	} else {
+		parts.Locks = lock.Locks{Missing: "pinner has no access to a cluster, and so to its locks; give it --kubeconfig"}
 	}
 	s.core = core.New(parts)
 	s.recorder.Gauge("pinner_cache_entries", "Answers in the cache.", func() float64 { return float64(s.core.Lookups.Resolver.Len()) })
@@ -161,8 +172,16 @@ func (s *Service) assemble(ctx context.Context) {
 	if o.APITokenFile != "" {
 		config.Tokens = func() server.Tokens { return *s.tokens.Load() }
 	}
+	if s.inventory != nil {
+		config.Users = kubeauth.New(o.Cluster, o.Now)
+	}
+	if s.checksCallers() {
+		config.Callers = &server.Callers{NamespacesAt: s.inventory.NamespacesAt, Exempt: o.Exempt, Wait: o.CallerWait}
+	}
 	s.server = server.New(config)
 }
+
+func (s *Service) checksCallers() bool { return s.inventory != nil && !s.options.AnyCaller }
 
 func (s *Service) readsSecrets() bool { return s.options.Cluster != nil && s.options.PullSecrets }
 
@@ -177,7 +196,7 @@ func (s *Service) warnOfWeakSpots() {
 		o.Log.Info("no cluster access, so no pull secrets and no revision pins; give --kubeconfig for those")
 	}
 	hasLogins := s.readsSecrets() || credentials.HasDockerConfig(o.DockerConfig) || len(s.policy.Load().Credentials.Cloud) > 0
-	if hasLogins && o.ClientCA == "" {
+	if hasLogins && o.ClientCA == "" && !s.checksCallers() {
 		o.Log.Warn("whoever can reach the admission port can forge a review and learn a private image's digest; give --client-ca, or close the port with a NetworkPolicy")
 	}
 }

@@ -94,9 +94,7 @@ func (o *older) pins() []pin.Object {
 	return pins
 }
 
-func (o *older) awaitEvent(text string) {
-	servicetest.Eventually(o.t, "an Event with "+text, func() bool { return strings.Contains(strings.Join(o.cluster.Created(kube.Events), ""), text) })
-}
+func (o *older) awaitEvent(text string) { servicetest.AwaitEvent(o.t, o.cluster, text) }
 
 func TestWhatIsAdopted(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -276,4 +274,5 @@ func TestAnImageThatIsNeverPulledIsWarnedOf(t *testing.T) {
 	if a := o.start("exceptions: [{name: e, images: [REG], effect: Skip}]").Admit(pod); a.Warnings != nil {
 		t.Errorf("under the exception: %q", a.Warnings)
 	}
+	o.start("actions: [Warn, Audit]").Admit(pod).MustRun(t, o.expand("REG/app:1"))
 }

@@ -69,6 +69,7 @@ func (d *draft) create(ctx context.Context) (resolve.Answer, error) {
 	// Other pods wait for this call too, so it does not end with the first one's request.
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), d.deadline)
 	defer cancel()
+	d.noteChildren(ctx)
 	pins, _ := d.Inventory.Pins(d.revision.top.Namespace, d.revision.Revision)
 	tally, err := d.tallies.Load(ctx, d.revision.UID, func(context.Context) (*atomic.Int32, time.Duration, error) {
 		tally := new(atomic.Int32)

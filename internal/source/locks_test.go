@@ -3,14 +3,19 @@ package source_test
 import (
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/opencontainers/go-digest"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/cluster/pin"
+	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/service"
 	"pinner.dev/pinner/internal/testing/kubetest"
 	"pinner.dev/pinner/internal/testing/registrytest"
@@ -33,9 +38,9 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) start(t *testing.T, policy string) *fixture {
+func (f *fixture) start(t *testing.T, policy string, options ...func(*service.Options)) *fixture {
 	t.Helper()
-	f.Pinner = servicetest.Start(t, servicetest.Allow(f.registry)+policy, func(o *service.Options) { o.Cluster = f.cluster.Client })
+	f.Pinner = servicetest.Start(t, servicetest.Allow(f.registry)+policy, append(options, func(o *service.Options) { o.Cluster = f.cluster.Client })...)
 	servicetest.Eventually(t, "readiness", func() bool { return f.Do(http.MethodGet, "/readyz", nil).Status == http.StatusOK })
 	f.cluster.Lag()
 	return f
@@ -118,9 +123,55 @@ func TestAPlatformIsPickedFromTheLockedIndex(t *testing.T) {
 	index, children := f.registry.PushPlatforms("app:1", "amd64", "arm64")
 	f.registry.PushPlatforms("app:1", "amd64", "arm64")
 	f.apply("images", lock.Entry{Image: f.app, Digest: index})
-	reply := f.start(t, "").Do(http.MethodGet, "/v1/resolve?namespace=team&platform=linux/arm64&image="+f.app, nil)
+	tokens := filepath.Join(t.TempDir(), "tokens")
+	servicetest.WriteFile(t, tokens, "token")
+	f.start(t, "", func(o *service.Options) { o.APITokenFile = tokens })
+	reply := f.Do(http.MethodGet, "/v1/resolve?namespace=team&platform=linux/arm64&image="+f.app, nil, "Authorization", "Bearer token")
 	if !strings.Contains(string(reply.Body), children[1].String()) {
 		t.Errorf("got %s", reply.Body)
+	}
+}
+
+func TestAnAnonymousCallerLearnsNothingOfALock(t *testing.T) {
+	f := newFixture(t)
+	f.registry.Private("app", "user", "password")
+	f.apply("images", lock.Entry{Image: f.app, Digest: tested})
+	for _, policy := range []string{"", "requireLock: true"} {
+		f.start(t, policy)
+		for _, written := range []string{f.app, f.app + "@" + tested.String()} {
+			ask := func(namespace string) string {
+				reply := f.Do(http.MethodGet, "/v1/resolve?namespace="+namespace+"&image="+written, nil, "Accept", "text/plain")
+				return string(reply.Body)
+			}
+			if got, want := ask("team"), ask("other"); got != want {
+				t.Errorf("under the policy %q, the lock's namespace gives\n%s\nand another\n%s", policy, got, want)
+			}
+		}
+	}
+}
+
+func TestReplicasAgreeOnARevisionThatWasMadeAgain(t *testing.T) {
+	registry, cluster := registrytest.New(t), kubetest.New(t)
+	locked := registry.Pinned("app:1")
+	revise := func(uid types.UID) {
+		cluster.Put(workload.ControllerRevision.Resource(), &appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{
+			Namespace: servicetest.Namespace, Name: "shop-abc", UID: uid, OwnerReferences: owned("", "apps/v1", "StatefulSet").OwnerReferences,
+		}})
+	}
+	revise("first")
+	held := servicetest.Pin(pin.Revision{Kind: workload.ControllerRevision, Name: "shop-abc", UID: "first"}, locked)
+	held.Metadata.Annotations.Lock = "removed"
+	kubetest.PutValue(cluster, pin.Resource, held)
+	pod := owned(locked, "apps/v1", "StatefulSet")
+	pod.Labels = map[string]string{appsv1.ControllerRevisionHashLabelKey: "shop-abc"}
+	policy := servicetest.Allow(registry) + "requireLock: true"
+	older := startReady(t, cluster, policy)
+	older.Admit(pod).MustRun(t, locked)
+
+	revise("second") // the pin is left over, until the garbage collector comes
+	for _, replica := range []*servicetest.Pinner{older, startReady(t, cluster, policy)} {
+		servicetest.Eventually(t, "a refusal", func() bool { return !replica.Review("/validate", servicetest.Create(pod)).Allowed })
+		mustRefuse(t, replica.Admit(pod), "NotLocked")
 	}
 }
 

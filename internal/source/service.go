@@ -27,7 +27,9 @@ type Options struct {
 	// Locks is nil if it is not known which there are. With IsFrozen, they are the only source.
 	Locks    lock.Source
 	IsFrozen bool
-	Now      func() time.Time
+	// Exempt are the namespaces that the webhooks skip. A review from one may well be forged.
+	Exempt []string
+	Now    func() time.Time
 }
 
 // Service is safe for concurrent use.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 	"pinner.dev/pinner/internal/cache"
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/pin"
-	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/registry"
 	"pinner.dev/pinner/internal/resolve"
@@ -117,28 +115,34 @@ func newStore(s *Service) *Store {
 	}
 }
 
-// confirmed returns the pins in memory that are certainly an owner's. A pod names its
-// ControllerRevision without the UID, so that must have been read, and must have no rival.
-func (s *Store) confirmed(o pin.Owner) pin.Pins {
-	pins, _ := s.byName(o)
+// revisionOf is the one that an owner claims. A pod names its ControllerRevision without the UID. That is
+// taken from the watch, so that all replicas agree on it, or else from this replica's last reading.
+func (s *Store) revisionOf(o pin.Owner) pin.Revision {
+	r := o.Revision()
 	if o.History == "" {
-		return pins
+		return r
 	}
-	known, _ := s.revisions.Stale(o)
-	if slices.ContainsFunc(pins, func(p *pin.Pin) bool { return p.Revision.UID != known.Value.UID }) {
-		return nil
+	if r.UID = s.Inventory.HistoryUID(o.Namespace, r.Name); r.UID != "" {
+		return r
+	}
+	if known, ok := s.revisions.Stale(o); ok { // a DaemonSet's may have another name
+		r = known.Value.Revision
+		r.UID = cmp.Or(s.Inventory.HistoryUID(o.Namespace, r.Name), r.UID)
+	}
+	return r
+}
+
+// confirmed returns the pins in memory that are certainly an owner's.
+func (s *Store) confirmed(o pin.Owner) (pins pin.Pins) {
+	if r := s.revisionOf(o); r.UID != "" {
+		pins, _ = s.Inventory.Pins(o.Namespace, r)
 	}
 	return pins
 }
 
-// byName also returns the pins that a deleted ControllerRevision of the same name has left behind.
+// byName is confirmed, except that it goes by the name of a ControllerRevision whose UID is not known.
 func (s *Store) byName(o pin.Owner) (pins pin.Pins, areAll bool) {
-	r := o.Revision()
-	if o.Kind == workload.DaemonSet {
-		known, _ := s.revisions.Stale(o)
-		r.Name = cmp.Or(known.Value.Name, r.Name)
-	}
-	return s.Inventory.Pins(o.Namespace, r)
+	return s.Inventory.Pins(o.Namespace, s.revisionOf(o))
 }
 
 // readPin reads a pin that the watch has not reported yet. It gives no digest if there is none.

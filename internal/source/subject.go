@@ -7,6 +7,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
+	"pinner.dev/pinner/internal/cluster/event"
 	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/cluster/pin"
@@ -60,10 +61,14 @@ func (s *Service) Node(rules *policy.Rules) Subject {
 // Workload is the subject that has a pod's logins too. The account's pull secrets count only if
 // the pod names none. A node matches both to a host as the images spell it.
 func (s *Service) Workload(rules *policy.Rules, logins inventory.Logins, images []workload.Image) Subject {
+	return s.withLogins(rules, logins, images, nil)
+}
+
+func (s *Service) withLogins(rules *policy.Rules, logins inventory.Logins, images []workload.Image, confide credentials.Confide) Subject {
 	if len(logins.Secrets) > 0 {
 		logins.Account = ""
 	}
-	pod := credentials.Pod{Namespace: rules.Namespace, PullSecrets: logins.Secrets, ServiceAccount: logins.Account}
+	pod := credentials.Pod{Namespace: rules.Namespace, PullSecrets: logins.Secrets, ServiceAccount: logins.Account, Confide: confide}
 	if len(logins.Secrets) > 0 || logins.Account != "" {
 		pod.Spellings = workload.Spellings(images)
 	}
@@ -76,16 +81,22 @@ func (s *Service) Workload(rules *policy.Rules, logins inventory.Logins, images 
 
 // Request is the subject of an admission request. A new pod reads the pins of its revision.
 func (s *Service) Request(rules *policy.Rules, kind workload.Kind, req *workload.Request) Subject {
+	if slices.Contains(s.Exempt, req.Namespace) {
+		subject := s.Node(rules)
+		subject.deadline, subject.DryRun = req.Deadline, req.DryRun
+		return subject
+	}
 	spec := kind.PodSpec(req.Object)
 	logins := inventory.Logins{Secrets: spec.PullSecrets()}
 	if kind != workload.Pod { // a pod has been given its account's secrets by now
 		logins.Account = spec.ServiceAccount()
 	}
 	var images []workload.Image
+	var confide credentials.Confide
 	if kind != workload.Pod || logins.Secrets != nil {
-		images = spec.Images()
+		images, confide = spec.Images(), s.confideIn(kind, req)
 	}
-	subject := s.Workload(rules, logins, images)
+	subject := s.withLogins(rules, logins, images, confide)
 	subject.deadline, subject.DryRun = req.Deadline, req.DryRun
 	if s.Pins != nil && rules.Policy.RevisionPins.Enabled && kind == workload.Pod && req.Operation == admissionv1.Create {
 		if subject.owner = pin.OwnerOf(req.Namespace, req.Object.Meta()); subject.owner.Kind != "" {
@@ -93,6 +104,27 @@ func (s *Service) Request(rules *policy.Rules, kind workload.Kind, req *workload
 		}
 	}
 	return subject
+}
+
+// confideIn tells the review's namespace, and not its caller, what is wrong with a pull secret.
+func (s *Service) confideIn(kind workload.Kind, req *workload.Request) credentials.Confide {
+	if s.Events == nil {
+		return nil
+	}
+	about, isDryRun := kind.Named(req.Namespace, req.ObjectName()), req.DryRun
+	owner, isOwned := req.Object.Meta().Controller()
+	if isOwned {
+		about.APIVersion, about.Kind, about.Name = owner.APIVersion, owner.Kind, owner.Name
+	}
+	return func(isRefusal bool, detail string) {
+		reason := event.PullSecretUnusable
+		if isRefusal {
+			reason = event.LoginRefused
+		}
+		if !isDryRun {
+			s.Events.Warn(about, owner.UID, reason, detail)
+		}
+	}
 }
 
 // MakePins has a subject with a revision choose the digests that it has no pins for.

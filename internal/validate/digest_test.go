@@ -2,6 +2,7 @@ package validate_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -9,6 +10,7 @@ import (
 
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
+	"pinner.dev/pinner/internal/testing/sigstoretest"
 )
 
 const (
@@ -23,13 +25,33 @@ func TestOnlyAnExemptionGetsPastABan(t *testing.T) {
 		{"in another repository", "", "REG/other@DIGEST", denied},
 		{"beside another tag", "", "REG/app:2@DIGEST", denied},
 		{"CheckOnly", "exceptions: [{name: e, images: [REG], effect: CheckOnly}]", "REG/app:1", denied},
-		{"Skip", "exceptions: [{name: e, images: [REG], effect: Skip}]", "REG/app@DIGEST", ""},
+		{"Skip", "exceptions: [{name: e, images: [REG], effect: Skip}]", "REG/app@DIGEST", denied},
+		{"a tag under Skip", "exceptions: [{name: e, images: [REG], effect: Skip}]", "REG/app:1", ""},
 		{"another digest", "", "REG/app:1" + given, ""},
 	} {
 		f := start(t, bans+c.policy)
 		pod := f.pod(c.image)
 		equal(t, c.name, f.validate(t, servicetest.Create(pod)), answer{Denial: f.about(c.image, c.denial)})
 		equal(t, c.name+", running", f.validate(t, servicetest.Update(pod, pod)), answer{})
+	}
+}
+
+func TestARewriteTakesNoImageOutFromUnderVerify(t *testing.T) {
+	for _, other := range []string{"namespaces: [prod]", "selector: {matchLabels: {a: b}}", "actions: [Warn]"} {
+		f := start(t, fmt.Sprintf("signers: {ci: {keys: [%q]}}\nrewrites: [{from: public.example/app, to: REG/app}]\n"+
+			"verify: [{name: public, images: [public.example], signedBy: [ci]}, {images: [REG], %s, signedBy: [ci]}]", sigstoretest.NewKey(t).PEM(), other))
+		if a := f.Run("public.example/app:1"); a.Allowed || !strings.Contains(a.Message, "Unverified") {
+			t.Errorf("with %s: %+v", other, a)
+		}
+	}
+}
+
+func TestWithNoClusterRequireLockAdmitsNothing(t *testing.T) {
+	f := start(t, "requireLock: true")
+	for _, written := range []string{"REG/app:1", "REG/app@DIGEST"} {
+		if a := f.Admit(f.pod(written)); a.Allowed || !strings.Contains(a.Message, "NotLocked") || !strings.Contains(a.Message, "--kubeconfig") {
+			t.Errorf("%s: %+v", written, a)
+		}
 	}
 }
 

@@ -45,6 +45,10 @@ var alertCases = map[string]struct{ firing, silent []series }{
 			{`pinner_rejected_requests_total{code="429"}`: "0x5 50x25"},
 		},
 	},
+	"PinnerTurningCallersAway": {
+		firing: []series{{`pinner_rejected_requests_total{code="403"}`: "0+1x30"}},
+		silent: []series{{`pinner_rejected_requests_total{code="403"}`: "0x5 50x25"}},
+	},
 	"PinnerSlow": {
 		firing: []series{podsThatWait("/mutate", 15, "2.5"), podsThatWait("/mutate", 11, "2.5"), podsThatWait("/mutate", 11, "+Inf")},
 		silent: []series{podsThatWait("/mutate", 9, "10"), podsThatWait("/mutate", 100, "1"), podsThatWait("/v1/resolve", 100, "5")},

@@ -122,12 +122,12 @@ func TestABadBuild(t *testing.T) {
 		}
 	})
 
-	t.Run("a ban is exact", func(t *testing.T) {
+	t.Run("a ban on an index leaves its children, and one on a child takes its index", func(t *testing.T) {
 		child := f.registry.Image("shop@" + children[0].String())
 		f.Kubectl("run", "child", "--image", child, "--dry-run=server").OK(t)
 		rig.CLI(t, "resolve", config, "--platform=linux/amd64", tag).Refused(t, "DeniedDigest")
 		childOnly := rig.WriteFile(t, t.TempDir(), "policy.yaml", f.policy+fmt.Sprintf("deniedDigests: [{digest: %q, reason: %s}]\n", children[0], why))
-		contains(t, rig.CLI(t, "resolve", "--config", childOnly, tag).OK(t), bad.String())
+		rig.CLI(t, "resolve", "--config", childOnly, tag).Refused(t, "DeniedDigest", "a part of "+bad.String())
 		rig.CLI(t, "resolve", "--config", childOnly, "--platform=linux/amd64", tag).Refused(t, "DeniedDigest")
 	})
 

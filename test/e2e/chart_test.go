@@ -138,7 +138,7 @@ func TestTheChartRunsPinner(t *testing.T) {
 
 		r.registry.Intercept(registrytest.OnManifests(registrytest.Status(http.StatusTooManyRequests, "Retry-After", "0", "RateLimit-Remaining", "0;w=60")))
 		r.Apply(deployment("late", r.registry.Image("late:1"), 1)).OK(t)
-		r.awaitEvents(t, "LookupFailed")
+		awaitEvents(t, r.Cluster, "LookupFailed")
 		r.registry.Intercept(nil)
 
 		pod := "pod/" + created(t, r.Cluster, rig.Pod(image)).Name

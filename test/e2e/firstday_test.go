@@ -111,10 +111,10 @@ func TestWorkloadsOlderThanPinnerKeepTheirDigest(t *testing.T) {
 		present := unseen.moveTag()
 		f.relaunch(f.KubeconfigOf(rig.Namespace, "oldest"))
 		f.awaitReady()
-		f.awaitLogs(t, "may not list pods", 1)
+		f.awaitLogs(t, "may not list or watch pods", 1)
 		allRun(t, unseen.renew(t, 1), present)
 		unseen.expectPins(t, resolved, present)
-		f.awaitLogs(t, "may not list pods", 1)
+		f.awaitLogs(t, "may not list or watch pods", 1)
 	})
 
 	// This comes last, because its node gives every DaemonSet a pod.

@@ -117,11 +117,11 @@ func (f *fleet) restart() {
 }
 
 // awaitEvents returns the Events with a reason, once there is one.
-func (f *fleet) awaitEvents(t *testing.T, reason string) []corev1.Event {
+func awaitEvents(t *testing.T, c *rig.Cluster, reason string) []corev1.Event {
 	t.Helper()
 	var events []corev1.Event
 	rig.Eventually(t, func() error {
-		if events = rig.List[corev1.Event](f.Cluster, kube.Events, kube.Query{Fields: "reason=" + reason}); events == nil {
+		if events = rig.List[corev1.Event](c, kube.Events, kube.Query{Fields: "reason=" + reason}); events == nil {
 			return fmt.Errorf("there is no %s Event", reason)
 		}
 		return nil

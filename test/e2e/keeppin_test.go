@@ -52,7 +52,7 @@ func TestPinsHoldThroughTrouble(t *testing.T) {
 			pod.Labels, pod.OwnerReferences = sibling.Labels, sibling.OwnerReferences
 			pods.Go(func() {
 				_, err := f.CreatePod(pod)
-				contains(t, fmt.Sprint(err), "has not yet told it whether", sibling.OwnerReferences[0].Name)
+				contains(t, fmt.Sprint(err), "has not yet told pinner whether", sibling.OwnerReferences[0].Name)
 			})
 		}
 		pods.Wait()

@@ -141,7 +141,7 @@ func (p promotion) withoutTheCRD(t *testing.T) {
 	equal(t, "warnings", p.Apply(deployment("early", tag, 1)).Stderr, "")
 	allRun(t, awaitPods(t, p.Cluster, "early", 1), pinned)
 	p.awaitPins(t, "early:1", 1)
-	contains(t, rig.ReadFile(t, p.replicas[0].LogFile), "locks have no effect", "the ImageLock CRD is not installed")
+	contains(t, rig.ReadFile(t, p.replicas[0].LogFile), "the CRD of imagelocks is not installed, so they have no effect")
 
 	p.addPolicy(t, requireLock)
 	refused(t, p.Cluster, rig.Pod(tag), "NotLocked", "the ImageLock CRD is not installed")

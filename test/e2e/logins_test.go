@@ -32,7 +32,7 @@ func TestLogins(t *testing.T) {
 	registry.RequireLogin("user", "first-password")
 	app, image := registry.Push("team/app:1"), registry.Image("team/app:1")
 	c.Kubectl("create", "serviceaccount", "pinner").OK(t)
-	c.Kubectl("create", "clusterrole", "pinner", "--verb=get", "--resource=secrets,serviceaccounts").OK(t)
+	c.Kubectl("create", "clusterrole", "pinner", "--verb=get,create", "--resource=secrets,serviceaccounts,events").OK(t)
 	c.Kubectl("create", "clusterrolebinding", "pinner", "--clusterrole=pinner", "--serviceaccount=team:pinner").OK(t)
 	policy := rig.Allow(registry.Host, registry.CAFile) + "revisionPins: {enabled: false}\ncache: {ttl: 1h}"
 	pinner := rig.StartPinner(t, certs, policy, "--kubeconfig", c.KubeconfigOf("team", "pinner"))
@@ -42,7 +42,8 @@ func TestLogins(t *testing.T) {
 
 	t.Run("absent, wrong, right", func(t *testing.T) {
 		out := c.Kubectl("run", "web", "--image", image, "--overrides", `{"spec":{"imagePullSecrets":[{"name":"absent"},{"name":"wrong"},{"name":"right"}]}}`)
-		contains(t, out.Stderr, `Warning: pull secret "absent" does not exist`)
+		equal(t, "warnings", out.Stderr, "")
+		contains(t, awaitEvents(t, c, "PullSecretUnusable")[0].Message, `pull secret "absent" does not exist`)
 		equal(t, "image", c.Field("pod/web", ".spec.containers[0].image"), app)
 	})
 
@@ -64,7 +65,8 @@ func TestLogins(t *testing.T) {
 			equal(t, key, created(t, c, podWith(image, fmt.Sprint("key", i))).Spec.Containers[0].Image, app)
 		}
 		pullSecret(c, "elsewhere", registry.Host+"/other", "first-password").OK(t)
-		refused(t, c, podWith(image, "elsewhere"), "Unauthorized", "no pull secret has a key for")
+		refused(t, c, podWith(image, "elsewhere"), "Unauthorized", "see the namespace's Events")
+		contains(t, awaitEvents(t, c, "LoginRefused")[0].Message, "no pull secret has a key for")
 		c.Kubectl("create", "secret", "generic", "old", "--type=kubernetes.io/dockercfg", "--from-literal",
 			fmt.Sprintf(`.dockercfg={%q:{"username":"user","password":"first-password"}}`, registry.Host)).OK(t)
 		equal(t, "dockercfg", created(t, c, podWith(image, "old")).Spec.Containers[0].Image, app)

@@ -22,7 +22,7 @@ func TestPinsAreMadeOnlyWhereTheyBelong(t *testing.T) {
 	t.Run("without the CRD pods are pinned, and the owner is told", func(t *testing.T) {
 		f.Apply(deployment("early", image, 20)).OK(t)
 		allRun(t, awaitPods(t, f.Cluster, "early", 20), pinned)
-		events := f.awaitEvents(t, "PinSuspended")
+		events := awaitEvents(t, f.Cluster, "PinSuspended")
 		contains(t, events[0].Message, `"one revision, one digest" is suspended for ReplicaSet "early-`, "the ImagePin CRD is not installed")
 		if len(events) > len(f.replicas) {
 			t.Errorf("20 pods made %d Events", len(events))

@@ -3,12 +3,12 @@
 package e2e
 
 import (
-	"k8s.io/apimachinery/pkg/util/sets"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -91,7 +91,7 @@ func (f *forecast) change() {
 				entries = append(entries, fmt.Sprintf("{image: %q, digest: %q}", f.registry.Image(tag), f.anyBuild(tag)))
 			}
 		}
-		f.Apply("{apiVersion: pinner.dev/v1alpha1, kind: ImageLock, metadata: {name: images}, spec: {images: ["+strings.Join(entries, ", ")+"]}}", "-n", namespace).OK(f.t)
+		f.Apply("---\n{apiVersion: pinner.dev/v1alpha1, kind: ImageLock, metadata: {name: images}, spec: {images: ["+strings.Join(entries, ", ")+"]}}", "-n", namespace).OK(f.t)
 	}
 }
 
@@ -216,7 +216,7 @@ func TestAnObjectWithDeepNestingHidesNoOther(t *testing.T) {
 	c := rig.StartCluster(t)
 	c.Apply(deployment("plain", "a.test/app", 0)).OK(t)
 	// The API server takes 10,000 levels, and a list puts the object two levels deeper.
-	fields := strings.Repeat(`{"f:a":`, 9996) + "{}" + strings.Repeat("}", 9996)
+	fields := strings.Repeat(`{"f:a":`, 9995) + "{}" + strings.Repeat("}", 9995)
 	deep := `{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"deep","managedFields":[{"manager":"m","operation":"Update","apiVersion":"apps/v1","fieldsType":"FieldsV1","fieldsV1":` + fields + `}]},
 		"spec":{"selector":{"matchLabels":{"a":"b"}},"template":{"metadata":{"labels":{"a":"b"}},"spec":{"containers":[{"name":"web","image":"a.test/deep"}]}}}}`
 	c.Tool("kubectl", deep, "create", "--raw", "/apis/apps/v1/namespaces/team/deployments", "-f", "-").OK(t)

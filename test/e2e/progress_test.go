@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+	corev1 "k8s.io/api/core/v1"
 
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/testing/kubetest"
@@ -54,7 +55,7 @@ func TestProgressShowsOnlyOnATerminal(t *testing.T) {
 	image := registry.Pinned("app:1")
 	for i := range 120 {
 		pod := rig.Pod(image)
-		pod.Name = fmt.Sprint("web-", i)
+		pod.Name, pod.Status.ContainerStatuses = fmt.Sprint("web-", i), []corev1.ContainerStatus{{Name: "c0", ImageID: image}}
 		cluster.Put(kube.Pods, pod)
 	}
 	flags := []string{"--server", cluster.URL, "--config", rig.WriteFile(t, t.TempDir(), "policy.yaml", rig.Allow(registry.Host, registry.CAFile))}

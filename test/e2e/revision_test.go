@@ -64,7 +64,7 @@ func TestADeploymentKeepsItsDigest(t *testing.T) {
 		f.Apply(deployment("known", f.registry.Image("known:1"), 2)).OK(t)
 		allRun(t, awaitPods(t, f.Cluster, "known", 2), known)
 		equal(t, "source", f.pinsOf("known:1")[0].Spec.Source, "stale")
-		event := f.awaitEvents(t, "StaleDigest")[0]
+		event := awaitEvents(t, f.Cluster, "StaleDigest")[0]
 		contains(t, event.InvolvedObject.Kind+" "+event.Message, "ReplicaSet using a stale digest", "HTTP 503")
 	})
 
@@ -88,7 +88,7 @@ func TestADeploymentKeepsItsDigest(t *testing.T) {
 	t.Run("a registry taken off the list is denied despite its pin", func(t *testing.T) {
 		f.setPolicy("registries: {allow: [registry.example]}")
 		f.Kubectl("scale", "--replicas=6", "deployment/shop").OK(t)
-		contains(t, f.awaitEvents(t, "FailedCreate")[0].Message, "RegistryNotAllowed")
+		contains(t, awaitEvents(t, f.Cluster, "FailedCreate")[0].Message, "RegistryNotAllowed")
 		equal(t, "pods", len(f.Pods("app=shop")), 5)
 	})
 

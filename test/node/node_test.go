@@ -16,6 +16,7 @@ func TestOnARealNode(t *testing.T) {
 	t.Run("ScanReadsWhatTheNodeReports", l.scanReadsWhatTheNodeReports)
 	t.Run("ARevisionOlderThanPinnerKeepsItsBuild", l.aRevisionOlderThanPinnerKeepsItsBuild)
 	t.Run("APrivateImagePullsWithItsSecret", l.aPrivateImagePullsWithItsSecret)
+	t.Run("ATenantsPodGainsNothingAtEitherPort", l.aTenantsPodGainsNothingAtEitherPort)
 	t.Run("BothPinnedFormsRun", l.bothPinnedFormsRun)
 }
 

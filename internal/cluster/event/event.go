@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"pinner.dev/pinner/internal/cache"
 	"pinner.dev/pinner/internal/cluster/kube"
@@ -29,6 +30,9 @@ const (
 	LookupFailed Reason = "LookupFailed"
 	NotAdopted   Reason = "NotAdopted"
 	PinNotKept   Reason = "PinNotKept"
+
+	PullSecretUnusable Reason = "PullSecretUnusable"
+	LoginRefused       Reason = "LoginRefused"
 )
 
 const (
@@ -58,13 +62,13 @@ type queuedEvent struct {
 }
 
 func (q queuedEvent) key() eventKey {
-	return eventKey{q.Namespace, q.InvolvedObject.UID, Reason(q.Reason)}
+	return eventKey{q.Namespace, q.InvolvedObject.Name, q.InvolvedObject.UID, Reason(q.Reason)}
 }
 
 type eventKey struct {
-	namespace string
-	uid       types.UID
-	reason    Reason
+	namespace, name string
+	uid             types.UID
+	reason          Reason
 }
 
 // NewSender returns a Sender, which needs Run.
@@ -74,7 +78,9 @@ func NewSender(cluster *kube.Client, log *slog.Logger, now func() time.Time) *Se
 
 // Warn raises an Event on an object, and never waits.
 func (e *Sender) Warn(o verdict.Workload, uid types.UID, reason Reason, message string) {
-	if _, told := e.recent.Get(eventKey{o.Namespace, uid, reason}); told {
+	// Anyone can claim an owner. One with an impossible name could not get an Event, and would be remembered.
+	isPossible := o.Namespace != "" && max(len(o.Namespace), len(o.APIVersion), len(o.Kind), len(o.Name), len(uid)) <= validation.DNS1123SubdomainMaxLength
+	if _, told := e.recent.Get(eventKey{o.Namespace, o.Name, uid, reason}); told || !isPossible {
 		return
 	}
 	now := metav1.Now()

@@ -43,8 +43,8 @@ type controllerSpec struct {
 }
 
 type condition struct {
-	Type   batchv1.JobConditionType `json:"type"`
-	Status corev1.ConditionStatus   `json:"status"`
+	Type   string                 `json:"type"`
+	Status corev1.ConditionStatus `json:"status"`
 }
 
 // controller is what is kept of an object that has a pod template.
@@ -85,7 +85,7 @@ func (inv *Inventory) newController(kind workload.Kind, o *controllerObject) ite
 		template, c.isUnused = &o.Spec.JobTemplate.Spec.Template, o.Status.LastScheduleTime == ""
 	case workload.Job:
 		c.isOver = c.isOver || slices.ContainsFunc(o.Status.Conditions, func(c condition) bool {
-			return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed)
+			return c.Status == corev1.ConditionTrue && (c.Type == string(batchv1.JobComplete) || c.Type == string(batchv1.JobFailed))
 		})
 	case workload.ControllerRevision:
 		var data struct {

@@ -115,6 +115,8 @@ type Inventory struct {
 	states    [collections]atomic.Pointer[State]
 	listeners []func(Change)
 	reads     *reads
+	// addresses is kept up only by Follow.
+	addresses *addressBook
 	labels    *cache.Cache[string, askedLabels]
 
 	// writing is held for every change, so that a space is never removed while it is being filled.
@@ -127,7 +129,7 @@ type Inventory struct {
 
 // New returns an empty Inventory, and makes no call.
 func New(o Options) *Inventory {
-	inv := &Inventory{Options: o, spaces: map[string]*space{}, labels: cache.New[string, askedLabels](maxNamespaces, o.Now)}
+	inv := &Inventory{Options: o, spaces: map[string]*space{}, addresses: newAddressBook(), labels: cache.New[string, askedLabels](maxNamespaces, o.Now)}
 	inv.reads = newReads(inv.listLocks, o.Now)
 	for c := range collections {
 		inv.states[c].Store(new(State))
@@ -166,8 +168,12 @@ func (inv *Inventory) Follow(ctx context.Context, c Collection) {
 		Listing: func() func() { return inv.beginList(c) },
 		Health:  func(err error) { inv.logHealth(c, inv.settle(ctx, c, err)) },
 	}
-	if c == Rollouts { // few clusters have them
+	switch c {
+	case Rollouts: // few clusters have them
 		sink.Pause = 30 * time.Second
+	case Pods:
+		inv.addresses.join(&sink)
+	default:
 	}
 	var background sync.WaitGroup
 	background.Go(func() { wait.UntilWithContext(ctx, func(ctx context.Context) { inv.refill(ctx, c) }, refillEvery) })

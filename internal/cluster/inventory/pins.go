@@ -12,7 +12,7 @@ import (
 type heldPin struct{ *pin.Pin }
 
 func (p heldPin) size() int {
-	return 400 + len(p.Revision.Name) + len(p.Revision.UID) + len(p.Image.String()) + len(p.Digest) + len(p.Original) + len(p.Lock)
+	return 400 + len(p.Revision.Name) + len(p.Revision.UID) + len(p.Image.String()) + len(p.Digest) + len(p.Original) + len(p.Lock) + len(p.Children)
 }
 
 // keyOf is what pods know of a revision.
@@ -25,10 +25,21 @@ func keyOf(r pin.Revision) pin.Revision {
 
 // Pins returns those of a revision, and reports whether it can have no others. A ControllerRevision
 // with no UID gets all that have its name, though a deleted workload may have left some of them behind.
+// HistoryUID tells them apart.
 func (inv *Inventory) Pins(namespace string, r pin.Revision) (pins pin.Pins, areAll bool) {
 	areAll = inv.State(Pins).IsSettled()
 	inv.view(namespace, func(s *space) { pins, areAll = s.pins[keyOf(r)], areAll && !s.shelves[Pins].isDropped })
 	return pinsOf(pins, r.UID), areAll
+}
+
+// HistoryUID is that of a ControllerRevision, or empty if the watch has not reported it.
+func (inv *Inventory) HistoryUID(namespace, name string) (uid types.UID) {
+	inv.view(namespace, func(s *space) {
+		if c, ok := s.shelves[ControllerRevisions].objects[name].item.(*controller); ok {
+			uid = c.uid
+		}
+	})
+	return uid
 }
 
 func pinsOf(pins pin.Pins, uid types.UID) pin.Pins {

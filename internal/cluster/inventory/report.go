@@ -26,9 +26,9 @@ func parseImageID(id string) image.Ref {
 type Report struct {
 	Digest digest.Digest
 	// Ref is the digest in the repository that the first node names, which need not be the pod's.
-	Ref image.Ref
-	Pods   int
-	Nodes  []string
+	Ref   image.Ref
+	Pods  int
+	Nodes []string
 }
 
 // Reports have one Report for each digest.

@@ -115,6 +115,19 @@ func (s *splitter) into(text *string) func() error {
 // Raw is the JSON of one object. It is valid only during the call that gets it.
 type Raw []byte
 
+// Members passes the values of an object's keys to their readers, however deep the others are nested.
+func (r Raw) Members(readers map[string]func(Raw)) {
+	s, consumers := newSplitter(bytes.NewReader(r)), map[string]func() error{}
+	for key, read := range readers {
+		consumers[key] = func() error {
+			value, err := s.value()
+			read(value)
+			return err
+		}
+	}
+	_ = s.members(consumers) // what is cut short has no more members
+}
+
 // Identity is the part of an object's metadata that tells it from others.
 type Identity struct{ Namespace, Name, Version string }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unique"
 
 	"github.com/opencontainers/go-digest"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,6 +55,8 @@ type Annotations struct {
 	// Lock names the first lock that has covered the pin. The revision can then scale, and be
 	// rolled back to, after that lock has moved on.
 	Lock string `json:"pinner.dev/lock,omitempty"`
+	// Children are noted while the policy has bans, so that those apply with the registry down.
+	Children image.Children `json:"pinner.dev/children,omitempty"`
 }
 
 // Revision is the object that owns a pin.
@@ -115,6 +118,7 @@ func (o *Object) Pin() *Pin {
 	if problem != nil || o.Metadata.Name != o.Spec.Revision.PinName(ref.String()) || o.Spec.Digest.Validate() != nil {
 		return nil
 	}
+	o.Metadata.Annotations.Children = unique.Make(o.Metadata.Annotations.Children).Value()
 	return &Pin{o.Spec.Revision, ref, o.Spec.Digest, o.Metadata.Annotations, len(o.Metadata.OwnerReferences) == 0}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -63,7 +64,12 @@ type Pod struct {
 	PullSecrets    []string
 	ServiceAccount string
 	Spellings      image.Spellings
+	// Confide is nil if the caller may learn what Secrets there are.
+	Confide Confide
 }
+
+// Confide takes what must not go into an answer: why a pull secret is of no use, or which login a registry has refused.
+type Confide func(isRefusal bool, detail string)
 
 // Keychain finds the logins for one pod.
 type Keychain struct {
@@ -113,14 +119,20 @@ func (k *Keychain) findInSecrets(ctx context.Context, repo Repo, since time.Time
 		found.Notes = append(found.Notes, fmt.Sprintf("only the first %d pull secrets are read", MaxPullSecrets))
 	}
 	var ring keyring
+	var faults []string
 	for i, secret := range k.readSecrets(ctx, names, since) {
 		switch {
 		case secret.err != nil:
 			found.missed("pull secret "+image.Quote(names[i]), secret.err)
 		case secret.value.note != "":
-			found.Notes = append(found.Notes, secret.value.note)
+			faults = append(faults, secret.value.note)
 		}
 		ring = append(ring, secret.value.keyring...)
+	}
+	if found.Confide = k.pod.Confide; found.Confide == nil {
+		found.Notes = append(found.Notes, faults...)
+	} else if faults != nil {
+		found.Confide(false, strings.Join(faults, "; "))
 	}
 	repo.Host = k.pod.Spellings.Host(repo.Host, repo.Path)
 	found.add(ring.match(repo)...)

@@ -86,6 +86,8 @@ type Found struct {
 	Notes []string
 	// Hint is worth saying only if the registry refuses.
 	Hint string
+	// Confide, if set, gets the details of a refusal in the caller's place.
+	Confide Confide
 	// Incomplete is set if a source could not be asked, so that a refusal by the
 	// registry proves nothing about the image.
 	Incomplete bool

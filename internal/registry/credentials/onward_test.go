@@ -3,6 +3,7 @@ package credentials_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,6 +39,7 @@ func TestARedirectGetsTheLoginForItsOwnHost(t *testing.T) {
 	})
 	pod := func(secrets ...string) *corev1.Pod {
 		pod := servicetest.Pod("front.example/app:1")
+		pod.Name = strings.Join(secrets, "-")
 		for _, name := range secrets {
 			pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
 		}
@@ -46,8 +48,10 @@ func TestARedirectGetsTheLoginForItsOwnHost(t *testing.T) {
 
 	p.Admit(pod("front", "back")).MustRun(t, want)
 	// Another tenant gets nothing from the cache, and its refusal is its own.
-	p.Admit(pod("front")).MustBeDenied(t, "Unauthorized", `"back.example", where registry front.example sent pinner, wants a login`)
-	p.Admit(pod("front", "wrong")).MustBeDenied(t, "Unauthorized", `"back.example", where registry front.example sent pinner, refused`, "wrong")
+	p.Admit(pod("front")).MustBeDenied(t, "Unauthorized")
+	servicetest.AwaitEvent(t, cluster, `"back.example", where registry front.example sent pinner, wants a login`)
+	p.Admit(pod("front", "wrong")).MustBeDenied(t, "Unauthorized")
+	servicetest.AwaitEvent(t, cluster, `"back.example", where registry front.example sent pinner, refused`, `"wrong"`)
 	back.Counts()
 	p.Admit(pod("front", "back")).MustRun(t, want)
 	back.Expect(t, registrytest.Counts{})

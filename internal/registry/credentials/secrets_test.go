@@ -64,11 +64,11 @@ func (f private) pod(secrets ...string) *corev1.Pod {
 	return pod
 }
 
-// requests leaves out those for locks.
+// requests are those for Secrets and service accounts.
 func (f private) requests() []string {
 	var requests []string
 	for _, request := range f.cluster.Requests() {
-		if !strings.HasSuffix(request, "/imagelocks") {
+		if strings.Contains(request, "/secrets/") || strings.Contains(request, "/serviceaccounts/") {
 			requests = append(requests, request)
 		}
 	}
@@ -80,7 +80,8 @@ func TestEverySecretIsTriedInTurn(t *testing.T) {
 	f.cluster.Put(kube.Secrets, secret("wrong", f.registry.Host, "wrong horse"))
 	f.cluster.Put(kube.Secrets, secret("right", f.registry.Host, password))
 	pod := f.pod("absent", "wrong", "right")
-	f.Admit(pod).MustRun(t, f.pinned).MustWarn(t, `pull secret "absent" does not exist`)
+	f.Admit(pod).MustRun(t, f.pinned)
+	servicetest.AwaitEvent(t, f.cluster, `Pod/web PullSecretUnusable pull secret "absent" does not exist`)
 	f.registry.Expect(t, registrytest.Counts{Pings: 1, Tokens: 2, Heads: 2}) // one to see whether the manifest is open
 	if requests := f.requests(); len(requests) != 3 {
 		t.Errorf("the API server got %q", requests)
@@ -127,13 +128,38 @@ func TestAnotherNamespaceLearnsNothingFromTheCache(t *testing.T) {
 	f.registry.Counts()
 	stranger := f.pod("login")
 	stranger.Namespace = "other"
-	f.Admit(stranger).MustBeDenied(t, "Unauthorized", `pull secret "login" does not exist`)
+	f.Admit(stranger).MustBeDenied(t, "Unauthorized")
 	f.registry.Expect(t, registrytest.Counts{Tokens: 1, Heads: 1})
 
 	f.registry.Intercept(registrytest.Status(http.StatusServiceUnavailable))
 	f.Advance(time.Minute)
 	f.Admit(stranger).MustBeDenied(t, "Unavailable")
 	f.Admit(f.pod("login")).MustRun(t, f.pinned).MustWarn(t, "stale")
+}
+
+func TestAnAnswerDoesNotTellWhichSecretsExist(t *testing.T) {
+	f := newPrivate(t)
+	f.cluster.Put(kube.Secrets, secret("wrong", f.registry.Host, "wrong horse"))
+	f.cluster.Put(kube.Secrets, secret("elsewhere", "other.example", password))
+	f.cluster.Put(kube.Secrets, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: servicetest.Namespace, Name: "opaque"}})
+	answer := func(name string) string {
+		a := f.Admit(f.pod(name)).MustBeDenied(t, "Unauthorized")
+		return fmt.Sprint(a.Message, a.Warnings)
+	}
+	for _, name := range []string{"wrong", "elsewhere", "opaque"} {
+		if got, want := answer(name), answer("absent"); got != want {
+			t.Errorf("the Secret %s gets\n%s\nand a missing one\n%s", name, got, want)
+		}
+	}
+	servicetest.AwaitEvent(t, f.cluster, "LoginRefused", `refused pull secret "wrong"`)
+}
+
+func TestNoSecretIsReadInAnExemptNamespace(t *testing.T) {
+	f := newPrivate(t, func(o *service.Options) { o.Exempt = []string{servicetest.Namespace} })
+	f.cluster.Put(kube.Secrets, secret("login", f.registry.Host, password))
+	if f.Admit(f.pod("login")).MustBeDenied(t, "Unauthorized"); f.requests() != nil {
+		t.Error("a Secret was read")
+	}
 }
 
 func TestARotatedSecretIsPickedUpOnTheFirstRefusal(t *testing.T) {
@@ -172,7 +198,8 @@ func TestSecretFormats(t *testing.T) {
 			if a := f.Admit(f.pod("login")); c.denial == "" {
 				a.MustRun(t, f.pinned)
 			} else {
-				a.MustBeDenied(t, "Unauthorized", c.denial)
+				a.MustBeDenied(t, "Unauthorized")
+				servicetest.AwaitEvent(t, f.cluster, c.denial)
 			}
 		})
 	}
@@ -223,7 +250,9 @@ func TestSecretNamesAreBoundedAndStayNames(t *testing.T) {
 	for i := range 1000 {
 		names = append(names, fmt.Sprint("login-", i))
 	}
-	f.Admit(f.pod(names...)).MustBeDenied(t, "only the first 64 pull secrets are read", `"(too long a name)" does not exist`)
+	f.Admit(f.pod(names...)).MustBeDenied(t, "Unauthorized")
+	servicetest.AwaitEvent(t, f.cluster, "only the first 64 pull secrets are read")
+	servicetest.AwaitEvent(t, f.cluster, `"(too long a name)" does not exist`)
 	requests := f.requests()
 	slices.Sort(requests)
 	if requests = slices.Compact(requests); len(requests) != credentials.MaxPullSecrets-3 {

@@ -39,7 +39,8 @@ func TestAPodWithPullSecretsKeepsTheSpellingOfItsHost(t *testing.T) {
 			admit("written", c.written+name).MustRun(t, c.written+pinned)
 			admit("written", c.written+pinned).MustRun(t, c.written+pinned)
 			admit("written", c.canonical+pinned, c.written+pinned).MustRun(t, c.canonical+pinned)
-			admit("canonical", c.written+name).MustBeDenied(t, "Unauthorized", "no pull secret has a key for "+c.written+"/acme/app")
+			admit("canonical", c.written+name).MustBeDenied(t, "Unauthorized")
+			servicetest.AwaitEvent(t, cluster, "no pull secret has a key for "+c.written+"/acme/app")
 			p.Run(c.written+pinned).MustRun(t, c.canonical+pinned)
 		})
 	}

@@ -65,9 +65,9 @@ type Result struct {
 func Failed(written string, findings ...verdict.Finding) Result {
 	var messages []string
 	for _, f := range findings {
-		messages = append(messages, f.Message)
+		messages = append(messages, "image "+image.Quote(written)+": "+f.Message)
 	}
-	return Result{Image: written, Reason: verdict.Gravest(findings).Reason, Message: "image " + image.Quote(written) + ": " + strings.Join(messages, ". "), Findings: findings}
+	return Result{Image: written, Reason: verdict.Gravest(findings).Reason, Message: strings.Join(messages, ". "), Findings: findings}
 }
 
 // Problem is an RFC 9457 problem. Reason is an image.Reason, or one of the

@@ -107,7 +107,7 @@ func (c *Client) send(ctx context.Context, method, route string, body []byte) (*
 	}
 	if err == nil && resp.StatusCode == http.StatusUnauthorized {
 		_ = resp.Body.Close()
-		return nil, errors.New("HTTP 401; give one of its tokens with --api-token-file")
+		return nil, errors.New("HTTP 401; give one of its tokens, or a Kubernetes token for the audience pinner.dev, with --api-token-file")
 	}
 	return resp, err
 }

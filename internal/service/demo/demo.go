@@ -84,7 +84,7 @@ func (d *Demo) startPinner(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if d.pinner, err = service.Start(ctx, service.Options{Listen: "127.0.0.1:0", Config: d.Policy, Decisions: io.Discard, Log: log}); err != nil {
+	if d.pinner, err = service.Start(ctx, service.Options{Listen: "127.0.0.1:0", Config: []string{d.Policy}, Decisions: io.Discard, Log: log}); err != nil {
 		return err
 	}
 	d.Server = d.pinner.URL(service.MainPort)

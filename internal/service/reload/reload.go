@@ -16,9 +16,12 @@ type Files struct {
 	// IsOutdated, if set, has the files applied again, because something that they name has changed.
 	IsOutdated func() bool
 
-	files     []*file
-	apply     func(contents [][]byte) error
-	writersOf func(path string) writers
+	files []*file
+	// list names the files. changedList is its last answer, if that differs from them.
+	list        func() ([]string, error)
+	changedList []string
+	apply       func(contents [][]byte) error
+	writersOf   func(path string) writers
 	// settled has been applied or refused.
 	settled snapshot
 	// refusal is why settled is not in force.
@@ -35,10 +38,18 @@ type snapshot struct {
 // order of paths, and must change nothing if it fails. While a program is writing
 // one, Open polls at the given interval, and in the end fails with ErrHeldOpen.
 func Open(apply func(contents [][]byte) error, interval time.Duration, paths ...string) (*Files, error) {
-	f := &Files{apply: apply, writersOf: writersOf}
-	for _, path := range paths {
-		f.files = append(f.files, &file{path: path})
+	return OpenListed(func(_ []string, contents [][]byte) error { return apply(contents) }, interval, func() ([]string, error) { return paths, nil })
+}
+
+// OpenListed is Open for files that may come and go, as those of a folder.
+func OpenListed(apply func(paths []string, contents [][]byte) error, interval time.Duration, list func() ([]string, error)) (*Files, error) {
+	f := &Files{list: list, writersOf: writersOf}
+	f.apply = func(contents [][]byte) error { return apply(f.paths(), contents) }
+	paths, err := list()
+	if err != nil {
+		return nil, err
 	}
+	f.follow(paths)
 	f.piped = slices.ContainsFunc(f.files, (*file).piped)
 	for polls := 0; !f.readUndisturbed(); polls++ {
 		if polls == stillIfUnknown {
@@ -50,6 +61,40 @@ func Open(apply func(contents [][]byte) error, interval time.Duration, paths ...
 		file.inPlace = false
 	}
 	return f, f.settle(f.latest())
+}
+
+func (f *Files) paths() (paths []string) {
+	for _, file := range f.files {
+		paths = append(paths, file.path)
+	}
+	return paths
+}
+
+// follow keeps what is known of the files that stay.
+func (f *Files) follow(paths []string) {
+	files := make([]*file, len(paths))
+	for i, path := range paths {
+		files[i] = &file{path: path}
+		if j := slices.Index(f.paths(), path); j >= 0 {
+			files[i] = f.files[j]
+		}
+	}
+	f.files = files
+}
+
+// relist reports false while the list is changing. An editor may take a file away for a moment. If the
+// list fails, as for a folder that has been emptied, the old files stay, and reading them gives the error.
+func (f *Files) relist() bool {
+	paths, err := f.list()
+	if err != nil || slices.Equal(paths, f.paths()) {
+		f.changedList = nil
+		return true
+	}
+	isSteady := slices.Equal(paths, f.changedList)
+	if f.changedList = paths; isSteady {
+		f.follow(paths)
+	}
+	return isSteady
 }
 
 // readUndisturbed reports whether no writer was seen before or after reading.
@@ -65,7 +110,7 @@ func (f *Files) readUndisturbed() bool {
 // refused. Refused content is tried again, because it may name another file that
 // is still on its way.
 func (f *Files) Poll() (changed bool, err error) {
-	if f.piped {
+	if f.piped || !f.relist() {
 		return false, nil
 	}
 	// This comes before reading, or a writer could finish between the two.

@@ -45,7 +45,7 @@ func TestTokensCloseTheAPIAlone(t *testing.T) {
 				equal(t, header, reply.Status, http.StatusOK)
 				continue
 			}
-			isProblem(t, reply, http.StatusUnauthorized, "Unauthenticated", "send one of the server's tokens as Authorization: Bearer TOKEN")
+			isProblem(t, reply, http.StatusUnauthorized, "Unauthenticated", "send one of the server's tokens, or a Kubernetes token for the audience pinner.dev, as Authorization: Bearer TOKEN")
 			equal(t, "challenge", reply.Header.Get("WWW-Authenticate"), `Bearer realm="pinner"`)
 		}
 		equal(t, header+": asked the registry", f.registry.Counts().Total() > 0, opens)

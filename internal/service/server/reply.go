@@ -11,6 +11,7 @@ import (
 	"github.com/goccy/go-json/jsontext"
 	json "github.com/goccy/go-json/v2"
 
+	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/service/api"
 )
 
@@ -64,6 +65,10 @@ func (s *Server) reject(c *gin.Context, status int, detail string) {
 	switch status {
 	case http.StatusUnauthorized:
 		reason = "Unauthenticated"
+	case http.StatusForbidden:
+		reason = "Forbidden"
+	case http.StatusServiceUnavailable:
+		reason = string(image.Unavailable)
 	case http.StatusRequestEntityTooLarge:
 		reason = "TooLarge"
 	case http.StatusTooManyRequests:

@@ -13,12 +13,15 @@ import (
 	json "github.com/goccy/go-json/v2"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
+	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/record"
 	"pinner.dev/pinner/internal/service/api"
+	"pinner.dev/pinner/internal/service/kubeauth"
 )
 
-func (s *Server) resolveOne(c *gin.Context, _ *claim) {
+func (s *Server) resolveOne(c *gin.Context, _ *claim, caller access) {
 	var batch api.Batch
 	if err := readQuery(c.Request.URL.RawQuery, &batch); err != nil {
 		s.reject(c, http.StatusBadRequest, err.Error())
@@ -28,7 +31,7 @@ func (s *Server) resolveOne(c *gin.Context, _ *claim) {
 		s.reject(c, http.StatusBadRequest, "the parameter image is missing")
 		return
 	}
-	results, ok := s.resolve(c, batch)
+	results, ok := s.resolve(c, caller, batch)
 	if !ok {
 		return
 	}
@@ -43,7 +46,7 @@ func (s *Server) resolveOne(c *gin.Context, _ *claim) {
 	}
 }
 
-func (s *Server) resolveBatch(c *gin.Context, held *claim) {
+func (s *Server) resolveBatch(c *gin.Context, held *claim, caller access) {
 	var batch api.Batch
 	if !s.decodeBody(c, held, func(body []byte) (int, error) {
 		err := json.Unmarshal(body, &batch, json.RejectUnknownMembers(true))
@@ -59,7 +62,7 @@ func (s *Server) resolveBatch(c *gin.Context, held *claim) {
 	}) {
 		return
 	}
-	results, ok := s.resolve(c, batch)
+	results, ok := s.resolve(c, caller, batch)
 	if !ok {
 		return
 	}
@@ -106,14 +109,22 @@ func readQuery(raw string, batch *api.Batch) error {
 	return nil
 }
 
-func (s *Server) resolve(c *gin.Context, batch api.Batch) ([]api.Result, bool) {
+// closedLocks stand in for those that a caller may not see.
+var closedLocks = lock.Locks{Missing: "locks answer only a caller with a token; send a Kubernetes token for the audience " + kubeauth.Audience}
+
+func (s *Server) resolve(c *gin.Context, caller access, batch api.Batch) ([]api.Result, bool) {
+	namespace, _ := policy.ParseNamespace(batch.Namespace) // Answer refuses a bad one
+	if !s.authorize(c, caller, namespace) {
+		return nil, false
+	}
 	began, pol := time.Now(), s.Policy()
 	ctx, cancel := context.WithTimeout(c.Request.Context(), apiTimeout)
 	defer cancel()
-	// An open API has no logins, so that it reveals nothing private.
-	subject := s.Core.Lookups.Anonymous(pol.For(""))
-	if s.Tokens != nil {
-		subject = s.Core.Lookups.Node(subject.Rules)
+	// An anonymous caller gets no logins and no locks, and so only what a registry tells anyone.
+	subject := s.Core.Lookups.Node(pol.For(""))
+	if caller == (access{}) {
+		subject = s.Core.Lookups.Anonymous(subject.Rules)
+		subject.Locks = closedLocks
 	}
 	subject.Slots = s.apiLookups
 	subject.Party = "the resolve API" // no namespace has such a name
@@ -122,7 +133,11 @@ func (s *Server) resolve(c *gin.Context, batch api.Batch) ([]api.Result, bool) {
 		s.reject(c, http.StatusBadRequest, err.Error())
 		return nil, false
 	}
-	s.decided(&record.Decision{Route: record.Resolve, UID: uuid.NewUUID(), Namespace: answer.Namespace, Outcome: answer.Outcome}, pol, began)
+	decision := &record.Decision{Route: record.Resolve, UID: uuid.NewUUID(), Namespace: answer.Namespace, Outcome: answer.Outcome}
+	if caller.user != nil {
+		decision.User = caller.user.Username
+	}
+	s.decided(decision, pol, began)
 	c.Header("Cache-Control", "no-store")
 	return answer.Results, true
 }
@@ -141,7 +156,10 @@ func statusOf(reason image.Reason) int {
 	return http.StatusForbidden
 }
 
-func (s *Server) showPolicy(c *gin.Context, _ *claim) {
+func (s *Server) showPolicy(c *gin.Context, _ *claim, caller access) {
+	if s.Tokens != nil && !s.authorize(c, caller, "") {
+		return
+	}
 	pol := s.Policy()
 	reply(c, http.StatusOK, jsonType, api.Policy{Revision: pol.Revision, File: pol.File})
 }

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/pprof"
+	"net/netip"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -12,10 +13,12 @@ import (
 
 	"github.com/gin-gonic/gin"
 
+	"pinner.dev/pinner/internal/cache"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/record"
 	"pinner.dev/pinner/internal/service/api"
+	"pinner.dev/pinner/internal/service/kubeauth"
 )
 
 // Recorder is told of every answer. It must not block.
@@ -36,6 +39,9 @@ type Config struct {
 	WaitingFor func() string
 	// Tokens, if set, closes /v1 to others and lends it pinner's own logins.
 	Tokens func() Tokens
+	// Users reviews Kubernetes tokens, and Callers turns tenants' pods away. Each may be nil.
+	Users   *kubeauth.Reviewer
+	Callers *Callers
 	// RequireClientCert closes the admission routes to clients without a
 	// verified certificate.
 	RequireClientCert bool
@@ -51,6 +57,8 @@ type Server struct {
 	admission, api *budget
 	apiLookups     chan struct{}
 	draining       atomic.Bool
+	// sparingLog is for what any caller can bring about.
+	sparingLog *slog.Logger
 }
 
 var quietGin sync.Once
@@ -58,8 +66,12 @@ var quietGin sync.Once
 // New returns a Server.
 func New(c Config) *Server {
 	quietGin.Do(func() { gin.SetMode(gin.ReleaseMode) }) // its debug mode prints among the records
+	if c.Callers != nil {
+		c.Callers.familiar = cache.New[netip.Addr, time.Time](maxFamiliar, time.Now)
+	}
 	return &Server{
 		Config:     c,
+		sparingLog: slog.New(sparingly(c.Log.Handler())),
 		admission:  newBudget(MaxAdmissionRequests, MaxBodySize, maxAdmissionImages),
 		api:        newBudget(MaxAPIRequests, MaxAPIBodySize, maxAPIImages),
 		apiLookups: make(chan struct{}, maxAPILookups),
@@ -95,7 +107,7 @@ func (s *Server) Handler(routes Routes) http.Handler {
 		})
 	}
 	if routes.Admission {
-		group := engine.Group("/", s.authenticateCaller)
+		group := engine.Group("/", s.admitCaller)
 		group.POST("/mutate", s.within(s.admission, s.mutate))
 		group.POST("/validate", s.within(s.admission, s.validate))
 		group.POST("/", s.within(s.admission, s.validate))
@@ -103,10 +115,9 @@ func (s *Server) Handler(routes Routes) http.Handler {
 	}
 	if routes.API {
 		engine.GET("/openapi.json", func(c *gin.Context) { c.Data(http.StatusOK, jsonType, api.OpenAPI) })
-		group := engine.Group("/v1", s.authenticateToken)
-		group.GET("/resolve", s.within(s.api, s.resolveOne))
-		group.POST("/resolve", s.within(s.api, s.resolveBatch))
-		group.GET("/policy", s.within(s.api, s.showPolicy))
+		engine.GET("/v1/resolve", s.withAccess(s.resolveOne))
+		engine.POST("/v1/resolve", s.withAccess(s.resolveBatch))
+		engine.GET("/v1/policy", s.withAccess(s.showPolicy))
 	}
 	return engine
 }

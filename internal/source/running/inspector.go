@@ -3,7 +3,6 @@ package running
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -67,21 +66,13 @@ func (b Build) Doubt() string {
 type Inspector struct {
 	resolver  *resolve.Resolver
 	cluster   *kube.Client
-	children  *cache.Cache[indexKey, []digest.Digest]
 	platforms *cache.Cache[string, string]
-}
-
-// indexKey has the party, so that none waits for another's reading or shares its failure.
-type indexKey struct {
-	ref   image.Ref
-	party registry.Party
 }
 
 // NewInspector returns an Inspector that reads a node only where its platform decides.
 func NewInspector(resolver *resolve.Resolver, cluster *kube.Client, now func() time.Time) *Inspector {
 	return &Inspector{
 		resolver: resolver, cluster: cluster,
-		children:  cache.New[indexKey, []digest.Digest](maxRemembered, now),
 		platforms: cache.New[string, string](maxRemembered, now),
 	}
 }
@@ -204,17 +195,8 @@ func at(q resolve.Query, d digest.Digest) resolve.Query {
 // Children returns the digests that the index at q.Ref lists. It may answer from a reading with
 // other logins, so the registry must have confirmed the digest to this caller.
 func (i *Inspector) Children(ctx context.Context, q resolve.Query) ([]digest.Digest, *image.Problem) {
-	entry, err := i.children.Load(ctx, indexKey{q.Ref, q.Party}, func(ctx context.Context) ([]digest.Digest, time.Duration, error) {
-		children, problem := i.resolver.Children(ctx, q)
-		if problem != nil {
-			return nil, 0, problem
-		}
-		return children, rememberFor, nil
-	})
-	if problem, ok := errors.AsType[*image.Problem](err); ok || err == nil {
-		return entry.Value, problem
-	}
-	return nil, image.Problemf(image.Unavailable, "registry %s did not send the index of %s in time; try again", q.Ref.Host(), q.Ref)
+	children, problem := i.resolver.Children(ctx, q)
+	return slices.Collect(children.All()), problem
 }
 
 // platformOf is empty, with no problem, if asking again would not help.

@@ -68,7 +68,7 @@ func TryStart(tb testing.TB, policy string, options ...func(*service.Options)) (
 	}
 	WriteFile(tb, p.PolicyFile, policy)
 	o := service.Options{
-		Listen: "127.0.0.1:0", OpsListen: "127.0.0.1:0", Config: p.PolicyFile, PullSecrets: true,
+		Listen: "127.0.0.1:0", OpsListen: "127.0.0.1:0", Config: []string{p.PolicyFile}, PullSecrets: true,
 		Decisions: p.Journal, Log: slog.New(slog.NewTextHandler(p.Log, nil)), Now: p.Now, PollInterval: 5 * time.Millisecond,
 	}
 	o.Registry.Dial = dialLoopback

@@ -72,7 +72,6 @@ func variables(rules *policy.Rules, exceptions []policy.Exception) []admissionv1
 // imageFindings is the verdict table, less the rows that need a lookup.
 func imageFindings(rules *policy.Rules, exceptions []policy.Exception, denied []admissionv1.Variable) string {
 	var rows strings.Builder
-	passes := func(condition string) { fmt.Fprintf(&rows, "\n  %s ? '' :", condition) }
 	fails := func(condition string, reason image.Reason, detail string) {
 		condition += unlessWaived(reason, exceptions)
 		subject := placeAndImage
@@ -81,25 +80,26 @@ func imageFindings(rules *policy.Rules, exceptions []policy.Exception, denied []
 		}
 		fmt.Fprintf(&rows, "\n  %s ? %s + %q :", condition, subject, ": "+string(reason)+": "+detail)
 	}
-	except := func(effect policy.Effect) {
+	except := func(effect policy.Effect, answer string) {
 		if condition := anyCovers(exceptions, func(e policy.Exception) bool { return e.Effect == effect }); condition != "" {
-			passes(condition)
+			fmt.Fprintf(&rows, "\n  %s ? (%s '') :", condition, answer)
 		}
 	}
-	except(policy.Skip)
-	fails("i.name == ''", image.InvalidReference, "write [host/]path:tag or [host/]path:tag@sha256:digest")
-	fails("!"+matches("i.name", rules.Allow), image.RegistryNotAllowed, policy.RegistryMessage+" are not allowed; use an allowed registry")
+	var bans string
 	for _, reasons := range denied {
-		fmt.Fprintf(&rows, "\n  i.digest in variables.%[1]s ? %[2]s + %[3]q + variables.%[1]s[i.digest] + '; roll out another build' :",
+		bans += fmt.Sprintf("\n  i.digest in variables.%[1]s ? %[2]s + %[3]q + variables.%[1]s[i.digest] + '; roll out another build' :",
 			reasons.Name, placeAndImage, ": "+string(image.DeniedDigest)+": the policy denies this digest")
 	}
-	passes("i.digest != ''")
+	except(policy.Skip, bans)
+	fails("i.name == ''", image.InvalidReference, "write [host/]path:tag or [host/]path:tag@sha256:digest")
+	fails("!"+matches("i.name", rules.Allow), image.RegistryNotAllowed, policy.RegistryMessage+" are not allowed; use an allowed registry")
+	rows.WriteString(bans + "\n  i.digest != '' ? '' :")
 	if rules.ForbiddenTags.Match(image.DefaultTag) {
 		fails("i.tag == 'latest'", image.ForbiddenTag, policy.LatestMessage+" (no tag means latest); use a version tag or a digest")
 	}
 	fails(matches("i.tag", rules.ForbiddenTags), image.ForbiddenTag, "the policy forbids this tag; use another tag or a digest")
 	if hasDigestRule(rules) {
-		except(policy.CheckOnly)
+		except(policy.CheckOnly, "")
 		fails("true", image.NotPinned, "pinner did not pin it; a warning on this request gives the cause, and if there is none, pinner is down")
 	}
 	return "variables.images.map(i," + rows.String() + " ''\n).filter(f, f != '')"

@@ -13,6 +13,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: pinner is shedding requests.
+      - alert: PinnerTurningCallersAway
+        expr: sum(rate(pinner_rejected_requests_total{code="403"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Pods keep calling routes that are closed to them.
       - alert: PinnerSlow
         # The threshold must be the edge of a bucket. Between two edges, the quantile is a guess.
         expr: histogram_quantile(0.9, sum by (le) (rate(pinner_decision_duration_seconds_bucket{route="/mutate"}[5m]))) > 1

@@ -10,7 +10,7 @@ rules:
 ---
 {{ end -}}
 # Whoever creates a pin chooses what a revision runs, and many roles grant "*".
-# Whoever says that a lock has covered a pin gets it past requireLock.
+# Whoever says that a lock has covered a pin gets it past requireLock, and whoever edits its children past a ban.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 {{ include "pinner.metadata" (list . (print $name "-pins")) }}
@@ -23,11 +23,13 @@ spec:
         {{ $isPinner }} || oldObject != null
       message: only pinner creates pins
       reason: Forbidden
+    {{- range list "pinner.dev/lock" "pinner.dev/children" }}
     - expression: >-
         {{ $isPinner }} || oldObject == null
-        || object.metadata.?annotations[?'pinner.dev/lock'] == oldObject.metadata.?annotations[?'pinner.dev/lock']
-      message: only pinner sets or changes the annotation pinner.dev/lock
+        || object.metadata.?annotations[?'{{ . }}'] == oldObject.metadata.?annotations[?'{{ . }}']
+      message: only pinner sets or changes the annotation {{ . }}
       reason: Forbidden
+    {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -26,6 +26,9 @@ rules:
   # A node's platform tells which part of an index an unpinned pod runs.
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  # For Kubernetes tokens at the resolve API.
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   {{- if .Values.credentials.readPullSecrets }}
   - {apiGroups: [""], resources: [secrets, serviceaccounts], verbs: [get]}
   {{- end }}

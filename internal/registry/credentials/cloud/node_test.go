@@ -91,7 +91,7 @@ func TestOnlyAKSTriesAnonymousAfterAWrongPassword(t *testing.T) {
 			pinner.Admit(withStaleSecret(image)).MustRun(t, pinned)
 			private, _ := pinner.push("private:1")
 			pinner.registry.Private("private", "user", "other")
-			pinner.Admit(withStaleSecret(private)).MustBeDenied(t, "Unauthorized", `pull secret "stale"`)
+			pinner.Admit(withStaleSecret(private)).MustBeDenied(t, "Unauthorized")
 		})
 	}
 }
