@@ -165,8 +165,9 @@ spec:
                   required: [kind, name, uid]
                   properties:
                     kind:
+                      description: ReplicaSet, ReplicationController, Job, ControllerRevision, or a kind under the policy's revisionPins.owners.
                       type: string
-                      enum: [ReplicaSet, ReplicationController, Job, ControllerRevision]
+                      maxLength: 63
                     name: {type: string, maxLength: 253}
                     uid: {type: string, maxLength: 64}
                 image:
@@ -306,6 +307,8 @@ rules:
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
   - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
+  # To have a pod made again that has not started, and names a digest which its revision has left.
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   # A node's platform tells which part of an index an unpinned pod runs.
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
@@ -313,6 +316,7 @@ rules:
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - {apiGroups: [""], resources: [secrets, serviceaccounts], verbs: [get]}
+  # To see that they exist, and to give them the CA.
   - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [zzz-pinner], verbs: [get, patch]}
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [pinner], verbs: [get, patch]}
 ---
@@ -361,6 +365,18 @@ rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [pinner], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: pinner-leader
+  namespace: "pinner-system"
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [pinner], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: pinner
@@ -391,6 +407,17 @@ metadata:
     app.kubernetes.io/name: pinner
     app.kubernetes.io/instance: "pinner"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pinner-policy}
+subjects: [{kind: ServiceAccount, name: pinner, namespace: "pinner-system"}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: pinner-leader
+  namespace: "pinner-system"
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pinner-leader}
 subjects: [{kind: ServiceAccount, name: pinner, namespace: "pinner-system"}]
 ---
 apiVersion: v1
@@ -496,6 +523,8 @@ spec:
             - --validating-config=pinner
           env:
             - {name: PINNER_CONFIG_MAP, value: "pinner"}
+            - {name: PINNER_EXPECT_MUTATING, value: "zzz-pinner"}
+            - {name: PINNER_EXPECT_VALIDATING, value: "pinner"}
             - {name: PINNER_CALLER_WAIT, value: 3000ms}
             - {name: DOCKER_CONFIG, value: /etc/pinner/docker}
             - {name: PINNER_NAMESPACE, value: "pinner-system"}
@@ -613,7 +642,8 @@ webhooks:
         expression: oldObject == null || object.spec.?template != oldObject.spec.?template || object.spec.?jobTemplate != oldObject.spec.?jobTemplate
 ---
 # The store also holds the public trusted root, and many roles grant "*". Others may
-# delete evidence, and change the labels and finalizers that deleting can involve.
+# delete evidence, and change the labels and finalizers that deleting can involve. A restore
+# may create it, if its user could remove this policy anyway.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -629,10 +659,12 @@ spec:
     - expression: >-
         request.userInfo.username == 'system:serviceaccount:pinner-system:pinner'
         || oldObject != null && object.spec == oldObject.spec && object.metadata.?annotations == oldObject.metadata.?annotations
+        || oldObject == null && authorizer.group('admissionregistration.k8s.io').resource('validatingadmissionpolicies').check('delete').allowed()
       message: only pinner writes evidence
       reason: Forbidden
 ---
-# Whoever creates a pin chooses what a revision runs, and many roles grant "*".
+# Whoever creates a pin chooses what a revision runs, and many roles grant "*". A restore
+# creates pins with no owner, which count for nothing and which pinner deletes.
 # Whoever says that a lock has covered a pin gets it past requireLock, and whoever edits its children past a ban.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -647,7 +679,8 @@ spec:
       - {apiGroups: [pinner.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [imagepins]}
   validations:
     - expression: >-
-        request.userInfo.username == 'system:serviceaccount:pinner-system:pinner' || oldObject != null
+        request.userInfo.username == 'system:serviceaccount:pinner-system:pinner' || object.metadata.?ownerReferences.orValue([]).all(o,
+        oldObject != null && oldObject.metadata.?ownerReferences.orValue([]).exists(p, p.uid == o.uid))
       message: only pinner creates pins
       reason: Forbidden
     - expression: >-
@@ -659,6 +692,11 @@ spec:
         request.userInfo.username == 'system:serviceaccount:pinner-system:pinner' || oldObject == null
         || object.metadata.?annotations[?'pinner.dev/children'] == oldObject.metadata.?annotations[?'pinner.dev/children']
       message: only pinner sets or changes the annotation pinner.dev/children
+      reason: Forbidden
+    - expression: >-
+        request.userInfo.username == 'system:serviceaccount:pinner-system:pinner' || oldObject == null
+        || object.metadata.?annotations[?'pinner.dev/replaces'] == oldObject.metadata.?annotations[?'pinner.dev/replaces']
+      message: only pinner sets or changes the annotation pinner.dev/replaces
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -42,7 +42,7 @@ Exit status: 0 listed, with or without a match; 2 could not run or check everyth
 	policyFlags := addPolicyFlags(cmd)
 	clusterFlags := addClusterFlags(cmd)
 	policyFlags.addClusterPolicy(cmd, clusterFlags)
-	scopeFlags := addScopeFlags(cmd, clusterFlags, "`namespaces` to leave out")
+	scopeFlags := addScopeFlags(cmd, clusterFlags, "`namespaces` to leave out").withOffline(cmd)
 	outputFlag := addOutputFlag(cmd, textFormat, tableFormat, jsonFormat, csvFormat, lockFormat)
 	pasted := cmd.Flags().StringArray("digest", nil, "keep what has this `digest`, or an index that lists it; may be repeated")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -51,7 +51,7 @@ address is allowed.`,
 	policyFlags := addPolicyFlags(cmd)
 	clusterFlags := addClusterFlags(cmd)
 	policyFlags.addClusterPolicy(cmd, clusterFlags)
-	scopeFlags := addScopeFlags(cmd, clusterFlags, "`namespaces` that the webhooks skip, besides kube-system and pinner-system")
+	scopeFlags := addScopeFlags(cmd, clusterFlags, "`namespaces` that the webhooks skip, besides kube-system and pinner-system").withOffline(cmd)
 	outputFlag := addOutputFlag(cmd, textFormat, jsonFormat, htmlFormat)
 	publishFlags := addPublishFlags(cmd)
 	exitZero := cmd.Flags().Bool("exit-zero", false, "exit with 0 despite findings and failed lookups")

@@ -105,6 +105,10 @@ func addScopeFlags(cmd *cobra.Command, cluster *clusterFlags, exemptUsage string
 	f := &scopeFlags{cluster: cluster}
 	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "only pods, and templates of pods, with these `labels`")
 	cmd.Flags().StringSliceVar(&f.exempt, "exempt", nil, exemptUsage)
+	return f
+}
+
+func (f *scopeFlags) withOffline(cmd *cobra.Command) *scopeFlags {
 	cmd.Flags().BoolVar(&f.offline, "offline", false, "ask no registry")
 	return f
 }

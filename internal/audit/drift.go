@@ -157,7 +157,7 @@ func (s observedDigest) place() (at place, ok bool) {
 	switch g := s.group; {
 	case g == nil:
 		return place{}, false
-	case g.Revision != nil:
+	case g.Revision != nil && (g.Owner.APIVersion == "" || g.Owner.History != ""):
 		return place{owner: g.Revision.String(), container: s.container}, true
 	default:
 		tag, hasTag := s.ref.Tagged()

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"pinner.dev/pinner/internal/cluster/inventory"
-	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/resolve"
@@ -16,6 +15,11 @@ import (
 
 // findMissing asks the registry for a digest, and for each child of an index. outcome ends the message of a finding.
 func (e *workloadScan) findMissing(ctx context.Context, h *containerImage, outcome func() string) (resolve.Answer, bool) {
+	if tag, hasTag := h.ref.Tagged(); hasTag && e.look.IsSparing {
+		if answer, _ := e.ask(ctx, h, tag); answer.Digest == h.ref.Digest() {
+			return answer, true
+		}
+	}
 	answer, known := e.ask(ctx, h, h.ref.WithoutTag())
 	if !known || !e.wants(verdict.Missing) {
 		return answer, known
@@ -32,7 +36,7 @@ func (e *workloadScan) findMissing(ctx context.Context, h *containerImage, outco
 
 // missingChildren is empty if nothing is known to be missing.
 func (e *workloadScan) missingChildren(ctx context.Context, h *containerImage, answer resolve.Answer) string {
-	if !answer.MediaType.IsIndex() {
+	if !answer.MediaType.IsIndex() || e.look.IsSparing {
 		return ""
 	}
 	subject := e.subject(h.template, nil)
@@ -72,29 +76,36 @@ func (e *workloadScan) findMissingInHistory(ctx context.Context, checked []*cont
 func (r *run) lockScans() []*workloadScan {
 	var scans []*workloadScan
 	for _, namespace := range r.namespaces {
-		for _, l := range namespace.Locks.All {
-			if id := (verdict.Workload{Namespace: namespace.Name, APIVersion: lock.Resource.APIVersion, Kind: lock.Kind, Name: l.Name}); r.LooksFor(verdict.Missing) && r.Selector == "" {
-				scans = append(scans, &workloadScan{run: r, Workload: &inventory.Workload{Workload: id, UID: l.UID}, namespace: namespace})
+		for _, w := range namespace.LockWorkloads() {
+			if r.LooksFor(verdict.Missing) && r.Selector == "" {
+				scans = append(scans, r.newScan(namespace, w))
 			}
 		}
 	}
 	return scans
 }
 
-// findMissingInLock asks with the logins of a workload that uses the entry's repository, or else those of the default account.
-func (e *workloadScan) findMissingInLock(ctx context.Context) {
-	users := map[string]*inventory.Template{}
+// lockedImages gives each entry the logins of a workload that uses its repository, or else those of the default account.
+func (e *workloadScan) lockedImages() (all []*containerImage) {
+	users, isNamed := map[string]*inventory.Template{}, map[image.Ref]bool{}
 	for _, w := range e.namespace.Workloads {
 		for t := range w.AllTemplates() {
 			for _, img := range t.Images {
-				users[e.read(img.Written, true).Ref.Name()] = t
+				tag, _ := e.read(img.Written, true).Ref.Tagged()
+				users[tag.Name()], isNamed[tag] = t, true
 			}
 		}
 	}
-	i := slices.IndexFunc(e.namespace.Locks.All, func(l *lock.Lock) bool { return l.Name == e.Name })
-	for _, entry := range e.namespace.Locks.All[i].Entries() {
-		tag, _ := image.Parse(entry.Image)
-		h := &containerImage{written: entry.Image, ref: tag.Pin(entry.Digest), template: cmp.Or(users[tag.Name()], &inventory.Template{Logins: inventory.Logins{Account: "default"}})}
+	for _, entry := range e.Lock.Entries() {
+		if tag, _ := image.Parse(entry.Image); isNamed[tag] || !e.look.IsSparing {
+			all = append(all, &containerImage{written: entry.Image, ref: tag.Pin(entry.Digest), template: cmp.Or(users[tag.Name()], &inventory.Template{Logins: inventory.Logins{Account: "default"}})})
+		}
+	}
+	return all
+}
+
+func (e *workloadScan) findMissingInLock(ctx context.Context) {
+	for _, h := range e.lockedImages() {
 		e.findMissing(ctx, h, func() string {
 			return "no new node can pull what the lock gives for this tag; push it again, or update the lock"
 		})

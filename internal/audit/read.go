@@ -40,9 +40,8 @@ func (s *Scanner) read(ctx context.Context, scope Scope, needs losses) (*run, er
 		return nil, fmt.Errorf("the selector %s: %w", image.Quote(scope.Selector), err)
 	}
 	inv := inventory.New(inventory.Options{Cluster: s.Cluster, Namespace: scope.Namespace, Selector: selector, Log: slog.New(slog.DiscardHandler), Now: s.Core.Judge.Now})
-	file := s.policy().File
-	file.Cache.TTL = answerTTL
-	r := &run{Scope: &scope, Scanner: s, policy: policy.New(file), slots: make(chan struct{}, parallel)}
+	// All namespaces are one party, so that they share each lookup.
+	r := &run{Scope: &scope, Scanner: s, look: Look{MaxAge: answerTTL, Party: "the scan"}, policy: s.policy(), slots: make(chan struct{}, parallel)}
 	for _, c := range slices.Sorted(maps.Keys(needs)) {
 		switch err := inv.Read(ctx, c, s.Observer.Step(c.String()+" listed", 0)); {
 		case err != nil && (c == inventory.Pods || !apierrors.IsForbidden(err)):
@@ -68,6 +67,7 @@ func (s *Scanner) read(ctx context.Context, scope Scope, needs losses) (*run, er
 type run struct {
 	*Scope
 	*Scanner
+	look       Look
 	policy     *policy.Policy
 	slots      chan struct{}
 	namespaces []*inventory.Namespace
@@ -98,18 +98,30 @@ func (r *run) workloads(isWanted func(*workloadScan) bool) []*workloadScan {
 	var scans []*workloadScan
 	for _, namespace := range r.namespaces {
 		for _, w := range namespace.Workloads {
-			e := &workloadScan{run: r, Workload: w, namespace: namespace}
-			for _, g := range w.Pods {
-				if !g.IsDeleting && !g.HasFailed && !g.IsMirror {
-					e.groups, e.pods = append(e.groups, g), e.pods+g.Count
-				}
-			}
-			if isWanted(e) {
+			if e := r.newScan(namespace, w); isWanted(e) {
 				scans = append(scans, e)
 			}
 		}
 	}
 	return scans
+}
+
+func (r *run) newScan(namespace *inventory.Namespace, w *inventory.Workload) *workloadScan {
+	e := &workloadScan{run: r, Workload: w, namespace: namespace}
+	for _, g := range w.Pods {
+		if !g.IsDeleting && !g.HasFailed && !g.IsMirror {
+			e.groups, e.pods = append(e.groups, g), e.pods+g.Count
+		}
+	}
+	return e
+}
+
+// do settles the namespace's rules, and then does the work.
+func (e *workloadScan) do(ctx context.Context, work func(*workloadScan, context.Context)) {
+	subject := e.Core.Lookups.Anonymous(e.policy.For(e.namespace.Name))
+	e.labelsErr = e.Core.Judge.SettleRules(ctx, &subject)
+	e.rules = subject.Rules
+	work(e, ctx)
 }
 
 // isActive reports whether the workload has pods, or can make some.
@@ -127,10 +139,7 @@ func (r *run) each(ctx context.Context, scans []*workloadScan, work func(*worklo
 	for _, e := range scans {
 		workers.Go(func() error {
 			if ctx.Err() == nil {
-				subject := r.Core.Lookups.Anonymous(r.policy.For(e.namespace.Name))
-				e.labelsErr = r.Core.Judge.SettleRules(ctx, &subject)
-				e.rules = subject.Rules
-				work(e, ctx)
+				e.do(ctx, work)
 			}
 			count()
 			return context.Cause(ctx)
@@ -142,8 +151,8 @@ func (r *run) each(ctx context.Context, scans []*workloadScan, work func(*worklo
 // subject uses the pod's logins first, and then the caller's. It gets what a pod of the revision would; that may be nil.
 func (e *workloadScan) subject(t *inventory.Template, revision *inventory.Revision) source.Subject {
 	subject := e.Core.Lookups.Workload(e.rules, t.Logins, t.Images)
-	subject.Slots, subject.Offline = e.slots, e.Offline
-	subject.Party = "the scan" // one for all namespaces, so that they share each lookup
+	subject.Slots, subject.Offline, subject.Party = e.slots, e.Offline, e.look.Party
+	subject.Freshness = resolve.Freshness{MaxAge: e.look.MaxAge, OrRefused: true}
 	if e.hasLocks {
 		subject.Locks = e.namespace.Locks
 	}

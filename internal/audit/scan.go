@@ -22,7 +22,7 @@ const (
 	// parallel is one registry's limit. More lookups would time out in its queue.
 	parallel = registry.MaxLookupsPerHost
 	// answerTTL is longer than any scan, so each tag is looked up only once.
-	answerTTL = policy.Duration(24 * time.Hour)
+	answerTTL = 24 * time.Hour
 )
 
 // Scope says what to look at, and for what.
@@ -111,6 +111,29 @@ func (s *Scanner) scan(ctx context.Context, scope Scope, work func(*workloadScan
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind))
 	})
 	return report, scans, nil
+}
+
+// Look says how to scan one workload of an inventory that is being followed.
+type Look struct {
+	Offline bool
+	// MaxAge is how old a registry's answer may be.
+	MaxAge time.Duration
+	// IsSparing takes a tag's answer as proof that its digest is there, asks for no children, and of a
+	// lock checks only the tags that workloads name. An image then costs one request, or two if it has moved.
+	IsSparing bool
+	Party     registry.Party
+}
+
+// ScanWorkload returns the findings of one workload, and reports false if a registry has not said yes or no.
+func (s *Scanner) ScanWorkload(ctx context.Context, namespace *inventory.Namespace, w *inventory.Workload, look Look) ([]verdict.Finding, bool) {
+	r := &run{Scope: &Scope{Offline: look.Offline}, Scanner: s, look: look, policy: s.Policy, hasLocks: !namespace.Locks.IsPartial}
+	e := r.newScan(namespace, w)
+	if w.Lock != nil {
+		e.do(ctx, (*workloadScan).findMissingInLock)
+	} else if e.isActive() {
+		e.do(ctx, (*workloadScan).findAll)
+	}
+	return e.findings, !slices.ContainsFunc(e.gaps, func(f verdict.Finding) bool { return f.Reason.IsLookupFailure() || f.Reason == image.Unauthorized })
 }
 
 func (e *workloadScan) findAll(ctx context.Context) {

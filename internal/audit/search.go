@@ -3,7 +3,6 @@ package audit
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/opencontainers/go-digest"
 
@@ -44,7 +43,7 @@ func (s *digestSearch) readIndex(ctx context.Context, e *workloadScan, source pu
 	if problem != nil && problem.Reason == image.NotFound {
 		return image.Problemf(image.NotFound, "registry %s no longer has the digest, so its children are unknown", ref.Host())
 	} else if len(children) > 0 {
-		s.indexes.Put(ref.Digest(), children, time.Duration(answerTTL))
+		s.indexes.Put(ref.Digest(), children, answerTTL)
 	}
 	return e.explain(ref, problem)
 }

@@ -46,7 +46,13 @@ func Review(ctx context.Context, c *core.Core, pol *policy.Policy, req *workload
 	m.Images = judged.Images
 	m.NamespaceRule = judged.NamespaceRule
 	tags := writeImages(req.Object, &question.Subject, judged.Rulings, m.Images)
-	if m.Patch = patch(req, question.Images, m.Images, tags); m.Patch != nil {
+	var failure image.Reason
+	for i := range judged.Rulings {
+		if answer := judged.Rulings[i].Answer; answer != nil && answer.Problem != nil && c.Lookups.Inventory != nil {
+			failure = answer.Problem.Reason // only a watcher reads it
+		}
+	}
+	if m.Patch = patch(req, question.Images, m.Images, tags, failure); m.Patch != nil {
 		m.Result, m.Action = verdict.Pinned, verdict.Patch
 	}
 	if judged.Reason != "" {

@@ -9,6 +9,7 @@ import (
 	"github.com/goccy/go-json/jsontext"
 
 	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -20,7 +21,7 @@ var scratch = sync.Pool{New: func() any { return new([8 << 10]byte) }}
 
 // patch addresses the image strings and the annotations by path, so that fields
 // which this build does not know survive.
-func patch(req *workload.Request, images []workload.Image, entries []verdict.Image, tags []note) []byte {
+func patch(req *workload.Request, images []workload.Image, entries []verdict.Image, tags []note, failure image.Reason) []byte {
 	room, _ := scratch.Get().(*[8 << 10]byte)
 	defer scratch.Put(room)
 	ops := room[:0]
@@ -31,18 +32,23 @@ func patch(req *workload.Request, images []workload.Image, entries []verdict.Ima
 			originals = append(originals, note{img.Key(), img.Written})
 		}
 	}
-	if len(ops) == 0 {
-		return nil
-	}
 	if !req.IsDebug() { // there the API server discards annotations
 		pod := req.Object
 		held := pod.Annotations()
 		w := annotator{ops: ops, hasMetadata: pod.Metadata != nil, hasAnnotations: pod.Meta().Annotations != nil}
-		w.set(workload.OriginalImagesAnnotation, encodeNotes(originals, held.OriginalImages, pod))
-		if tags != nil {
+		if len(originals) > 0 {
+			w.set(workload.OriginalImagesAnnotation, encodeNotes(originals, held.OriginalImages, pod))
+		}
+		if len(originals) > 0 && tags != nil {
 			w.set(workload.PinnedImagesAnnotation, encodeNotes(tags, held.PinnedImages, pod))
 		}
+		if held.LookupFailed == "" {
+			w.set(workload.LookupFailedAnnotation, string(failure))
+		}
 		ops = w.ops
+	}
+	if len(ops) == 0 {
+		return nil
 	}
 	ops[0] = '['
 	return slices.Clone(append(ops, ']'))

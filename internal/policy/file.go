@@ -35,6 +35,7 @@ type File struct {
 	Verify        []VerifyRule           `json:"verify,omitzero"`
 	RequireLock   bool                   `json:"requireLock,omitzero"`
 	Presets       []Preset               `json:"presets,omitzero"`
+	Watch         Watch                  `json:"watch,omitzero"`
 }
 
 // Defaults is the policy of an empty file. It allows no registry.
@@ -64,16 +65,6 @@ type Credentials struct {
 type BreakGlass struct {
 	Namespaces Namespaces `json:"namespaces"`
 }
-
-// RevisionPins switches the ImagePin store.
-type RevisionPins struct {
-	Enabled bool `json:"enabled"`
-	// Adopt is nil for true, so that a policy without the key keeps its revision.
-	Adopt *bool `json:"adopt,omitzero"`
-}
-
-// Adopts reports whether a revision with no pin takes the digest that its pods run.
-func (r RevisionPins) Adopts() bool { return r.Enabled && or(r.Adopt, true) }
 
 // Cache bounds the number and the age of remembered answers.
 type Cache struct {

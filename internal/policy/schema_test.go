@@ -28,6 +28,7 @@ type schemaNode struct {
 	AdditionalProperties jsontext.Value         `json:"additionalProperties"`
 	Required             []string               `json:"required"`
 	Items                *schemaNode            `json:"items"`
+	AnyOf                []*schemaNode          `json:"anyOf"`
 	Enum                 []string               `json:"enum"`
 	Default              any                    `json:"default"`
 }
@@ -59,6 +60,9 @@ func (n *schemaNode) match(t *testing.T, key string, value reflect.Value) {
 	if n == nil {
 		t.Errorf("%s is missing from the schema", key)
 		return
+	}
+	if n.Type == "" && n.AnyOf != nil {
+		n.Type = n.AnyOf[0].Type
 	}
 	if value.Kind() == reflect.Pointer {
 		value = reflect.Zero(value.Type().Elem())
@@ -198,7 +202,15 @@ func TestSchemaAndLoaderAgree(t *testing.T) {
 		"namespaces: [{match: ['dev-.*']}]":                                                       false,
 		"cache: {size: 0}":                                                                        false,
 		"cache: {ttl: 30}":                                                                        false,
-		"cache: {ttl: 1d}":                                                                        false,
+		"cache: {ttl: 1d12h}":                                                                     true,
+		"cache: {ttl: 1w}":                                                                        false,
+		"watch: {every: 0}":                                                                       true,
+		"watch: {every: 10}":                                                                      false,
+		"watch: {every: 5ms}":                                                                     false,
+		"revisionPins: {whenGone: Keep, owners: [{group: apps.kruise.io, kind: CloneSet}]}":       true,
+		"revisionPins: {whenGone: Delete}":                                                        false,
+		"revisionPins: {owners: [{group: apps.kruise.io/v1alpha1, kind: CloneSet}]}":              false,
+		"revisionPins: {owners: [{kind: CloneSet}]}":                                              false,
 		"exceptions: [{name: a, effect: Skip}]":                                                   false,
 		"exceptions: [{name: a, namespaces: [a]}]":                                                false,
 		"exceptions: [{name: a, images: [], effect: Skip}]":                                       false,

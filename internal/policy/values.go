@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -81,9 +82,14 @@ type Duration time.Duration
 // MarshalText gives Go's spelling.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
 
-// UnmarshalText refuses negative values and bare numbers other than 0.
+var leadingDays = regexp.MustCompile(`^\d{1,5}d`)
+
+// UnmarshalText takes whole days too. It refuses negative values and bare numbers other than 0.
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
+	parsed, err := time.ParseDuration(leadingDays.ReplaceAllStringFunc(strings.ToLower(strings.ReplaceAll(string(text), " ", "")), func(days string) string {
+		n, _ := strconv.Atoi(strings.TrimSuffix(days, "d"))
+		return fmt.Sprint(24*n, "h")
+	}))
 	if err != nil || parsed < 0 {
 		return fmt.Errorf("%s is not a duration such as 30s, 5m or 1h", image.Quote(string(text)))
 	}

@@ -19,11 +19,7 @@ const maxIndexes = 16
 // costs only a HEAD, so an empty answer is the registry's word alone.
 func (c *Client) Children(ctx context.Context, t Target, caller Caller) ([]digest.Digest, *image.Problem) {
 	var children []digest.Digest
-	problem := c.ask(ctx, t, caller, func(ctx context.Context) error {
-		s, err := c.open(ctx, t, caller.Login)
-		if err != nil {
-			return err
-		}
+	problem := c.inSession(ctx, t, caller, func(ctx context.Context, s *session) error {
 		top, err := s.identify(ctx, t.Reference)
 		if err != nil || !top.MediaType.IsIndex() {
 			return err

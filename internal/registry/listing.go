@@ -118,9 +118,9 @@ func parseDescriptor(entry []byte) (descriptor, bool) {
 
 var nextLink = regexp.MustCompile(`<([^<>]*)>[^<]*;\s*(?i:rel\s*=\s*(?:next\b|"(?:[^"]* )?next[ "]))`)
 
-// nextPage reads the Link headers of a page of t's referrers. It returns nil after the
+// nextPage reads the Link headers of a page of the list that starts at first. It returns nil after the
 // last page, and reports false for a link that leads anywhere but to more of them.
-func nextPage(t Target, page *url.URL, links []string) (*url.URL, bool) {
+func nextPage(first, page *url.URL, links []string) (*url.URL, bool) {
 	match := nextLink.FindStringSubmatch(strings.Join(links, ","))
 	if match == nil {
 		return nil, true
@@ -129,13 +129,13 @@ func nextPage(t Target, page *url.URL, links []string) (*url.URL, bool) {
 	if err != nil {
 		return nil, false
 	}
-	next := t.resource("referrers", t.Reference)
+	next := new(*first)
 	if link.Scheme != next.Scheme || !strings.EqualFold(link.Host, next.Host) || link.Path != next.Path {
 		return nil, false
 	}
 	next.RawQuery = link.RawQuery
-	if query := link.Query(); t.Upstream != "" {
-		query.Set("ns", t.Upstream)
+	if query := link.Query(); first.Query().Has("ns") {
+		query.Set("ns", first.Query().Get("ns"))
 		next.RawQuery = query.Encode()
 	}
 	return next, true

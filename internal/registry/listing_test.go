@@ -32,7 +32,7 @@ func FuzzListing(f *testing.F) {
 			t.Errorf("the notes are not plain: %q", notes)
 		}
 		first := target.resource("referrers", target.Reference)
-		next, _ := nextPage(target, first, []string{link})
+		next, _ := nextPage(target.resource("referrers", target.Reference), first, []string{link})
 		if next != nil && (next.Host != first.Host || next.Path != first.Path || next.User != nil || next.Query().Get("ns") != target.Upstream) {
 			t.Errorf("%q leads to %s", link, next)
 		}

@@ -59,7 +59,7 @@ func (f *finder) pageJob(page *url.URL, number, room int) job {
 		f.served.Store(true)
 		entries := f.parse(fmt.Sprintf("page %d of the referrers", number), body, MaxManifestSize).Manifests.valid
 		jobs := f.referrerJobs(entries[:min(len(entries), room)])
-		next, ok := nextPage(f.target, page, header.Values("Link"))
+		next, ok := nextPage(f.target.resource("referrers", f.target.Reference), page, header.Values("Link"))
 		switch {
 		case len(entries) > room, len(entries) == room && next != nil:
 			f.skip("only %d entries of the referrers were read", MaxDescriptors)

@@ -2,6 +2,7 @@ package registry_test
 
 import (
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -67,7 +68,7 @@ func TestASlowLookupAnswersTheNextTry(t *testing.T) {
 		}
 		first := p.Review("/mutate?timeout=2s", servicetest.Create(pod))
 		close(synced)
-		if first.Patch != nil {
+		if strings.Contains(string(first.Patch), "sha256") {
 			t.Fatal("the first try was answered")
 		}
 		servicetest.Eventually(t, "the answer", func() bool { return p.Metric("pinner_cache_entries") == 1 })

@@ -156,7 +156,9 @@ func hasStatus(err error, statuses ...int) bool {
 }
 
 func (s *session) send(req *http.Request, c challenge, login credentials.Login) (*http.Response, token, error) {
-	req = req.Clone(req.Context())
+	if req = req.Clone(req.Context()); req.GetBody != nil { // an earlier try may have read it
+		req.Body, _ = req.GetBody()
+	}
 	var used token
 	auth := login.Auth()
 	switch {

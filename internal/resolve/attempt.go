@@ -108,7 +108,7 @@ func graver(held, next Answer) Answer {
 // slow registry's answer is there for the next caller.
 func (r *Resolver) attempt(ctx context.Context, s stop, caller registry.Caller, q Query) Answer {
 	asking := loginQuery{answerKey: s.answerKey(caller.Login), refusalKey: s.refusalKey(caller.Login), asked: r.now()}
-	if answer, ok := r.memory.recall(asking, q.MaxAge); ok {
+	if answer, ok := r.memory.recall(asking, q.Freshness); ok {
 		return answer
 	}
 	load := r.flights.Load
@@ -130,7 +130,7 @@ func (r *Resolver) attempt(ctx context.Context, s stop, caller registry.Caller, 
 
 func (r *Resolver) ask(ctx context.Context, asking loginQuery, t registry.Target, caller registry.Caller, q Query) Answer {
 	asking.serial, asking.asked = r.memory.next(), r.now()
-	if answer, ok := r.memory.recall(asking, q.MaxAge); ok { // another lookup has just ended
+	if answer, ok := r.memory.recall(asking, q.Freshness); ok { // another lookup has just ended
 		return answer
 	}
 	ttl := time.Duration(q.Rules.Policy.Cache.TTL)

@@ -54,12 +54,12 @@ type loginQuery struct {
 
 func (m *memory) next() serial { return serial(m.serials.Add(1)) }
 
-// recall returns what was learned about the same question less than maxAge before it was asked.
-func (m *memory) recall(q loginQuery, maxAge time.Duration) (Answer, bool) {
-	if held, ok := m.refusals.Get(q.refusalKey); ok && q.asked.Sub(held.At) < maxAge {
+// recall returns what was learned about the same question less than MaxAge before it was asked.
+func (m *memory) recall(q loginQuery, f Freshness) (Answer, bool) {
+	if held, ok := m.refusals.Stale(q.refusalKey); ok && q.asked.Sub(held.At) < f.MaxAge && (f.OrRefused || q.asked.Before(held.Expires)) {
 		return held.Value.answer(verdict.FromCache), true
 	}
-	if held, ok := m.answers.Stale(q.answerKey); ok && q.asked.Sub(held.At) < maxAge {
+	if held, ok := m.answers.Stale(q.answerKey); ok && q.asked.Sub(held.At) < f.MaxAge {
 		return answerOf(held, verdict.FromCache), true
 	}
 	return Answer{}, false

@@ -30,6 +30,8 @@ type Freshness struct {
 	MaxAge time.Duration
 	// OrStale permits an answer up to cache.staleFor old if the lookup fails.
 	OrStale bool
+	// OrRefused lets a registry's "no" be as old as MaxAge too.
+	OrRefused bool
 }
 
 // Keychain finds logins, reading again any source that it read before since.
@@ -69,6 +71,9 @@ type Registries interface {
 	Lookup(ctx context.Context, t registry.Target, caller registry.Caller) (registry.Manifest, *image.Problem)
 	Children(ctx context.Context, t registry.Target, caller registry.Caller) ([]digest.Digest, *image.Problem)
 	Attachments(ctx context.Context, t registry.Target, caller registry.Caller, s registry.Search) (registry.Leftovers, *image.Problem)
+	Tag(ctx context.Context, t registry.Target, caller registry.Caller, tag string) *image.Problem
+	Untag(ctx context.Context, t registry.Target, caller registry.Caller) *image.Problem
+	Tags(ctx context.Context, t registry.Target, caller registry.Caller) ([]string, *image.Problem)
 	IsSilent(t registry.Target, login credentials.Login) bool
 	RedirectOf(t registry.Target) (credentials.Repo, bool)
 }

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -24,30 +25,63 @@ func newInventory(o Options) *inventory.Inventory {
 // startClusterWork starts what every policy needs of the cluster.
 func (s *Service) startClusterWork(ctx context.Context) {
 	o, inv, pins := s.options, s.inventory, s.core.Lookups.Pins
-	upkeep := watch.NewUpkeep(inv)
-	watcher := &watch.Watcher{Core: s.core, Policy: s.policy.Load, Exempt: o.Exempt, Log: o.Log}
-	s.background.Go(func() { upkeep.Run(ctx) })
-	s.background.Go(func() { watcher.Sweep(ctx, s.newPolicy) })
+	s.watcher = watch.New(watch.Options{
+		Core: s.core, Namespace: o.Namespace, Exempt: o.Exempt, Log: o.Log,
+		Mutating: cmp.Or(o.ExpectedMutating, o.Managed.Mutating), Validating: cmp.Or(o.ExpectedValidating, o.Managed.Validating),
+	})
+	s.exportWatcher()
 	s.background.Go(func() { s.core.Lookups.Events.Run(ctx) })
-	perResource := func(name, help string, value func(inventory.Collection) int) {
+	perResource := func(name, help string, value func(inventory.Collection) float64) {
 		s.recorder.Gauges(name, help, []string{"resource"}, func(set record.SetGauge) {
 			for c := range inventory.Namespaces + 1 {
-				set(float64(value(c)), c.String())
+				set(value(c), c.String())
 			}
 		})
 	}
-	perResource("pinner_inventory_objects", "Objects in memory.", inv.Len)
-	perResource("pinner_inventory_failing", "1 while a resource cannot be listed or watched.", func(c inventory.Collection) int {
-		if inv.State(c).Err != nil {
-			return 1
-		}
-		return 0
-	})
+	perResource("pinner_inventory_objects", "Objects in memory.", func(c inventory.Collection) float64 { return float64(inv.Len(c)) })
+	perResource("pinner_inventory_failing", "1 while a resource cannot be listed or watched.", func(c inventory.Collection) float64 { return oneIf(inv.State(c).Err != nil) })
 	s.recorder.Gauge("pinner_locks", "ImageLocks in memory.", func() float64 { return float64(inv.Len(inventory.Locks)) })
 	s.recorder.Gauge("pinner_revision_pins", "Revision pins in memory.", func() float64 { return float64(inv.Len(inventory.Pins)) })
 	s.recorder.Counter("pinner_revision_pins_adopted_total", "Pins made of the digest that a revision's pods run.", func() float64 { return float64(pins.Adopted.Load()) })
 	s.recorder.Counter("pinner_revision_pins_suspended_total", "Images resolved without the revision pin that they needed.",
 		func() float64 { return float64(pins.Suspended.Load()) })
+}
+
+// exportWatcher adds the metrics of the leader. Another replica has only pinner_leader.
+func (s *Service) exportWatcher() {
+	export := func(name, help string, labels []string, read func(watch.Status, record.SetGauge)) {
+		s.recorder.Gauges(name, help, labels, func(set record.SetGauge) {
+			if status, leads := s.watcher.Status(); leads {
+				read(status, set)
+			}
+		})
+	}
+	s.recorder.Gauge("pinner_leader", "1 on the replica that watches the cluster.", func() float64 {
+		_, leads := s.watcher.Status()
+		return oneIf(leads)
+	})
+	export("pinner_findings", "Workloads and locks with a finding.", []string{"finding", "namespace"}, func(status watch.Status, set record.SetGauge) {
+		for namespace, counts := range status.Findings {
+			for kind, n := range counts {
+				set(float64(n), string(kind), namespace)
+			}
+		}
+	})
+	export("pinner_webhook_missing", "1 while a webhook configuration sends no pods.", []string{"configuration"}, func(status watch.Status, set record.SetGauge) {
+		for name, isMissing := range status.IsMissing {
+			set(oneIf(isMissing), name)
+		}
+	})
+	export("pinner_unjudged_pod_timestamp_seconds", "When the last pod came that pinner has not judged, or 0.", nil, func(status watch.Status, set record.SetGauge) {
+		set(float64(max(status.LastUnjudged.Unix(), 0)))
+	})
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
 }
 
 // prepareFor starts the work that a policy needs, unless an earlier one has.
@@ -65,13 +99,14 @@ func (s *Service) prepareFor(ctx context.Context, pol *policy.Policy) {
 		}
 	}
 	verifies := len(pol.Verify) > 0
-	follow(true, inventory.Locks)
-	follow(pol.RevisionPins.Enabled, inventory.Pins, inventory.ControllerRevisions)
-	follow(pol.RevisionPins.Adopts() || s.checksCallers(), inventory.Pods)
+	follow(true, append(inventory.Controllers(), inventory.Pods, inventory.Locks)...)
+	follow(pol.RevisionPins.Enabled || verifies && s.core.Evidence != nil, inventory.Pins)
 	follow(pol.UsesSelectors(), inventory.Namespaces)
-	follow(verifies && s.core.Evidence != nil, inventory.Holders()...)
+	if s.watcher != nil {
+		s.watcher.SetPolicy(pol)
+		once("watcher", true, func() { s.watcher.Run(ctx) })
+	}
 	once("public root", pol.NeedsPublicRoot(), func() { s.core.PublicRoot.Run(ctx) })
-	once("evidence", verifies && s.core.Evidence != nil, func() { s.core.Evidence.Run(ctx) })
 	once("no evidence", verifies && s.core.Evidence == nil, func() {
 		log.Warn("no evidence of signatures is kept, so a restart during a registry outage stops verified images; give cluster access and --namespace")
 	})

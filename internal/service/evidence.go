@@ -4,10 +4,7 @@ package service
 func (s *Service) exportEvidence() {
 	root := s.core.PublicRoot
 	s.recorder.Gauge("pinner_public_root_missing", "1 while the policy needs the public trusted root and there is none.", func() float64 {
-		if s.policy.Load().NeedsPublicRoot() && root.Current() == nil {
-			return 1
-		}
-		return 0
+		return oneIf(s.policy.Load().NeedsPublicRoot() && root.Current() == nil)
 	})
 	s.recorder.Gauge("pinner_public_root_age_seconds", "Time since TUF confirmed the public trusted root, or 0 if none is in use.", func() float64 {
 		if !s.policy.Load().NeedsPublicRoot() {

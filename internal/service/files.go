@@ -133,10 +133,6 @@ func (s *Service) enforce(ctx context.Context, file policy.File) error {
 	s.core.Verifier.Resize(next.Cache.Size)
 	s.prepareFor(ctx, next)
 	s.policy.Store(next)
-	select {
-	case s.newPolicy <- struct{}{}:
-	default: // one is waiting already
-	}
 	s.options.Log.Info("policy in force", "revision", next.Revision)
 	for _, sentence := range next.IdleRules() {
 		s.options.Log.Warn(sentence, "revision", next.Revision)

@@ -26,6 +26,7 @@ import (
 	"pinner.dev/pinner/internal/service/kubeauth"
 	"pinner.dev/pinner/internal/service/server"
 	"pinner.dev/pinner/internal/trust/publicroot"
+	"pinner.dev/pinner/internal/watch"
 )
 
 const (
@@ -52,7 +53,9 @@ type Options struct {
 	// Cluster is nil if there is no access to one.
 	Cluster     *kube.Client
 	PullSecrets bool
-	// Namespace is pinner's own, and keeps the evidence of signatures.
+	// ExpectedMutating and ExpectedValidating name the webhook configurations that must exist, if Managed does not.
+	ExpectedMutating, ExpectedValidating string
+	// Namespace is pinner's own. It keeps the leader's Lease, and the evidence of signatures.
 	Namespace string
 	TUF       publicroot.Options
 	// Exempt are the namespaces that the webhooks skip. Only their pods may call the admission
@@ -83,12 +86,11 @@ type Service struct {
 	server    *server.Server
 	listeners []listener
 	failed    chan error
-	// inventory is nil if there is no cluster.
+	// inventory and watcher are nil if there is no cluster.
+	watcher   *watch.Watcher
 	inventory *inventory.Inventory
 	// pinsDue is when readiness stops waiting for the pins. It is nil once that wait is over.
 	pinsDue atomic.Pointer[time.Time]
-	// newPolicy holds a signal after a policy has taken effect.
-	newPolicy chan struct{}
 	// started names the background work that policies have needed so far. Only the policy's poller uses it.
 	started map[string]bool
 	// applied is the policy file as it was last read. Only its own poller uses it.
@@ -116,7 +118,7 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	if o.DroppedLogLines == nil {
 		o.DroppedLogLines = func() uint64 { return 0 }
 	}
-	s := &Service{options: o, recorder: record.New(o.Decisions, o.Log), failed: make(chan error, 1), newPolicy: make(chan struct{}, 1), started: map[string]bool{}}
+	s := &Service{options: o, recorder: record.New(o.Decisions, o.Log), failed: make(chan error, 1), started: map[string]bool{}}
 	ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.assemble(ctx)
 	err := s.watchFiles(ctx)

@@ -15,6 +15,7 @@ import (
 
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/pin"
+	"pinner.dev/pinner/internal/service"
 	"pinner.dev/pinner/internal/testing/kubetest"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
@@ -70,6 +71,15 @@ func (o *older) start(policy string) *servicetest.Pinner {
 	return startReady(o.t, o.cluster, servicetest.Allow(o.registry)+o.expand(policy))
 }
 
+// startFollower returns a replica that never leads, once it has the pods.
+func (o *older) startFollower() *servicetest.Pinner {
+	o.cluster.Forbid("leases")
+	p := servicetest.Start(o.t, servicetest.Allow(o.registry), func(so *service.Options) { so.Cluster, so.Namespace = o.cluster.Client, "own" })
+	servicetest.AwaitRequests(o.t, o.cluster, "imagepins", 2) // the list, and the watch after it
+	o.caughtUp(p)
+	return p
+}
+
 // startSwept returns once the sweep has ended.
 func (o *older) startSwept(policy string) *servicetest.Pinner {
 	p := o.start(policy)
@@ -113,14 +123,10 @@ func TestWhatIsAdopted(t *testing.T) {
 		for _, bySweep := range []bool{true, false} {
 			t.Run(fmt.Sprint(name, ", by the sweep: ", bySweep), func(t *testing.T) {
 				o := newOlder(t)
-				if bySweep {
-					o.runs("REG/app:1", c.imageIDs...)
-				}
-				p := o.startSwept("")
-				if !bySweep {
-					o.runs("REG/app:1", c.imageIDs...)
-					o.caughtUp(p)
-					o.admit(p, "REG/app:1@"+cmp.Or(c.want, "$NEW"))
+				if o.runs("REG/app:1", c.imageIDs...); bySweep {
+					o.startSwept("")
+				} else {
+					o.admit(o.startFollower(), "REG/app:1@"+cmp.Or(c.want, "$NEW"))
 				}
 				pins := o.pins()
 				if c.event != "" {
@@ -192,9 +198,8 @@ func TestAdoptionCanBeOffOrForbidden(t *testing.T) {
 
 func TestNoPinIsGuessedWhileANodeCannotBeRead(t *testing.T) {
 	o := newOlder(t)
-	p := o.startSwept("")
 	o.runs("REG/app:1", "REG/app@$SHARED")
-	o.caughtUp(p)
+	p := o.startFollower()
 	o.cluster.Refuse("nodes", http.StatusInternalServerError)
 	if o.admit(p, "REG/app:1@$NEW").MustWarn(t, "is suspended"); o.pins() != nil {
 		t.Errorf("got %+v", o.pins())
@@ -229,10 +234,9 @@ func TestTheNinthNodeMayHaveAnotherPlatform(t *testing.T) {
 
 func TestNoPinIsGuessedWhileTheRegistryCannotConfirm(t *testing.T) {
 	o := newOlder(t)
-	p := o.startSwept("")
-	p.Run(o.expand("REG/app:1"))
 	o.runs("REG/app:1", "REG/app@$OLD")
-	o.caughtUp(p)
+	p := o.startFollower()
+	p.Run(o.expand("REG/app:1"))
 	o.registry.Intercept(registrytest.OnManifests(registrytest.Status(http.StatusBadGateway)))
 	o.admit(p, "REG/app:1@$NEW").MustWarn(t, "is suspended")
 	if o.pins() != nil {

@@ -130,7 +130,7 @@ func (a *attempt) chooseNew(ctx context.Context, r revision) (Choice, error) {
 	if err != nil {
 		return Choice{}, err
 	}
-	answer, notices, err := a.subject.inherit(ctx, a.want, pins, pods)
+	answer, notices, err := a.subject.inherit(ctx, a.want, &inventory.Revision{Revision: r.Revision, Pins: pins, Pods: pods})
 	choice := Choice{Answer: answer}
 	if err == nil && answer.Digest == "" {
 		choice = a.resolveAfresh(ctx)
@@ -141,17 +141,14 @@ func (a *attempt) chooseNew(ctx context.Context, r revision) (Choice, error) {
 
 // pods returns those of the revision. Without the right to list them, it finds none.
 func (a *attempt) pods(ctx context.Context, r revision) ([]*inventory.PodGroup, error) {
-	if !a.subject.Rules.Policy.RevisionPins.Adopts() {
-		return nil, nil
-	}
-	isNew := a.Now().Sub(r.created) <= newFor
-	if !isNew {
+	isOptional := a.Now().Sub(r.created) <= newFor || !a.subject.Rules.Policy.RevisionPins.Adopts()
+	if !isOptional {
 		ctx, cancel := context.WithTimeout(ctx, 2*a.call)
 		defer cancel()
 		a.Inventory.Await(ctx, inventory.Pods)
 	}
 	pods, err := a.Inventory.PodsOf(a.subject.owner)
-	if isNew || apierrors.IsForbidden(err) {
+	if isOptional || apierrors.IsForbidden(err) {
 		err = nil
 	}
 	return pods, err

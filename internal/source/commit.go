@@ -34,15 +34,21 @@ type draft struct {
 }
 
 func (d *draft) prepare(r revision, answer resolve.Answer) {
-	d.revision, d.object = r, pin.New(r.top, r.Revision, d.want.Ref, answer.Digest, answer.Source, answer.ResolvedAt)
-	notes := &d.object.Metadata.Annotations
+	d.revision, d.object = r, d.subject.NewPin(r.top, r.Revision, d.want, answer)
+}
+
+// NewPin returns the ImagePin of an answer. top is the revision's controller, or the revision itself.
+func (s *Subject) NewPin(top verdict.Workload, r pin.Revision, want Want, answer resolve.Answer) *pin.Object {
+	object := pin.New(top, r, want.Ref, answer.Digest, answer.Source, answer.ResolvedAt)
+	notes := &object.Metadata.Annotations
 	notes.Lock = answer.Lock
-	if covering := d.subject.Locks.Locks(r.top.Namespace).Covering(d.want.Pin(answer.Digest)); covering != nil && notes.Lock == "" {
+	if covering := s.Locks.Locks(top.Namespace).Covering(want.Pin(answer.Digest)); covering != nil && notes.Lock == "" {
 		notes.Lock = covering.Name
 	}
-	if original, _ := d.want.Original.Tagged(); original != d.want.Ref && !d.want.IsPinned() {
+	if original, _ := want.Original.Tagged(); original != want.Ref && !want.IsPinned() {
 		notes.Original = original.String()
 	}
+	return object
 }
 
 // Commit ends the choices of one request, and raises their Events. If the pod will be admitted it stores

@@ -22,12 +22,12 @@ type notice struct {
 }
 
 // inherit gives the digest that a revision with no pin for a tag is bound to: that of its pin
-// under other rewrites, or else that which its pods run. It gives none if the revision is free
+// under other rewrites, or else that which its unpinned pods run, or its pinned pods name. It gives none if the revision is free
 // to take the tag's, and an error if that could not be checked.
-func (s *Subject) inherit(ctx context.Context, want Want, pins pin.Pins, pods []*inventory.PodGroup) (resolve.Answer, []notice, error) {
+func (s *Subject) inherit(ctx context.Context, want Want, r *inventory.Revision) (resolve.Answer, []notice, error) {
 	want.Ref, _ = want.Tagged()
 	var notices []notice
-	if p := pinBeforeRewrite(pins, want); p != nil {
+	if p := pinBeforeRewrite(r.Pins, want); p != nil {
 		switch answer := s.service.Resolver.Resolve(ctx, s.Query(want.Pin(p.Digest).WithoutTag())); {
 		case answer.Problem == nil:
 			return resolve.Answer{Digest: p.Digest, Source: verdict.FromPin, Lock: p.Lock, ResolvedAt: answer.ResolvedAt}, nil, nil
@@ -37,19 +37,49 @@ func (s *Subject) inherit(ctx context.Context, want Want, pins pin.Pins, pods []
 		notices = append(notices, notice{event.PinNotKept, fmt.Sprintf(
 			"the revision runs %s, which %s does not have, so new pods get what the tag names there; copy the digest and delete the new pin, or restart the workload", p.Pinned(), want.Name())})
 	}
-	reports, isUsed := s.reportsOf(pods, want.Ref)
-	if !isUsed || !s.Rules.Policy.RevisionPins.Adopts() {
-		return resolve.Answer{}, notices, nil
+	var d digest.Digest
+	var doubt string
+	if reports, isUsed := s.reportsOf(r.Pods, want.Ref); isUsed && s.Rules.Policy.RevisionPins.Adopts() {
+		var problem *image.Problem
+		if d, doubt, problem = s.agree(ctx, want.Ref, reports); problem != nil {
+			return resolve.Answer{}, nil, problem
+		}
 	}
-	switch d, doubt, problem := s.agree(ctx, want.Ref, reports); {
-	case problem != nil:
-		return resolve.Answer{}, nil, problem
-	case doubt != "":
-		return resolve.Answer{}, append(notices, notice{event.NotAdopted, fmt.Sprintf(
-			"%s: %s, so new pods get the tag's present digest; restart the workload to have all its pods run one build", want.Ref, doubt)}), nil
-	default:
+	if d == "" {
+		d = s.namedByPods(ctx, r, want.Ref)
+	}
+	switch {
+	case d != "":
 		return resolve.Answer{Digest: d, Source: verdict.Adopted, ResolvedAt: s.service.Now()}, notices, nil
+	case doubt != "":
+		notices = append(notices, notice{event.NotAdopted, fmt.Sprintf(
+			"%s: %s, so new pods get the tag's present digest; restart the workload to have all its pods run one build", want.Ref, doubt)})
 	}
+	return resolve.Answer{}, notices, nil
+}
+
+// namedByPods is the digest that the revision's pinned pods have for a tag, as after a restore or a failed
+// write. There is none if they disagree, if the registry has lost it, or if somebody has deleted its pin.
+func (s *Subject) namedByPods(ctx context.Context, r *inventory.Revision, tag image.Ref) (d digest.Digest) {
+	for _, g := range r.Pods {
+		for _, one := range g.Resolved() {
+			if one.Tag != tag {
+				continue
+			} else if d != "" && d != one.Digest {
+				return ""
+			}
+			d = one.Digest
+		}
+	}
+	if inv := s.service.Inventory; d == "" || inv != nil && inv.WasDeleted(r.Revision, tag) {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout) // an outage must not keep the revision from its digest
+	defer cancel()
+	if problem := s.service.Resolver.Resolve(ctx, s.Query(tag.Pin(d).WithoutTag())).Problem; problem != nil && problem.Reason == image.NotFound {
+		return ""
+	}
+	return d
 }
 
 // pinBeforeRewrite finds a pin of the same image of the template in another repository.

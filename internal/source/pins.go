@@ -38,7 +38,7 @@ func (listedPins) Ask(ctx context.Context, subject *Subject, want Want, below So
 	if subject.Offline {
 		return below.Ask(ctx, subject, want)
 	}
-	switch answer, _, err := subject.inherit(ctx, want, subject.listed.Pins, subject.listed.Pods); {
+	switch answer, _, err := subject.inherit(ctx, want, subject.listed); {
 	case err != nil:
 		return Choice{Answer: resolve.Answer{Problem: problemOf(err)}}
 	case answer.Digest != "":

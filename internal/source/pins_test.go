@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -119,6 +120,7 @@ func TestAStatefulSetKeepsItsPinWhileTheAPIServerFails(t *testing.T) {
 }
 
 func TestANewRevisionTakesWhatTheCacheStillServes(t *testing.T) {
+	t.Parallel()
 	registry, cluster := registrytest.New(t), kubetest.New(t)
 	putRevision(cluster)
 	p := servicetest.Start(t, servicetest.Allow(registry)+"cache: {staleFor: 0s}", func(o *service.Options) { o.Cluster = cluster.Client })
@@ -126,6 +128,25 @@ func TestANewRevisionTakesWhatTheCacheStillServes(t *testing.T) {
 	p.Run(registry.Image("app:1"))
 	registry.Intercept(registrytest.Status(http.StatusServiceUnavailable))
 	p.Admit(owned(registry.Image("app:1"), "apps/v1", "ReplicaSet")).MustRun(t, want)
+}
+
+func TestANewRevisionOutwaitsAShortFault(t *testing.T) {
+	for name, fault := range map[string]registrytest.Interceptor{
+		"503": registrytest.Status(http.StatusServiceUnavailable), "429": registrytest.Status(http.StatusTooManyRequests, "Retry-After", "5"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			registry, cluster := registrytest.New(t), kubetest.New(t)
+			putRevision(cluster)
+			p := startReady(t, cluster, servicetest.Allow(registry))
+			registry.Push("app:1")
+			p.Run(registry.Image("app:1"))
+			want := registry.Pinned("app:1")
+			registry.Intercept(fault)
+			time.AfterFunc(2*time.Second, func() { registry.Intercept(nil) })
+			p.Admit(owned(registry.Image("app:1"), "apps/v1", "ReplicaSet")).MustRun(t, want)
+		})
+	}
 }
 
 func TestNoPinIsMadeOfADigestThatWillBeRefused(t *testing.T) {

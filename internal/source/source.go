@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"time"
 
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/resolve"
@@ -88,6 +89,16 @@ func (r registries) Peek(subject *Subject, ref image.Ref, _ Sources) (resolve.An
 	return r.resolver.Cached(subject.Query(ref))
 }
 
+// stalePause spaces the tries at a fresh answer, so that they alone do not have a repository cut off within a short fault.
+const stalePause = time.Second
+
+// Ask uses all its time before it gives a stale answer that a revision will keep.
 func (r registries) Ask(ctx context.Context, subject *Subject, want Want, _ Sources) Choice {
-	return Choice{Answer: r.resolver.Resolve(ctx, subject.Query(want.Ref))}
+	for {
+		answer := r.resolver.Resolve(ctx, subject.Query(want.Ref))
+		if deadline, _ := ctx.Deadline(); !subject.isForPin || answer.Source != verdict.Stale || time.Until(deadline) < stalePause*5/4 {
+			return Choice{Answer: answer}
+		}
+		time.Sleep(stalePause)
+	}
 }

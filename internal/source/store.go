@@ -58,6 +58,8 @@ func causeOf(err error) string {
 		return "the digest that the revision runs could not be checked"
 	case apierrors.IsNotFound(err):
 		return errNoCRD.Error()
+	case apierrors.IsInvalid(err):
+		return "the ImagePin CRD is too old for this kind of owner; apply the chart's crds folder"
 	case apierrors.IsForbidden(err):
 		return "the API server refused pinner; check its role, and the namespace's quota"
 	}
@@ -153,8 +155,30 @@ func (s *Store) readPin(ctx context.Context, r revision, ref image.Ref) (resolve
 		return resolve.Answer{}, nil
 	case err != nil:
 		return resolve.Answer{}, err
-	case object.Pin() == nil:
+	case object.Pin() == nil || object.Pin().IsOrphan:
 		return resolve.Answer{}, errNotOurs
 	}
 	return resolve.Answer{Digest: object.Spec.Digest, Source: verdict.FromPin}, nil
+}
+
+// Replace stores a pin in the place of the one that has the digest which it Replaces, or of none. The CRD
+// lets no pin change, so it takes two writes. A pod that comes between them gets its tag's present digest.
+func (s *Store) Replace(ctx context.Context, object *pin.Object) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*callTimeout)
+	defer cancel()
+	meta := &object.Metadata
+	stored, err := kube.Get[pin.Object](ctx, s.Cluster, pin.Resource, meta.Namespace, meta.Name)
+	switch {
+	case err == nil && stored.Spec.Digest != meta.Annotations.Replaces:
+		return nil // another replica was faster
+	case err == nil:
+		err = s.Cluster.DeleteVersion(ctx, pin.Resource, meta.Namespace, meta.Name, stored.Metadata.ResourceVersion)
+	}
+	if err == nil || apierrors.IsNotFound(err) {
+		_, err = kube.Create(ctx, s.Cluster, pin.Resource, meta.Namespace, object)
+	}
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
 }

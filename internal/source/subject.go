@@ -98,9 +98,12 @@ func (s *Service) Request(rules *policy.Rules, kind workload.Kind, req *workload
 	}
 	subject := s.withLogins(rules, logins, images, confide)
 	subject.deadline, subject.DryRun = req.Deadline, req.DryRun
-	if s.Pins != nil && rules.Policy.RevisionPins.Enabled && kind == workload.Pod && req.Operation == admissionv1.Create {
-		if subject.owner = pin.OwnerOf(req.Namespace, req.Object.Meta()); subject.owner.Kind != "" {
-			subject.sources = s.reading
+	if s.Pins != nil && kind == workload.Pod {
+		owner := pin.OwnerOf(req.Namespace, req.Object.Meta())
+		// OpenKruise moves a running pod to the next revision by changing its images.
+		joins := req.Operation == admissionv1.Create || owner.APIVersion != "" && owner.History != "" && !req.IsDebug()
+		if joins && owner.Kind != "" && owner.IsPinnedUnder(rules.Policy.RevisionPins) {
+			subject.owner, subject.sources = owner, s.reading
 		}
 	}
 	return subject
@@ -142,7 +145,7 @@ func (s *Subject) Adopt(owner pin.Owner) {
 
 // Predict has a subject get what the next pod of a revision would. It never stores anything.
 func (s *Subject) Predict(r *inventory.Revision) {
-	if s.Rules.Policy.RevisionPins.Enabled {
+	if r.Owner.IsPinnedUnder(s.Rules.Policy.RevisionPins) {
 		s.listed, s.sources = r, s.service.predicting
 	}
 }

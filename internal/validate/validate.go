@@ -4,13 +4,16 @@ package validate
 
 import (
 	"context"
+	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 
 	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -37,10 +40,29 @@ func Review(ctx context.Context, c *core.Core, pol *policy.Policy, req *workload
 		question.Form = judge.Template
 		question.Kept = req.Kept(kind)
 		if _, question.IsOwnedTemplate = meta.Controller(); !question.IsOwnedTemplate {
-			question.Subject.Revive(ctx, kind, req)
+			if revival := question.Subject.Revival(ctx, kind, req); revival != nil {
+				return reviewRevival(ctx, c, question, revival, req.OnlyLosesRestart())
+			}
 		}
 	}
 	return c.Judge.Decide(ctx, &question)
+}
+
+// reviewRevival judges the return to an earlier revision by that revision's pins. If nobody has meant
+// to go back, the revision first takes the digests that are running, unless one of those is banned.
+func reviewRevival(ctx context.Context, c *core.Core, question judge.Request, revival *source.Revival, isAccident bool) judge.Verdict {
+	if staying := question; isAccident && revival.CanKeepBuilds() {
+		staying.Subject.Predict(revival.From)
+		judged := c.Judge.Decide(ctx, &staying)
+		isDenied := slices.ContainsFunc(judged.Findings, func(f verdict.Finding) bool { return f.Reason == image.DeniedDigest })
+		if judged.Allowed && !isDenied && staying.Subject.KeepBuilds(ctx, revival) == nil {
+			return judged
+		}
+	}
+	question.Subject.Predict(revival.To)
+	judged := c.Judge.Decide(ctx, &question)
+	judged.Notes = append(judged.Notes, revival.OlderBuilds()...)
+	return judged
 }
 
 // ImageReview judges the images of an ImagePolicyWebhook request.

@@ -38,6 +38,30 @@ var alertCases = map[string]struct{ firing, silent []series }{
 			{`pinner_policy_info{instance="a"}`: "1x10 stale 1x20"},
 		},
 	},
+	"PinnerNotInForce": {
+		firing: []series{{`pinner_webhook_missing{configuration="a"}`: "0x10 1x20"}},
+		silent: []series{{`pinner_webhook_missing{configuration="a"}`: "0x10 1 0x19"}},
+	},
+	"PinnerPodNeverJudged": {
+		firing: []series{{"pinner_unjudged_pod_timestamp_seconds": "0x10 600x20"}, {"pinner_unjudged_pod_timestamp_seconds": "_x20 600x10"}},
+		silent: []series{{"pinner_unjudged_pod_timestamp_seconds": "0x30"}, {"pinner_unjudged_pod_timestamp_seconds": "_x25 60x5"}},
+	},
+	"PinnerNoLeader": {
+		firing: []series{{`pinner_leader{instance="a"}`: "1x10 0x20", `pinner_leader{instance="b"}`: "0x30"}},
+		silent: []series{{`pinner_leader{instance="a"}`: "1x10 0x20", `pinner_leader{instance="b"}`: "0x12 1x18"}},
+	},
+	"PinnerDigestGone": {
+		firing: []series{{`pinner_findings{finding="missing",namespace="a"}`: "_x20 1x10"}},
+		silent: []series{{`pinner_findings{finding="moved",namespace="a"}`: "1x30"}},
+	},
+	"PinnerWouldBeDenied": {
+		firing: []series{{`pinner_findings{finding="denied",namespace="a",instance="a"}`: "1x10 stale", `pinner_findings{finding="denied",namespace="a",instance="b"}`: "_x20 1x10"}},
+		silent: []series{{`pinner_findings{finding="denied",namespace="a"}`: "1x5 stale"}},
+	},
+	"PinnerMixedBuilds": {
+		firing: []series{{`pinner_findings{finding="mixed",namespace="a"}`: "1x30"}},
+		silent: []series{{`pinner_findings{finding="mixed",namespace="a"}`: "1x5 stale"}},
+	},
 	"PinnerOverloaded": {
 		firing: []series{{`pinner_rejected_requests_total{code="429"}`: "0+5x30"}},
 		silent: []series{

@@ -221,7 +221,7 @@ func TestTheBackstopAgreesWithPinner(t *testing.T) {
 				// Whatever a registry said, only the digest rule could object.
 				rules := policy.New(file).For(pod.Namespace)
 				read := rules.Read(reference, false, time.Now())
-				needsDigest := rules.RequireDigest && rules.OnLookupFailure == policy.FailDeny && read.Exception == nil &&
+				needsDigest := !read.Ref.IsPinned() && rules.RequireDigest && rules.OnLookupFailure == policy.FailDeny && read.Exception == nil &&
 					rules.Waiver("", image.NotPinned, read.Ref, time.Now()) == nil && rules.Mentions(image.NotPinned)
 				if strings.Contains(got, "NotPinned") != needsDigest || regexp.MustCompile(`Invalid|NotAllowed|Forbidden|Denied`).MatchString(got) {
 					t.Errorf("%q in %s: the backstop says %s, and pinner would look it up", reference, pod.Namespace, got)

@@ -90,12 +90,15 @@ func TestTheEvidenceStoreUnderTheChartsRights(t *testing.T) {
 	t.Run("only pinner writes, and only in its namespace", func(t *testing.T) {
 		first := names()[0]
 		forged := strings.ReplaceAll(own("get", first, "-o", "yaml").OK(t), filepath.Base(first), "forged")
+		own("create", "role", "all", "--verb=*", "--resource=imageevidences").OK(t)
+		own("create", "rolebinding", "all", "--role=all", "--user=dev").OK(t)
 		rig.Eventually(t, func() error {
-			if out := c.Tool("kubectl", forged, "create", "--dry-run=server", "-f", "-"); !strings.Contains(out.Stderr, "only pinner writes evidence") {
+			if out := c.Tool("kubectl", forged, "create", "--as=dev", "--dry-run=server", "-f", "-"); !strings.Contains(out.Stderr, "only pinner writes evidence") {
 				return errors.New(out.String())
 			}
 			return nil
 		})
+		c.Tool("kubectl", forged, "create", "--dry-run=server", "-f", "-").OK(t) // as a restore does
 		for _, patch := range []string{`{"spec":{"data":"AAAA"}}`, `{"metadata":{"annotations":{"pinner.dev/digest":"other"}}}`, `{"metadata":{"annotations":null}}`} {
 			own("patch", first, "--type=merge", "-p", patch).Refused(t, "only pinner writes evidence")
 		}

@@ -77,6 +77,7 @@ func TestWorkloadsOlderThanPinnerKeepTheirDigest(t *testing.T) {
 
 	sweep := func(t *testing.T, w trio) {
 		t.Helper()
+		f.kill()
 		w.report(t, w.first)
 		w.moveTag()
 		f.relaunch(f.Kubeconfig)
@@ -93,9 +94,16 @@ func TestWorkloadsOlderThanPinnerKeepTheirDigest(t *testing.T) {
 
 	t.Run("two replicas sweep at once, under the oldest CRD", func(t *testing.T) { sweep(t, swept) })
 
-	t.Run("a pod that finds no pin adopts, under the oldest CRD", func(t *testing.T) {
+	t.Run("with no leader a pod that finds no pin adopts, under the oldest CRD", func(t *testing.T) {
+		f.kill()
+		f.Apply("apiVersion: coordination.k8s.io/v1\nkind: Lease\nmetadata: {name: pinner}\nspec: {holderIdentity: nobody, leaseDurationSeconds: 3600}").OK(t)
+		for _, replica := range f.replicas {
+			replica.Env = []string{"PINNER_NAMESPACE=" + rig.Namespace}
+			defer func() { replica.Env = nil }()
+		}
 		asked.report(t, asked.first)
 		asked.moveTag()
+		f.restart()
 		equal(t, "pins before the pod", len(f.pinsOf(asked.tag)), 0)
 		allRun(t, asked.renew(t, 1), asked.first)
 		asked.expectPins(t, adopted, asked.first)
@@ -107,6 +115,7 @@ func TestWorkloadsOlderThanPinnerKeepTheirDigest(t *testing.T) {
 	})
 
 	t.Run("without the right to list pods", func(t *testing.T) {
+		f.kill()
 		unseen.report(t, unseen.first)
 		present := unseen.moveTag()
 		f.relaunch(f.KubeconfigOf(rig.Namespace, "oldest"))
@@ -119,6 +128,7 @@ func TestWorkloadsOlderThanPinnerKeepTheirDigest(t *testing.T) {
 
 	// This comes last, because its node gives every DaemonSet a pod.
 	t.Run("pods that disagree", func(t *testing.T) {
+		f.kill()
 		mixed.report(t, mixed.first, mixed.moveTag())
 		present := mixed.moveTag()
 		f.relaunch(f.Kubeconfig)

@@ -13,12 +13,15 @@ import (
 
 // newKeys has a policy for each key that the release lacks.
 var newKeys = map[string]string{
-	"verify[].name":        "verify: [{name: signed}]",
-	"verify[].exclude":     "verify: [{exclude: [registry.example/old]}]",
-	"verify[].selector":    "verify: [{selector: {matchLabels: {tier: prod}}}]",
-	"verify[].actions":     "verify: [{actions: [Warn]}]",
-	"exceptions[].waive":   "exceptions: [{waive: [ForbiddenTag]}]",
-	"exceptions[].digests": "exceptions: [{digests: []}]",
+	"verify[].name":         "verify: [{name: signed}]",
+	"verify[].exclude":      "verify: [{exclude: [registry.example/old]}]",
+	"verify[].selector":     "verify: [{selector: {matchLabels: {tier: prod}}}]",
+	"verify[].actions":      "verify: [{actions: [Warn]}]",
+	"exceptions[].waive":    "exceptions: [{waive: [ForbiddenTag]}]",
+	"watch":                 "watch: {every: 1m}",
+	"revisionPins.whenGone": "revisionPins: {whenGone: Keep}",
+	"revisionPins.owners":   "revisionPins: {owners: []}",
+	"exceptions[].digests":  "exceptions: [{digests: []}]",
 }
 
 type schemaNode struct {

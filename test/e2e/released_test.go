@@ -33,6 +33,9 @@ var masks = []struct {
 	{regexp.MustCompile(`(checked \d+ images?): [1-9]\d* findings?`), "$1: some findings"},
 }
 
+// refusalReason is that of a whole record. The release may take it from a finding that is only warned of.
+var refusalReason = regexp.MustCompile(`"reason":"\w+",("action":"Deny","allowed":false)`)
+
 func masked(text string) string {
 	for _, mask := range masks {
 		text = mask.pattern.ReplaceAllString(text, mask.with)
@@ -143,7 +146,12 @@ func TestTheServerAnswersAsReleased(t *testing.T) {
 			server.Kill()
 		}
 		for line := range records[0] {
-			c.same(t, policy, func(build int) []string { return []string{records[build][line]} })
+			c.same(t, policy, func(build int) []string {
+				if strings.Contains(records[1][line], `"action":"Warn"`) {
+					return []string{refusalReason.ReplaceAllString(records[build][line], "$1")}
+				}
+				return []string{records[build][line]}
+			})
 		}
 	}
 	c.reached(t, "InvalidReference", "RegistryNotAllowed", "ForbiddenTag", "NotFound", "Unauthorized", "NotPinned", "MissingLabel",

@@ -29,16 +29,19 @@ func (f *fleet) applyTrio(t *testing.T, name string) trio {
 	t.Helper()
 	w := trio{fleet: f, name: name, tag: name + "/app:1"}
 	w.first = w.moveTag()
-	var manifest strings.Builder
+	f.Apply(w.manifest()).OK(t)
+	return w
+}
+
+func (w trio) manifest() (text string) {
 	for _, kind := range trioKinds {
 		replicas := "replicas: 2"
 		if kind == "DaemonSet" {
 			replicas = ""
 		}
-		manifest.WriteString(workload(kind, w.app(kind), f.registry.Image(w.tag), replicas))
+		text += workload(kind, w.app(kind), w.registry.Image(w.tag), replicas)
 	}
-	f.Apply(manifest.String()).OK(t)
-	return w
+	return text
 }
 
 func (w trio) app(kind string) string { return w.name + "-" + strings.ToLower(kind) }
@@ -95,6 +98,12 @@ func (w trio) awaitEventOnEach(t *testing.T, reason string) {
 			}
 			return nil
 		})
+	}
+}
+
+func (f *fleet) kill() {
+	for _, replica := range f.replicas {
+		replica.Kill()
 	}
 }
 

@@ -21,14 +21,25 @@ func (c *Cluster) AddNode(name string) {
 
 // ReportPodsReady stands in for the kubelets, so that rollouts proceed. Pods are
 // bound to no node, and so go as soon as they are deleted. The chart's own are left to a Kubelet.
-func (c *Cluster) ReportPodsReady() {
+func (c *Cluster) ReportPodsReady() { c.RunPods(func(string) bool { return true }) }
+
+// RunPods is ReportPodsReady for nodes that may fail to pull a pod's first image. They keep trying.
+func (c *Cluster) RunPods(canPull func(image string) bool) {
 	var loop sync.WaitGroup
 	c.tb.Cleanup(loop.Wait)
 	loop.Go(func() {
 		wait.UntilWithContext(c.tb.Context(), func(ctx context.Context) {
 			// Errors mean that a pod or the test has ended.
 			_, _ = kube.List(ctx, c.Client, kube.Pods, kube.Query{Fields: "status.phase=Pending,metadata.namespace!=" + OwnNamespace}, func(pod *corev1.Pod) {
-				_ = c.Report(ctx, pod, corev1.PodRunning)
+				first := pod.Spec.Containers[0]
+				if canPull(first.Image) {
+					_ = c.Report(ctx, pod, corev1.PodRunning)
+					return
+				}
+				stuck := corev1.ContainerStatus{Name: first.Name, Image: first.Image, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}}}
+				if pod.Status.ContainerStatuses == nil {
+					_ = kube.Patch(ctx, c.Client, kube.Pods, pod.Namespace, pod.Name, types.MergePatchType, map[string]corev1.PodStatus{"status": {ContainerStatuses: []corev1.ContainerStatus{stuck}}}, "status")
+				}
 			})
 		}, 100*time.Millisecond)
 	})
@@ -53,6 +64,13 @@ func (c *Cluster) Report(ctx context.Context, pod *corev1.Pod, phase corev1.PodP
 	if ready.LastTransitionTime.Time = time.Now().Add(-time.Hour); phase == corev1.PodRunning {
 		ready.Status = corev1.ConditionTrue
 	}
-	patch := map[string]corev1.PodStatus{"status": {Phase: phase, Conditions: []corev1.PodCondition{ready}}}
+	status := corev1.PodStatus{Phase: phase, Conditions: []corev1.PodCondition{ready}}
+	for _, container := range pod.Status.ContainerStatuses {
+		if container.State.Waiting != nil {
+			container.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
+		}
+		status.ContainerStatuses = append(status.ContainerStatuses, container)
+	}
+	patch := map[string]corev1.PodStatus{"status": status}
 	return kube.Patch(ctx, c.Client, kube.Pods, pod.Namespace, pod.Name, types.MergePatchType, patch, "status")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -99,6 +100,21 @@ func (r *Registry) Put(path string, manifest remote.Taggable) string {
 func (r *Registry) Delete(pinned string) {
 	r.tb.Helper()
 	Must(r.tb, remote.Delete(r.parse(pinned), r.options()...))
+}
+
+// CollectGarbage has the registry's own collector remove every manifest that has no tag. The registry must be open to all.
+func (r *Registry) CollectGarbage() {
+	r.tb.Helper()
+	r.Kill()
+	Run(r.tb, Command(r.tb.Context(), r.tb, "docker-registry", "garbage-collect", "--delete-untagged", filepath.Join(r.dir, "config.yml"))).OK(r.tb)
+	r.run("")
+}
+
+// Has reports whether the registry serves a reference.
+func (r *Registry) Has(reference string) bool {
+	r.tb.Helper()
+	_, err := remote.Head(r.parse(reference), r.options()...)
+	return err == nil
 }
 
 func (r *Registry) parse(reference string) name.Reference {

@@ -4,10 +4,12 @@ package event
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"log/slog"
 	"strings"
 	"time"
 
+	"github.com/opencontainers/go-digest"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,6 +36,32 @@ const (
 	PullSecretUnusable Reason = "PullSecretUnusable"
 	LoginRefused       Reason = "LoginRefused"
 )
+
+// The reasons of the watcher.
+const (
+	DigestGone    Reason = "DigestGone"
+	PinReplaced   Reason = "PinReplaced"
+	OlderBuild    Reason = "OlderBuild"
+	TagMoved      Reason = "TagMoved"
+	WouldBeDenied Reason = "WouldBeDenied"
+	MixedBuilds   Reason = "MixedBuilds"
+	Unpinned      Reason = "Unpinned"
+	NeverJudged   Reason = "NeverJudged"
+)
+
+// New returns an Event. Creating it twice under one id makes one object.
+func New(o verdict.Workload, uid types.UID, reason Reason, id, message string) *corev1.Event {
+	now, severity := metav1.Now(), corev1.EventTypeWarning
+	if reason == TagMoved || reason == Unpinned { // neither stops a pod
+		severity = corev1.EventTypeNormal
+	}
+	return &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Name: "pinner-" + digest.FromString(fmt.Sprint(o, uid, reason, id)).Encoded()[:26], Namespace: o.Namespace},
+		InvolvedObject: corev1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: uid},
+		Type:           severity, Reason: string(reason), Message: strings.ToValidUTF8(message[:min(len(message), maxEventText)], ""),
+		Source: corev1.EventSource{Component: "pinner"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}
+}
 
 const (
 	// An owner gets one Event a reason in this time.
@@ -83,15 +111,8 @@ func (e *Sender) Warn(o verdict.Workload, uid types.UID, reason Reason, message 
 	if _, told := e.recent.Get(eventKey{o.Namespace, o.Name, uid, reason}); told || !isPossible {
 		return
 	}
-	now := metav1.Now()
 	select {
-	case e.queue <- queuedEvent{Event: &corev1.Event{
-		// With its name fixed, a try that timed out but took effect leaves no twin.
-		ObjectMeta:     metav1.ObjectMeta{Name: "pinner-" + strings.ToLower(rand.Text()), Namespace: o.Namespace},
-		InvolvedObject: corev1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: uid},
-		Type:           corev1.EventTypeWarning, Reason: string(reason), Message: strings.ToValidUTF8(message[:min(len(message), maxEventText)], ""),
-		Source: corev1.EventSource{Component: "pinner"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
-	}}:
+	case e.queue <- queuedEvent{Event: New(o, uid, reason, rand.Text(), message)}:
 	default:
 	}
 }

@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/goccy/go-json/jsontext"
 	appsv1 "k8s.io/api/apps/v1"
@@ -55,7 +56,7 @@ type controller struct {
 	owner workload.Owner
 	// version marks its present ReplicaSet or pods. It is empty if unknown.
 	version string
-	// serial orders the ControllerRevisions of one owner.
+	// serial orders the revisions of one owner.
 	serial int
 	// isOver is set if it is being deleted, or is a Job that has ended.
 	isOver      bool
@@ -77,6 +78,8 @@ func (inv *Inventory) newController(kind workload.Kind, o *controllerObject) ite
 	c.owner, _ = meta.Controller()
 	c.isUnused = !c.hasReplicas && meta.Generation == 1
 	switch kind {
+	case workload.ReplicaSet:
+		c.serial, _ = strconv.Atoi(c.version)
 	case workload.DaemonSet:
 		c.version = meta.Annotations.DaemonSetGeneration
 	case workload.StatefulSet:

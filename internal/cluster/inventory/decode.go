@@ -20,6 +20,8 @@ type metadata struct {
 	workload.Metadata
 	UID               types.UID `json:"uid"`
 	Generation        int       `json:"generation"`
+	ResourceVersion   string    `json:"resourceVersion"`
+	CreationTimestamp string    `json:"creationTimestamp"`
 	DeletionTimestamp string    `json:"deletionTimestamp"`
 	Annotations       struct {
 		workload.Annotations

@@ -90,9 +90,6 @@ func (s State) IsSettled() bool { return s.IsListed || s.IsForbidden() }
 type Change struct {
 	Collection Collection
 	Namespace  string
-	// Pin or Lock is the object, if it is one of those and still exists.
-	Pin  *pin.Pin
-	Lock *lock.Lock
 }
 
 // Options say what an Inventory holds. Cluster, Log and Now are required.
@@ -118,6 +115,8 @@ type Inventory struct {
 	// addresses is kept up only by Follow.
 	addresses *addressBook
 	labels    *cache.Cache[string, askedLabels]
+	// deleted has the pins that have lately been seen to go.
+	deleted *cache.Cache[pinKey, struct{}]
 
 	// writing is held for every change, so that a space is never removed while it is being filled.
 	writing sync.Mutex
@@ -130,7 +129,7 @@ type Inventory struct {
 // New returns an empty Inventory, and makes no call.
 func New(o Options) *Inventory {
 	inv := &Inventory{Options: o, spaces: map[string]*space{}, addresses: newAddressBook(), labels: cache.New[string, askedLabels](maxNamespaces, o.Now)}
-	inv.reads = newReads(inv.listLocks, o.Now)
+	inv.reads, inv.deleted = newReads(inv.listLocks, o.Now), cache.New[pinKey, struct{}](maxDeletedPins, o.Now)
 	for c := range collections {
 		inv.states[c].Store(new(State))
 	}

@@ -7,12 +7,26 @@ import (
 
 	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/image"
 )
+
+const maxDeletedPins = 4096
+
+type pinKey struct {
+	revision types.UID
+	image    image.Ref
+}
+
+// WasDeleted reports whether the watch has seen a revision lose its pin of a tag.
+func (inv *Inventory) WasDeleted(r pin.Revision, tag image.Ref) bool {
+	_, ok := inv.deleted.Stale(pinKey{r.UID, tag})
+	return ok
+}
 
 type heldPin struct{ *pin.Pin }
 
 func (p heldPin) size() int {
-	return 400 + len(p.Revision.Name) + len(p.Revision.UID) + len(p.Image.String()) + len(p.Digest) + len(p.Original) + len(p.Lock) + len(p.Children)
+	return 460 + len(p.Replaces) + len(p.ReplacedFor) + len(p.Checked) + len(p.Revision.Name) + len(p.Revision.UID) + len(p.Image.String()) + len(p.Digest) + len(p.Original) + len(p.Lock) + len(p.Children)
 }
 
 // keyOf is what pods know of a revision.

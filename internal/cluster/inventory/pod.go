@@ -2,10 +2,10 @@ package inventory
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
+	"fmt"
 	"slices"
-	"strings"
+	"time"
 	"unique"
 
 	"github.com/goccy/go-json/jsontext"
@@ -30,6 +30,21 @@ type podObject struct {
 type containerStatus struct {
 	Name    string `json:"name"`
 	ImageID string `json:"imageID"`
+	State   struct {
+		Waiting struct {
+			Reason string `json:"reason"`
+		} `json:"waiting"`
+		Running    *struct{} `json:"running"`
+		Terminated *struct{} `json:"terminated"`
+	} `json:"state"`
+}
+
+func (s containerStatus) hasStarted() bool {
+	return s.ImageID != "" || s.State.Running != nil || s.State.Terminated != nil
+}
+
+func (s containerStatus) isStuck() bool {
+	return s.State.Waiting.Reason == "ErrImagePull" || s.State.Waiting.Reason == "ImagePullBackOff"
 }
 
 // Pod is what the pods of a PodGroup have in common. Its Images include ephemeral containers.
@@ -41,6 +56,8 @@ type Pod struct {
 	UID        types.UID
 	// Owner is zero for a pod that belongs to no revision.
 	Owner pin.Owner
+	// FormerRevision is as in package pin.
+	FormerRevision string
 	// Generation is that of a DaemonSet's template.
 	Generation string
 	// Originals has the images as they were submitted, and Tags those that were pinned without their tag.
@@ -49,6 +66,8 @@ type Pod struct {
 	// IsMirror needs both the annotation and a Node as the owner, since anyone can set the annotation.
 	IsMirror   bool
 	IsDeleting bool
+	// LookupFailed is set if pinner has noted that it could not pin the pod.
+	LookupFailed bool
 	// HasFailed is kept only of a Job's pod, whose retry adopts what it ran.
 	HasFailed bool
 }
@@ -58,7 +77,10 @@ type alikePods struct {
 	Pod
 	// imageIDs has one for each image. It is empty until the image has started.
 	imageIDs []string
-	// groupHash covers the Pod, and hash the imageIDs too.
+	// isStuck has one for each image.
+	isStuck    []bool
+	hasStarted bool
+	// groupHash covers the Pod, and hash the rest too.
 	groupHash, hash [sha256.Size]byte
 	bytes, users    int
 }
@@ -66,16 +88,20 @@ type alikePods struct {
 type pod struct {
 	*alikePods
 	node unique.Handle[string]
+	// version is kept only while the pod is replaceable.
+	version string
+	// created is in Unix seconds.
+	created int64
 }
 
-func (*pod) size() int { return 16 }
+func (*pod) size() int { return 48 }
 
 func (inv *Inventory) newPod(o *podObject) item {
 	meta := &o.Metadata
 	a := &alikePods{Pod: Pod{
 		Template: inv.newTemplate(&o.podTemplate), Owner: pin.OwnerOf(meta.Namespace, meta.Metadata), Generation: meta.Labels[daemonSetGenerationLabel],
 		Originals: workload.ParseNotes(meta.Annotations.OriginalImages), Tags: workload.ParseNotes(meta.Annotations.PinnedImages),
-		IsDeleting: meta.DeletionTimestamp != "", HasFailed: o.Status.Phase == corev1.PodFailed,
+		IsDeleting: meta.DeletionTimestamp != "", HasFailed: o.Status.Phase == corev1.PodFailed, LookupFailed: meta.Annotations.LookupFailed != "",
 	}}
 	if o.Status.Phase == corev1.PodSucceeded || a.HasFailed && a.Owner.Kind != workload.Job {
 		return nil
@@ -83,24 +109,35 @@ func (inv *Inventory) newPod(o *podObject) item {
 	a.Controller, _ = meta.Controller()
 	a.IsMirror = meta.Annotations.Mirror != nil && a.Controller.APIVersion == "v1" && a.Controller.Kind == "Node"
 	if a.IsMirror || !a.Controller.Controller {
-		a.Controller, a.Name, a.UID = workload.Owner{}, meta.Name, meta.UID
+		a.Controller, a.Name, a.UID, a.FormerRevision = workload.Owner{}, meta.Name, meta.UID, pin.FormerRevision(meta.Metadata)
 	}
-	reported := map[string]string{}
-	for _, status := range slices.Concat(o.Status.InitContainers, o.Status.Containers, o.Status.EphemeralContainers) {
-		reported[status.Name] = cut(status.ImageID)
+	statuses := slices.Concat(o.Status.InitContainers, o.Status.Containers, o.Status.EphemeralContainers)
+	byName, isStuck := map[string]containerStatus{}, slices.ContainsFunc(statuses, containerStatus.isStuck)
+	for _, status := range statuses {
+		byName[status.Name] = status
 	}
 	for _, img := range a.Images {
-		id := reported[img.Key()]
-		if img.Field == workload.Volumes && o.Status.Phase == corev1.PodRunning {
-			id = "mounted" // nodes report no ID for a volume
+		id := cut(byName[img.Key()].ImageID)
+		if id == "" && img.Field != workload.EphemeralContainers && o.Status.Phase == corev1.PodRunning {
+			id = "pulled"
 		}
-		a.imageIDs = append(a.imageIDs, id)
+		// Nodes report no ID for a volume, and show its failure on a container.
+		a.imageIDs, a.isStuck = append(a.imageIDs, id), append(a.isStuck, byName[img.Key()].isStuck() || isStuck && img.Field == workload.Volumes)
 	}
+	isPending := cmp.Or(o.Status.Phase, corev1.PodPending) == corev1.PodPending
+	a.hasStarted = !isPending || slices.ContainsFunc(statuses, containerStatus.hasStarted)
 	text, _ := json.Marshal(&a.Pod, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // every field marshals
-	ids := strings.Join(a.imageIDs, "\n")
-	a.groupHash, a.hash = sha256.Sum256(text), sha256.Sum256(append(text, ids...))
-	a.bytes = 1024 + len(text) + len(ids) + 32*(len(a.imageIDs)+len(a.Logins.Secrets)) + 80*(len(a.Originals)+len(a.Tags))
-	return &pod{a, unique.Make(o.Spec.NodeName)}
+	state := fmt.Appendf(text, "%q %v %v", a.imageIDs, a.isStuck, a.hasStarted)
+	a.groupHash, a.hash = sha256.Sum256(text), sha256.Sum256(state)
+	a.bytes = 1024 + len(state) + 32*(len(a.imageIDs)+len(a.Logins.Secrets)) + 80*(len(a.Originals)+len(a.Tags))
+
+	created, _ := time.Parse(time.RFC3339, meta.CreationTimestamp)
+	p := &pod{alikePods: a, node: unique.Make(o.Spec.NodeName), created: created.Unix()}
+	// Behind a stuck image, the init containers have ended or are sidecars.
+	if !a.hasStarted || isPending && isStuck && !slices.ContainsFunc(slices.Concat(o.Status.Containers, o.Status.EphemeralContainers), containerStatus.hasStarted) {
+		p.version = meta.ResourceVersion
+	}
+	return p
 }
 
 // share has a pod begin or end sharing its fields, and returns by how much that changes the bytes in use.
@@ -118,80 +155,4 @@ func (s *space) share(p *pod, isAdded bool) int {
 		return 0
 	}
 	return p.bytes
-}
-
-// PodGroup is some pods that are alike, and what their nodes say of them.
-type PodGroup struct {
-	*Pod
-	Count int
-	// Statuses has one for each of Images.
-	Statuses []Status
-	// Revision is nil for pods that belong to none.
-	Revision *Revision
-	// From has the template that would replace these pods, if one is known.
-	From *Revision
-	// IsSuperseded is set if these pods will not be made again.
-	IsSuperseded bool
-}
-
-// Status is what nodes say of one image of a PodGroup.
-type Status struct {
-	Reports Reports
-	// Started counts the pods that have pulled the image. One may be in no Report, if its node names no digest of a repository.
-	Started int
-}
-
-// Reported counts the pods in Reports.
-func (s Status) Reported() (pods int) {
-	for _, r := range s.Reports {
-		pods += r.Pods
-	}
-	return pods
-}
-
-// groups folds the wanted pods into groups, in the order of their first pod's name.
-func (s *space) groups(isWanted func(*Pod) bool) []*PodGroup {
-	var names []string
-	objects := s.shelves[Pods].objects
-	for name, held := range objects {
-		if p, ok := held.item.(*pod); ok && isWanted(&p.Pod) {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	var groups []*PodGroup
-	byHash := map[[sha256.Size]byte]*PodGroup{}
-	for _, name := range names {
-		p, _ := objects[name].item.(*pod)
-		g := byHash[p.groupHash]
-		if g == nil {
-			g = &PodGroup{Pod: &p.Pod, Statuses: make([]Status, len(p.Images))}
-			byHash[p.groupHash], groups = g, append(groups, g)
-		}
-		g.Count++
-		for i, id := range p.imageIDs {
-			if id != "" {
-				g.Statuses[i].Started++
-			}
-			if ref := parseImageID(id); ref.IsPinned() {
-				g.Statuses[i].Reports.merge(Report{Digest: ref.Digest(), Ref: ref, Pods: 1, Nodes: []string{p.node.Value()}})
-			}
-		}
-	}
-	return groups
-}
-
-// PodsOf returns the pods of a revision. An error means that there may be others.
-func (inv *Inventory) PodsOf(owner pin.Owner) (groups []*PodGroup, err error) {
-	state := inv.State(Pods)
-	if err = state.Err; err == nil && !state.IsListed {
-		err = context.DeadlineExceeded
-	}
-	inv.view(owner.Namespace, func(s *space) {
-		if s.shelves[Pods].isDropped {
-			err = errTooLarge
-		}
-		groups = s.groups(func(p *Pod) bool { return p.Owner == owner })
-	})
-	return groups, err
 }

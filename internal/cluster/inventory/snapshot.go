@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"strings"
@@ -22,6 +23,8 @@ type Namespace struct {
 	// Workloads are in the order of their kinds and names.
 	Workloads []*Workload
 	Locks     lock.Locks
+	// Orphans name the pins that have no owner.
+	Orphans []string
 	// Unread names each object that did not decode, and each collection that was dropped.
 	Unread []verdict.Finding
 }
@@ -38,6 +41,8 @@ type Workload struct {
 	// Revisions are the present ones, and those that a rollback would use.
 	Revisions []*Revision
 	Pods      []*PodGroup
+	// Lock is set for one of LockWorkloads.
+	Lock *lock.Lock
 }
 
 // Revision is a template whose pods share their pins.
@@ -49,6 +54,8 @@ type Revision struct {
 	Template *Template
 	Pins     pin.Pins
 	Pods     []*PodGroup
+	// Serial is its number in kubectl rollout history, or 0.
+	Serial int
 	// IsLive is set if it makes pods, or would if it were scaled up.
 	IsLive bool
 	// IsOver is set if it will never make a pod again, not even after a rollback.
@@ -63,6 +70,47 @@ func (w *Workload) Templates() []*Revision {
 		return w.Revisions
 	}
 	return append([]*Revision{w.Next}, w.Revisions...)
+}
+
+// Version changes with all that can change a workload's findings, other than its number of pods. It holds within one process.
+func (w *Workload) Version() uint64 {
+	var h maphash.Hash
+	h.SetSeed(versionSeed)
+	maphash.WriteComparable(&h, w.UID)
+	for _, r := range w.Templates() {
+		maphash.WriteComparable(&h, r.Template)
+		maphash.WriteComparable(&h, [2]bool{r.IsLive, r == w.Present})
+		for _, p := range r.Pins {
+			maphash.WriteComparable(&h, p)
+		}
+	}
+	sum := h.Sum64()
+	for _, g := range w.Pods { // their order changes with their names
+		if !g.IsDeleting {
+			sum += g.version()
+		}
+	}
+	return sum
+}
+
+var versionSeed = maphash.MakeSeed()
+
+// Previous is the revision that was current before the present one, or nil.
+func (w *Workload) Previous() (previous *Revision) {
+	for _, r := range w.Revisions {
+		if w.Present != nil && r.Serial < w.Present.Serial && (previous == nil || r.Serial > previous.Serial) {
+			previous = r
+		}
+	}
+	return previous
+}
+
+// LockWorkloads has each lock in the place of a workload, since findings are about those.
+func (n *Namespace) LockWorkloads() (all []*Workload) {
+	for _, l := range n.Locks.All {
+		all = append(all, &Workload{Workload: verdict.Workload{Namespace: n.Name, APIVersion: lock.Resource.APIVersion, Kind: lock.Kind, Name: l.Name}, UID: l.UID, Lock: l})
+	}
+	return all
 }
 
 // Snapshot puts together what is held of a namespace.
@@ -80,6 +128,11 @@ func (inv *Inventory) Snapshot(namespace string) *Namespace {
 		}
 		for key, pins := range s.pins {
 			b.addPins(key, pins)
+		}
+		for name, held := range s.shelves[Pins].objects {
+			if p, ok := held.item.(heldPin); ok && p.IsOrphan {
+				b.Orphans = append(b.Orphans, name)
+			}
 		}
 	})
 	b.Workloads = slices.SortedFunc(maps.Values(b.workloads), func(x, y *Workload) int {
@@ -167,6 +220,7 @@ func (b *builder) addController(name string, c *controller) {
 		return
 	case c.kind.IsRevision():
 		o.own = b.revision(o.top, self)
+		o.own.Serial = c.serial
 		isPresent := above != nil && above.version != "" && above.version == c.version
 		// An owned one with no replicas is history.
 		o.own.IsLive = !c.isOver && (!c.owner.Controller || c.hasReplicas || isPresent)
@@ -188,13 +242,15 @@ func (b *builder) addController(name string, c *controller) {
 func sameImages(a, b *Template) bool { return slices.Equal(a.Images, b.Images) }
 
 func (b *builder) addHistory(name string, history, above *owner) {
-	kind, _ := history.owner.BuiltinKind()
+	kind, isBuiltin := history.owner.BuiltinKind()
 	claimed := pin.Owner{Namespace: b.Name, Kind: kind, Name: history.owner.Name, UID: history.owner.UID, History: name}
-	if kind == workload.DaemonSet { // which may have adopted it from one of another name
+	if !isBuiltin {
+		claimed.APIVersion, claimed.Kind = history.owner.APIVersion, workload.Kind(history.owner.Kind)
+	} else if kind == workload.DaemonSet { // which may have adopted it from one of another name
 		claimed.History = claimed.Name + name[max(0, strings.LastIndexByte(name, '-')):]
 	}
 	r := b.revision(history.top, claimed)
-	r.Name, r.UID, r.Template = name, history.uid, cmp.Or(r.Template, &history.Template)
+	r.Name, r.UID, r.Serial, r.Template = name, history.uid, history.serial, cmp.Or(r.Template, &history.Template)
 	b.revisions[keyOf(r.Revision)] = r
 	if above != nil && above.kind == workload.DaemonSet && history.serial >= above.newest && sameImages(&above.Template, r.Template) {
 		if before := above.top.Present; before != nil {

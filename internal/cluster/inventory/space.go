@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"pinner.dev/pinner/internal/cache"
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/cluster/pin"
@@ -62,6 +63,8 @@ type space struct {
 	// The slices in pins and locks are replaced, never changed.
 	pins  map[pin.Revision]pin.Pins
 	locks []*lock.Lock
+	// deleted is that of the Inventory.
+	deleted *cache.Cache[pinKey, struct{}]
 	// alike has the pods that differ in more than their name and node.
 	alike map[[sha256.Size]byte]*alikePods
 }
@@ -106,7 +109,7 @@ func (s *space) set(c Collection, name string, next entry) bool {
 func isSame(a, b item) bool {
 	x, isPod := a.(*pod)
 	if y, ok := b.(*pod); ok && isPod {
-		return x.hash == y.hash && x.node == y.node
+		return x.hash == y.hash && x.node == y.node && x.version == y.version && x.created == y.created
 	}
 	return reflect.DeepEqual(a, b)
 }
@@ -123,6 +126,13 @@ func (s *space) index(sh *shelf, it item, isAdded bool) {
 	case *pod:
 		sh.bytes += s.share(it, isAdded)
 	case heldPin:
+		if it.IsOrphan {
+			return
+		} else if gone := (pinKey{it.Revision.UID, it.Image}); isAdded {
+			s.deleted.Remove(gone)
+		} else {
+			s.deleted.Put(gone, struct{}{}, 0)
+		}
 		key := keyOf(it.Revision)
 		if s.pins[key] = with(s.pins[key], it.Pin, isAdded); len(s.pins[key]) == 0 {
 			delete(s.pins, key)
@@ -169,7 +179,7 @@ func (inv *Inventory) change(namespace string, edit func(*space)) {
 	s := inv.spaces[namespace] // only a holder of inv.writing changes the map
 	isNew := s == nil
 	if isNew {
-		s = &space{pins: map[pin.Revision]pin.Pins{}, alike: map[[sha256.Size]byte]*alikePods{}}
+		s = &space{deleted: inv.deleted, pins: map[pin.Revision]pin.Pins{}, alike: map[[sha256.Size]byte]*alikePods{}}
 	}
 	s.mu.Lock()
 	edit(s)
@@ -223,9 +233,7 @@ func (inv *Inventory) store(c Collection, id kube.Identity, it item, mayStore fu
 		}
 	})
 	if isChanged {
-		p, _ := it.(heldPin)
-		l, _ := it.(heldLock)
-		inv.announce(Change{c, id.Namespace, p.Pin, l.Lock})
+		inv.announce(Change{c, id.Namespace})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -38,7 +39,11 @@ var (
 )
 
 // Client is safe for concurrent use.
-type Client struct{ rest *rest.RESTClient }
+type Client struct {
+	rest *rest.RESTClient
+	// Config is for client-go's typed clients.
+	Config *rest.Config
+}
 
 // Connect uses the given kubeconfig, or else the pod's service account. It never
 // looks in ~/.kube: a server must not borrow the rights of whoever starts it.
@@ -65,12 +70,13 @@ func New(config *rest.Config) (*Client, error) {
 	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"}) // to read errors
 	config = rest.CopyConfig(config)
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.ContentType = runtime.ContentTypeJSON
 	config.QPS, config.UserAgent, config.WarningHandler = -1, version.UserAgent(), rest.NoWarnings{}
 	client, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("cluster access: %w", err)
 	}
-	return &Client{client}, nil
+	return &Client{client, config}, nil
 }
 
 // at aims a request at a collection. An empty namespace stands for all, or none.
@@ -130,6 +136,15 @@ func (c *Client) Delete(ctx context.Context, r Resource, namespace, name string)
 func (c *Client) DeleteVersion(ctx context.Context, r Resource, namespace, name, resourceVersion string) error {
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &resourceVersion}}
 	_, err := send[struct{}](ctx, at(c.rest.Delete(), r, namespace).Name(name).SetHeader("Content-Type", runtime.ContentTypeJSON), options)
+	return err
+}
+
+// Evict has a pod deleted, unless it has changed since that version was read.
+func (c *Client) Evict(ctx context.Context, namespace, name, resourceVersion string) error {
+	_, err := send[struct{}](ctx, at(c.rest.Post(), Pods, namespace).Name(name).SubResource("eviction").SetHeader("Content-Type", runtime.ContentTypeJSON), policyv1.Eviction{
+		TypeMeta: metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"}, ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: namespace},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &resourceVersion}},
+	})
 	return err
 }
 

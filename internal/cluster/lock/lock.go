@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/opencontainers/go-digest"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,7 +46,8 @@ type Entries map[image.Ref]digest.Digest
 type Lock struct {
 	// Name is that of the object, or the path of the file.
 	Name string
-	// UID and Version, its resourceVersion, are those of an object.
+	// UID, Version, its resourceVersion, and Created are those of an object.
+	Created time.Time
 	UID     types.UID
 	Version string
 
@@ -71,7 +73,7 @@ func (o *Object) Lock() *Lock {
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(a.Image, b.Image) })
-	return &Lock{Name: o.Name, UID: o.UID, Version: o.ResourceVersion, entries: slices.Compact(entries)}
+	return &Lock{Name: o.Name, UID: o.UID, Version: o.ResourceVersion, Created: o.CreationTimestamp.Time, entries: slices.Compact(entries)}
 }
 
 // Entries are sorted by their images. The caller must not change them.

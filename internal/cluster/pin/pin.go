@@ -2,7 +2,9 @@
 package pin
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unique"
@@ -25,12 +27,13 @@ var Resource = kube.Resource{APIVersion: "pinner.dev/v1alpha1", Plural: "imagepi
 type Object struct {
 	metav1.TypeMeta
 	Metadata struct {
-		Name            string                  `json:"name"`
-		Namespace       string                  `json:"namespace"`
-		ResourceVersion string                  `json:"resourceVersion,omitempty"`
-		OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
-		Labels          Labels                  `json:"labels,omitzero"`
-		Annotations     Annotations             `json:"annotations,omitzero"`
+		Name              string                  `json:"name"`
+		Namespace         string                  `json:"namespace"`
+		ResourceVersion   string                  `json:"resourceVersion,omitempty"`
+		DeletionTimestamp string                  `json:"deletionTimestamp,omitempty"`
+		OwnerReferences   []metav1.OwnerReference `json:"ownerReferences"`
+		Labels            Labels                  `json:"labels,omitzero"`
+		Annotations       Annotations             `json:"annotations,omitzero"`
 	} `json:"metadata"`
 	Spec struct {
 		Revision   Revision       `json:"revision"`
@@ -57,7 +60,27 @@ type Annotations struct {
 	Lock string `json:"pinner.dev/lock,omitempty"`
 	// Children are noted while the policy has bans, so that those apply with the registry down.
 	Children image.Children `json:"pinner.dev/children,omitempty"`
+	// Replaces is the digest that the revision had before. Its pods that have not started are made again.
+	Replaces    digest.Digest `json:"pinner.dev/replaces,omitempty"`
+	ReplacedFor Cause         `json:"pinner.dev/replaced-for,omitempty"`
+	// Checked is set once a stale digest has been compared with its tag, and stays.
+	Checked string `json:"pinner.dev/checked,omitempty"`
 }
+
+// Cause says why a pin has replaced another.
+type Cause string
+
+// The causes.
+const (
+	// Gone: a pod could not pull the digest, and the registry no longer has it.
+	Gone Cause = "gone"
+	// Stale: the digest was taken in an outage, and the tag names another.
+	Stale Cause = "stale"
+	// LateLock: a lock has come just after the pin, as it does in a restore.
+	LateLock Cause = "lock"
+	// LostRestart: the revision is current again only because a restart annotation was lost.
+	LostRestart Cause = "restart"
+)
 
 // Revision is the object that owns a pin.
 type Revision struct {
@@ -80,6 +103,9 @@ func New(top verdict.Workload, r Revision, ref image.Ref, d digest.Digest, from 
 	o := &Object{TypeMeta: metav1.TypeMeta{APIVersion: Resource.APIVersion, Kind: "ImagePin"}}
 	o.Metadata.Name, o.Metadata.Namespace = r.PinName(ref.String()), top.Namespace
 	o.Metadata.OwnerReferences = []metav1.OwnerReference{{APIVersion: r.Kind.Resource().APIVersion, Kind: string(r.Kind), Name: r.Name, UID: r.UID}}
+	if top.Kind == string(r.Kind) && top.Name == r.Name { // it may be of a custom kind
+		o.Metadata.OwnerReferences[0].APIVersion = top.APIVersion
+	}
 	o.Metadata.Labels = Labels{Workload: labelValue(top.Name), WorkloadKind: labelValue(top.Kind)}
 	o.Spec.Revision, o.Spec.Image, o.Spec.Digest, o.Spec.ResolvedAt = r, ref.String(), d, metav1.NewTime(at)
 	if o.Spec.Source = from; from != verdict.Stale {
@@ -107,19 +133,33 @@ type Pin struct {
 	Image  image.Ref
 	Digest digest.Digest
 	Annotations
-	// IsOrphan is set if garbage collection will never remove the pin. Deleting an owner
-	// with the orphan policy, the API's default for Jobs, only cuts its pins loose.
+	// IsOrphan is set if the pin has no owner, and so counts for nothing. Deleting an owner with the
+	// orphan policy, the API's default for Jobs, cuts its pins loose, and so does a restore.
 	IsOrphan bool
+	// IsStale is set if the digest was taken in an outage.
+	IsStale bool
+	// resolvedAt is in Unix seconds, and version orders the pins of one second.
+	resolvedAt, version int64
 }
 
-// Pin is nil for an object under another name, which could rival the real one.
+// Pin is nil for an object under another name, which could rival the real one, and for an orphan that only a finalizer holds.
 func (o *Object) Pin() *Pin {
 	ref, problem := image.Parse(o.Spec.Image)
-	if problem != nil || o.Metadata.Name != o.Spec.Revision.PinName(ref.String()) || o.Spec.Digest.Validate() != nil {
+	if problem != nil || o.Metadata.Name != o.Spec.Revision.PinName(ref.String()) || o.Spec.Digest.Validate() != nil ||
+		o.Metadata.DeletionTimestamp != "" && len(o.Metadata.OwnerReferences) == 0 {
 		return nil
 	}
 	o.Metadata.Annotations.Children = unique.Make(o.Metadata.Annotations.Children).Value()
-	return &Pin{o.Spec.Revision, ref, o.Spec.Digest, o.Metadata.Annotations, len(o.Metadata.OwnerReferences) == 0}
+	version, _ := strconv.ParseInt(o.Metadata.ResourceVersion, 10, 64)
+	return &Pin{o.Spec.Revision, ref, o.Spec.Digest, o.Metadata.Annotations, len(o.Metadata.OwnerReferences) == 0, o.Spec.Source == verdict.Stale, o.Spec.ResolvedAt.Unix(), version}
+}
+
+// ResolvedAt is when the digest was chosen.
+func (p *Pin) ResolvedAt() time.Time { return time.Unix(p.resolvedAt, 0) }
+
+// IsOlder reports whether the digest was chosen before that of other.
+func (p *Pin) IsOlder(other *Pin) bool {
+	return cmp.Or(cmp.Compare(p.resolvedAt, other.resolvedAt), cmp.Compare(p.version, other.version)) < 0
 }
 
 // Name is that of the object.

@@ -6,13 +6,15 @@ import (
 	"pinner.dev/pinner/internal/image"
 )
 
-// The annotations that /mutate writes. Each holds Notes.
+// The annotations that /mutate writes. The first two hold Notes.
 const (
 	// OriginalImagesAnnotation has the images as they were submitted.
 	OriginalImagesAnnotation = "pinner.dev/original-images"
 	// PinnedImagesAnnotation has host/path:tag@digest for images that were pinned without their tag.
 	PinnedImagesAnnotation = "pinner.dev/pinned-images"
 
+	// LookupFailedAnnotation holds a reason. It tells a pod that pinner could not pin from one that it never saw.
+	LookupFailedAnnotation = "pinner.dev/lookup-failed"
 	// MaxNotesSize keeps each well inside the 256 KiB that all of a pod's annotations may take.
 	MaxNotesSize = 32 << 10
 )
@@ -21,6 +23,7 @@ const (
 type Annotations struct {
 	OriginalImages string  `json:"pinner.dev/original-images"`
 	PinnedImages   string  `json:"pinner.dev/pinned-images"`
+	LookupFailed   string  `json:"pinner.dev/lookup-failed"`
 	BreakGlass     string  `json:"pinner.image-policy.k8s.io/break-glass"`
 	Mirror         *string `json:"kubernetes.io/config.mirror"`
 }

@@ -1,7 +1,9 @@
 package workload
 
 import (
+	"cmp"
 	"hash/maphash"
+	"strings"
 
 	"github.com/goccy/go-json/jsontext"
 	"github.com/goccy/go-json/v2"
@@ -10,7 +12,14 @@ import (
 
 // Fingerprint is the hash of a pod template, within one process. A controller's template and
 // the copy in its revision have the same, although their keys differ in order and a few are added.
-type Fingerprint uint64
+type Fingerprint struct {
+	// Restart covers the annotations that tools set only to start a rollout, and Rest all else.
+	Restart, Rest uint64
+}
+
+func isRestartKey(key string) bool {
+	return strings.HasSuffix(key, "/restartedAt") || key == "cattle.io/timestamp"
+}
 
 var fingerprintSeed = maphash.MakeSeed()
 
@@ -31,6 +40,11 @@ func (f *Fingerprint) add(d *jsontext.Decoder, path uint64) error {
 				return err
 			case key.String() == "$patch", key.String() == appsv1.DefaultDeploymentUniqueLabelKey:
 				return d.SkipValue()
+			case isRestartKey(key.String()):
+				var restart Fingerprint
+				err = restart.add(d, below(key.String()))
+				f.Restart += restart.Restart + restart.Rest
+				return err
 			}
 			return f.add(d, below(key.String()))
 		})
@@ -42,7 +56,7 @@ func (f *Fingerprint) add(d *jsontext.Decoder, path uint64) error {
 	}
 	leaf, err := d.ReadToken()
 	if err == nil && leaf.Kind() != 'n' {
-		*f += Fingerprint(below(leaf.String()))
+		f.Rest += below(leaf.String())
 	}
 	return err
 }
@@ -59,7 +73,7 @@ type Templates struct {
 
 // Fingerprint is that of whichever template the object has.
 func (t Templates) Fingerprint() Fingerprint {
-	return t.Template + t.Spec.Template + t.Spec.JobTemplate
+	return cmp.Or(t.Template, t.Spec.Template, t.Spec.JobTemplate)
 }
 
 // fingerprints reads an update's review again. Object holds only the fields that have to do with images.
@@ -75,7 +89,13 @@ func fingerprints(body []byte) (template, old Fingerprint) {
 }
 
 // ChangesTemplate is false for scaling, labelling and deleting.
-func (r *Request) ChangesTemplate() bool { return r.Template != r.oldTemplate }
+func (r *Request) ChangesTemplate() bool { return r.Template != r.OldTemplate }
+
+// OnlyLosesRestart reports whether an update changes no more than restart annotations, and is not meant to.
+// kubectl rollout undo names no field manager. kubectl's other commands, Helm and GitOps tools each name their own.
+func (r *Request) OnlyLosesRestart() bool {
+	return r.Template.Rest == r.OldTemplate.Rest && r.Options.FieldManager != "" && r.Options.FieldManager != "kubectl-rollout"
+}
 
 // Kept lists the images that stay as they were in a template which changes.
 func (r *Request) Kept(kind Kind) []Image {

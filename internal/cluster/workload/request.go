@@ -22,7 +22,10 @@ type Header struct {
 	Namespace   string                `json:"namespace"`
 	Operation   admissionv1.Operation `json:"operation"`
 	DryRun      bool                  `json:"dryRun"`
-	UserInfo    struct {
+	Options     struct {
+		FieldManager string `json:"fieldManager"`
+	} `json:"options"`
+	UserInfo struct {
 		Username string   `json:"username"`
 		Groups   []string `json:"groups"`
 	} `json:"userInfo"`
@@ -48,9 +51,8 @@ type Request struct {
 	// and so are spared the timer of a context.
 	Deadline time.Time `json:"-"`
 
-	// Template is set for the update of an object that has a pod template.
-	Template    Fingerprint `json:"-"`
-	oldTemplate Fingerprint
+	// Template and OldTemplate are set for the update of an object that has a pod template.
+	Template, OldTemplate Fingerprint `json:"-"`
 }
 
 // Changed lists the images that the request sets.

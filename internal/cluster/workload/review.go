@@ -40,7 +40,7 @@ func DecodeReview(body []byte) (*Review, error) {
 	}
 	req := review.Request
 	if kind, ok := req.Workload(); ok && kind != Pod && req.Operation == admissionv1.Update {
-		req.Template, req.oldTemplate = fingerprints(body)
+		req.Template, req.OldTemplate = fingerprints(body)
 	}
 	return review, nil
 }

@@ -60,7 +60,7 @@ type Core struct {
 	Judge    *judge.Judge
 	Lookups  *source.Service
 	Verifier *trust.Verifier
-	// Evidence is nil without a cluster and a namespace. A service calls its Run, and that of PublicRoot.
+	// Evidence is nil without a cluster and a namespace. A service calls the Run of PublicRoot.
 	Evidence   *evidence.Store
 	PublicRoot *publicroot.Source
 }

@@ -158,6 +158,25 @@ func (r *Registry) Delete(name string) {
 	delete(r.manifests, strings.Replace(name, "@", ":", 1))
 }
 
+// Has reports whether the registry serves a reference that has its host.
+func (r *Registry) Has(reference string) bool {
+	name, d, isPinned := strings.Cut(strings.TrimPrefix(reference, r.Host+"/"), "@")
+	if path, _, _ := strings.Cut(name, ":"); isPinned {
+		name = path + ":" + d
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, ok := r.manifests[name]
+	return ok
+}
+
+// Collect removes the digest of a pinned reference, as a clean-up does.
+func (r *Registry) Collect(pinned string) {
+	name, d, _ := strings.Cut(strings.TrimPrefix(pinned, r.Host+"/"), "@")
+	path, _, _ := strings.Cut(name, ":")
+	r.Delete(path + "@" + d)
+}
+
 // Intercept replaces the Interceptor; nil removes it.
 func (r *Registry) Intercept(i Interceptor) {
 	r.mu.Lock()

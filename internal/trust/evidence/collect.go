@@ -9,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"pinner.dev/pinner/internal/cluster/kube"
 )
@@ -18,20 +17,10 @@ const (
 	// Grace is how long evidence stays after the collector has found it unneeded.
 	Grace = 7 * 24 * time.Hour
 	// settleTime protects what was just written: its pod, or its head, may be yet to come.
-	settleTime   = 10 * time.Minute
-	collectEvery = time.Hour
+	settleTime = 10 * time.Minute
 	// Eviction leaves 1/spareShare of the limit free, so that few writes have to wait for it.
 	spareShare = 10
 )
-
-// Run collects now and about every hour, until ctx ends.
-func (s *Store) Run(ctx context.Context) {
-	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
-		if err := s.Collect(ctx); err != nil && ctx.Err() == nil {
-			s.log.Warn("evidence is not being collected", "error", err)
-		}
-	}, collectEvery, 0.2, true)
-}
 
 // Collect deletes what has been unneeded for Grace, and more if the store is nearly
 // full. If any list fails, it deletes nothing.

@@ -7,6 +7,6 @@
 // names and are written before the head. So writers need no lock, and a reader gets
 // one writer's content whole, or none.
 //
-// Every replica collects. It changes or deletes only the version of an object that
+// The leader collects every hour, and any replica does so to make room. It changes or deletes only the version of an object that
 // it has listed, so it undoes no other replica's write.
 package evidence

@@ -53,7 +53,7 @@ type Store struct {
 // Needed gives the digests that pods run, or that a scale-up or a rollback would.
 type Needed func(context.Context) (map[digest.Digest]bool, error)
 
-// New returns a Store, and makes no request. Collecting needs Run.
+// New returns a Store, and makes no request.
 func New(cluster *kube.Client, needed Needed, namespace string, log *slog.Logger, now func() time.Time) *Store {
 	return &Store{cluster: cluster, needed: needed, namespace: namespace, log: log, now: now, limit: Usage{MaxObjects, MaxBytes}, turn: make(chan struct{}, 1)}
 }

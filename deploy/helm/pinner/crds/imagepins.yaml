@@ -47,8 +47,9 @@ spec:
                   required: [kind, name, uid]
                   properties:
                     kind:
+                      description: ReplicaSet, ReplicationController, Job, ControllerRevision, or a kind under the policy's revisionPins.owners.
                       type: string
-                      enum: [ReplicaSet, ReplicationController, Job, ControllerRevision]
+                      maxLength: 63
                     name: {type: string, maxLength: 253}
                     uid: {type: string, maxLength: 64}
                 image:

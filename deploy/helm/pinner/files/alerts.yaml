@@ -7,6 +7,41 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No pinner replica is running, so pods are refused or go unpinned.
+      - alert: PinnerNotInForce
+        expr: max by (configuration) (pinner_webhook_missing) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.configuration }} is gone or sends no pods, so they are neither pinned nor judged."
+      - alert: PinnerPodNeverJudged
+        expr: time() - max(pinner_unjudged_pod_timestamp_seconds > 0) < 1200
+        labels: {severity: warning}
+        annotations:
+          summary: A pod was created that pinner would have pinned or refused.
+      - alert: PinnerNoLeader
+        expr: max(pinner_leader) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No replica is watching the pins, so nothing is found or repaired.
+      # A new leader takes one period to find these again, so each is held for longer than that.
+      - alert: PinnerDigestGone
+        expr: max by (namespace) (max_over_time(pinner_findings{finding="missing"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A registry no longer has a digest that is needed in {{ $labels.namespace }}.
+      - alert: PinnerWouldBeDenied
+        expr: max by (namespace) (max_over_time(pinner_findings{finding="denied"}[15m])) > 0
+        for: 25m
+        labels: {severity: warning}
+        annotations:
+          summary: The next pods of a workload in {{ $labels.namespace }} break the policy.
+      - alert: PinnerMixedBuilds
+        expr: max by (namespace) (max_over_time(pinner_findings{finding="mixed"}[15m])) > 0
+        for: 25m
+        labels: {severity: warning}
+        annotations:
+          summary: One revision in {{ $labels.namespace }} runs two builds.
       - alert: PinnerOverloaded
         expr: sum(rate(pinner_rejected_requests_total{code="429"}[5m])) > 0
         for: 10m

@@ -91,6 +91,8 @@ spec:
             {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
           env:
             - {name: PINNER_CONFIG_MAP, value: {{ quote $name }}}
+            - {name: PINNER_EXPECT_MUTATING, value: {{ include "pinner.mutatingName" . | quote }}}
+            - {name: PINNER_EXPECT_VALIDATING, value: {{ quote $name }}}
             - {name: PINNER_CALLER_WAIT, value: {{ min 3000 (mul .Values.webhooks.timeoutSeconds 300) }}ms}
             {{- include "pinner.env" . | nindent 12 }}
           ports:

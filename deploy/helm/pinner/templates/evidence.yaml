@@ -13,7 +13,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects: [{kind: ServiceAccount, name: {{ $account }}, namespace: {{ quote .Release.Namespace }}}]
 ---
 # The store also holds the public trusted root, and many roles grant "*". Others may
-# delete evidence, and change the labels and finalizers that deleting can involve.
+# delete evidence, and change the labels and finalizers that deleting can involve. A restore
+# may create it, if its user could remove this policy anyway.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 {{ include "pinner.metadata" (list . $name) }}
@@ -25,6 +26,7 @@ spec:
     - expression: >-
         request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $account }}'
         || oldObject != null && object.spec == oldObject.spec && object.metadata.?annotations == oldObject.metadata.?annotations
+        || oldObject == null && authorizer.group('admissionregistration.k8s.io').resource('validatingadmissionpolicies').check('delete').allowed()
       message: only pinner writes evidence
       reason: Forbidden
 ---

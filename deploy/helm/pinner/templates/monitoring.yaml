@@ -11,7 +11,8 @@ spec:
   selector:
     matchLabels:
       {{- include "pinner.selector" . | nindent 6 }}
-  endpoints: [{port: metrics}]
+  # pinner_findings has a label "namespace" of its own.
+  endpoints: [{port: metrics, honorLabels: true}]
 {{- end }}
 {{- if $monitoring.alerts }}
 ---

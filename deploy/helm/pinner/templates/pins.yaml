@@ -9,7 +9,8 @@ rules:
   - {apiGroups: [pinner.dev], resources: [imagepins], verbs: {{ $verbs }}}
 ---
 {{ end -}}
-# Whoever creates a pin chooses what a revision runs, and many roles grant "*".
+# Whoever creates a pin chooses what a revision runs, and many roles grant "*". A restore
+# creates pins with no owner, which count for nothing and which pinner deletes.
 # Whoever says that a lock has covered a pin gets it past requireLock, and whoever edits its children past a ban.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -20,10 +21,11 @@ spec:
       - {apiGroups: [pinner.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [imagepins]}
   validations:
     - expression: >-
-        {{ $isPinner }} || oldObject != null
+        {{ $isPinner }} || object.metadata.?ownerReferences.orValue([]).all(o,
+        oldObject != null && oldObject.metadata.?ownerReferences.orValue([]).exists(p, p.uid == o.uid))
       message: only pinner creates pins
       reason: Forbidden
-    {{- range list "pinner.dev/lock" "pinner.dev/children" }}
+    {{- range list "pinner.dev/lock" "pinner.dev/children" "pinner.dev/replaces" }}
     - expression: >-
         {{ $isPinner }} || oldObject == null
         || object.metadata.?annotations[?'{{ . }}'] == oldObject.metadata.?annotations[?'{{ . }}']

@@ -23,6 +23,15 @@ rules:
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
   - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
+  {{- range (.Values.policy.revisionPins).owners }}
+  {{- $plural := printf "%ss" (lower .kind) }}
+  {{- if hasSuffix "s" .kind }}{{ $plural = print (lower .kind) "es" }}{{ else if hasSuffix "y" .kind }}{{ $plural = print (lower .kind | trimSuffix "y") "ies" }}{{ end }}
+  - {apiGroups: [{{ quote .group }}], resources: [{{ quote $plural }}], verbs: [get]}
+  {{- end }}
+  {{- if ne (toString (.Values.policy.revisionPins).whenGone) "Keep" }}
+  # To have a pod made again that has not started, and names a digest which its revision has left.
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  {{- end }}
   # A node's platform tells which part of an index an unpinned pod runs.
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
@@ -32,13 +41,26 @@ rules:
   {{- if .Values.credentials.readPullSecrets }}
   - {apiGroups: [""], resources: [secrets, serviceaccounts], verbs: [get]}
   {{- end }}
-  {{- if or (eq .Values.certificates.mode "managed") (include "pinner.publishesGivenCA" .) }}
-  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [{{ include "pinner.mutatingName" . }}], verbs: [get, patch]}
-  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [{{ $name }}], verbs: [get, patch]}
-  {{- end }}
+  # To see that they exist, and to give them the CA.
+  {{- $verbs := or (eq .Values.certificates.mode "managed") (include "pinner.publishesGivenCA" .) | empty | ternary "[get]" "[get, patch]" }}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [{{ include "pinner.mutatingName" . }}], verbs: {{ $verbs }}}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [{{ $name }}], verbs: {{ $verbs }}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 {{ include "pinner.metadata" (list . $name) }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "pinner.metadata" (list . (print $name "-leader") .Release.Namespace) }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [pinner], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "pinner.metadata" (list . (print $name "-leader") .Release.Namespace) }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-leader}
 subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}]

@@ -1,0 +1,209 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"pinner.dev/pinner/internal/cluster/inventory"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/resolve"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+var keepTagForm = regexp.MustCompile(`^pinner-keep-[0-9a-f]{64}$`)
+
+// keepTag cuts a longer hash to fit a tag.
+func keepTag(d digest.Digest) string { return "pinner-keep-" + d.Encoded()[:64] }
+
+// KeepOptions say what Keep does.
+type KeepOptions struct {
+	// Images is empty for all.
+	Images        image.Patterns
+	Prune, DryRun bool
+}
+
+// KeepReport is the result of Keep. Its JSON names are public.
+type KeepReport struct {
+	// Tags are in the order of their repositories and names.
+	Tags      []KeptTag         `json:"tags"`
+	Unchecked []verdict.Finding `json:"unchecked"`
+}
+
+// KeptTag is one tag, and what became of it.
+type KeptTag struct {
+	// Image is host/path:tag, or host/path if the repository's tags could not be listed.
+	Image  string     `json:"image"`
+	Result KeepResult `json:"result"`
+	// Reason and Message are set for KeepFailed and KeepLeft.
+	Reason  image.Reason `json:"reason,omitzero"`
+	Message string       `json:"message,omitzero"`
+}
+
+// KeepResult is what became of a tag, or would in a dry run.
+type KeepResult string
+
+// The results.
+const (
+	KeepPresent KeepResult = "present"
+	KeepTagged  KeepResult = "tagged"
+	KeepPruned  KeepResult = "pruned"
+	// KeepLeft is a tag that nothing needs, and that the registry has not deleted.
+	KeepLeft KeepResult = "left"
+	// KeepFailed is a digest that is needed, and has no tag.
+	KeepFailed KeepResult = "failed"
+)
+
+// Keep gives a tag to each digest that a pod, a template, a pin or a lock names, and to its
+// children, so that a registry's clean-up spares them. It uses only the caller's own logins.
+func (s *Scanner) Keep(ctx context.Context, scope Scope, o KeepOptions) (*KeepReport, error) {
+	defer s.Observer.End()
+	needs := controllerLosses("the digests in their templates are not kept")
+	needs[inventory.Rollouts], needs[inventory.Pins], needs[inventory.Locks] = "", "the digests that a rollback would use are not kept", "their digests are not kept"
+	r, err := s.read(ctx, scope, needs)
+	if err != nil {
+		return nil, err
+	} else if o.Prune && (scope.Namespace != "" || scope.Selector != "" || scope.Exempt != nil) {
+		return nil, errors.New("--prune must see every user of a tag, so it takes no -n, -l or --exempt; name the repositories instead")
+	} else if o.Prune && r.unread != nil {
+		return nil, errors.New("--prune must see every user of a tag, and " + r.unread[0].Message)
+	}
+	repositories := r.neededDigests(o.Images)
+	names, count := slices.Sorted(maps.Keys(repositories)), s.Observer.Step("repositories done", len(repositories))
+	tags := make([][]KeptTag, len(names))
+	var workers errgroup.Group
+	workers.SetLimit(parallel)
+	for i, name := range names {
+		workers.Go(func() error {
+			defer count()
+			tags[i] = repositories[name].keep(ctx, o)
+			return context.Cause(ctx)
+		})
+	}
+	err = workers.Wait()
+	return &KeepReport{Tags: slices.Concat(tags...), Unchecked: r.unread}, err
+}
+
+// repository has the digests that are needed of one.
+type repository struct {
+	*workloadScan
+	ref image.Ref
+	// isNamed is false for a digest that only a node reports, which need not be in this repository.
+	isNamed map[digest.Digest]bool
+}
+
+func (r *run) neededDigests(wanted image.Patterns) map[string]*repository {
+	repositories := map[string]*repository{}
+	for _, namespace := range r.namespaces {
+		e := &workloadScan{run: r, namespace: namespace, rules: r.policy.For(namespace.Name)}
+		add := func(ref image.Ref, d digest.Digest, isNamed bool) {
+			if ref.Name() == "" || wanted != nil && !wanted.Match(ref) {
+				return
+			}
+			if held := repositories[ref.Name()]; held == nil {
+				repositories[ref.Name()] = &repository{e, ref, map[digest.Digest]bool{}}
+			} else if held.checkRegistry(ref) != nil { // this namespace may allow it
+				held.workloadScan = e
+			}
+			if held := repositories[ref.Name()]; isNamed || !held.isNamed[d] {
+				held.isNamed[d] = isNamed
+			}
+		}
+		for _, w := range namespace.Workloads {
+			if r.Selector != "" && !slices.ContainsFunc(slices.Collect(w.AllTemplates()), func(t *inventory.Template) bool { return t.IsSelected }) {
+				continue
+			}
+			for _, use := range w.Uses() {
+				add(use.Pinned, use.Pinned.Digest(), true)
+			}
+			for _, g := range w.Pods {
+				for i, img := range g.Images {
+					for _, report := range g.Statuses[i].Reports {
+						if img.IsAdoptable() {
+							add(policy.AsWritten(img.Written).Ref, report.Digest, false)
+						}
+					}
+				}
+			}
+		}
+		for _, l := range namespace.Locks.All {
+			for _, entry := range l.Entries() {
+				if r.Selector == "" {
+					add(policy.AsWritten(entry.Image).Ref, entry.Digest, true)
+				}
+			}
+		}
+	}
+	return repositories
+}
+
+func (r *repository) query(d digest.Digest) resolve.Query {
+	subject := r.Core.Lookups.Node(r.rules)
+	subject.Party, subject.Freshness = r.look.Party, resolve.Freshness{}
+	return subject.Query(r.ref.Pin(d).WithoutTag())
+}
+
+func (r *repository) result(tag string, result KeepResult, problem *image.Problem) KeptTag {
+	kept := KeptTag{Image: strings.TrimSuffix(r.ref.Name()+":"+tag, ":"), Result: result}
+	if problem = r.explain(r.ref, problem); problem != nil {
+		kept.Reason, kept.Message = problem.Reason, problem.Detail
+		if kept.Result = KeepFailed; result == KeepPruned {
+			kept.Result = KeepLeft
+		}
+	}
+	return kept
+}
+
+// keep prunes nothing unless it has read every index, since a child's tag would seem unneeded.
+func (r *repository) keep(ctx context.Context, o KeepOptions) (results []KeptTag) {
+	resolver, digests := r.Core.Lookups.Resolver, slices.Sorted(maps.Keys(r.isNamed))
+	if problem := r.checkRegistry(r.ref); problem != nil {
+		return []KeptTag{r.result("", KeepFailed, problem)}
+	}
+	present, problem := resolver.Tags(ctx, r.query(digests[0]))
+	if problem != nil {
+		return []KeptTag{r.result("", KeepFailed, problem)}
+	}
+	isPresent, isNeeded, isWhole := sets.New(present...), sets.New[string](), true
+	for _, top := range digests {
+		children, problem := resolver.Children(ctx, r.query(top))
+		if problem != nil {
+			isNeeded.Insert(keepTag(top))
+			if isWhole = isWhole && problem.Reason == image.NotFound; r.isNamed[top] || problem.Reason != image.NotFound {
+				results = append(results, r.result(keepTag(top), KeepFailed, problem))
+			}
+			continue
+		}
+		for _, d := range append(slices.Collect(children.All()), top) {
+			switch tag := keepTag(d); {
+			case isNeeded.Has(tag):
+			case isPresent.Has(tag):
+				results = append(results, r.result(tag, KeepPresent, nil))
+			case o.DryRun:
+				results = append(results, r.result(tag, KeepTagged, nil))
+			default:
+				results = append(results, r.result(tag, KeepTagged, resolver.Tag(ctx, r.query(d), tag)))
+			}
+			isNeeded.Insert(keepTag(d))
+		}
+	}
+	for _, tag := range present {
+		if o.Prune && isWhole && keepTagForm.MatchString(tag) && !isNeeded.Has(tag) {
+			if problem = nil; !o.DryRun {
+				problem = resolver.Untag(ctx, r.query(digests[0]), tag)
+			}
+			results = append(results, r.result(tag, KeepPruned, problem))
+		}
+	}
+	slices.SortFunc(results, func(a, b KeptTag) int { return cmp.Compare(a.Image, b.Image) })
+	return results
+}

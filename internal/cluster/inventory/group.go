@@ -1,0 +1,167 @@
+package inventory
+
+import (
+	"context"
+	"crypto/sha256"
+	"hash/maphash"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+
+	"pinner.dev/pinner/internal/cluster/pin"
+	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/image"
+)
+
+// PodGroup is some pods that are alike, and what their nodes say of them.
+type PodGroup struct {
+	*Pod
+	Count int
+	// Statuses has one for each of Images.
+	Statuses []Status
+	// Revision is nil for pods that belong to none.
+	Revision *Revision
+	// From has the template that would replace these pods, if one is known.
+	From *Revision
+	// IsSuperseded is set if these pods will not be made again.
+	IsSuperseded bool
+	// HasStarted is set if anything has run in one of the pods.
+	HasStarted bool
+	// Replaceable are the pods that lose no work if they are deleted: nothing has run in them,
+	// or only init containers have, and an image cannot be pulled.
+	Replaceable []PodVersion
+	// Newest is when the last of them was created.
+	Newest time.Time
+
+	hash [sha256.Size]byte
+}
+
+// PodVersion is a pod as it was last seen.
+type PodVersion struct{ Name, Version string }
+
+// Resolved is an image of a pod to which pinner has given its digest.
+type Resolved struct {
+	// Index is its place in Images.
+	Index  int
+	Tag    image.Ref
+	Digest digest.Digest
+	// Submitted is the image as its author wrote it.
+	Submitted string
+}
+
+// Resolved leaves out the digests that an author has written, and ephemeral containers.
+func (g *PodGroup) Resolved() (all []Resolved) {
+	for i, img := range g.Images {
+		ref, _ := image.Parse(img.Written)
+		tag, hasTag := workload.WithNotedTag(ref, g.Tags[img.Key()]).Tagged()
+		if !ref.IsPinned() || !hasTag || img.Field == workload.EphemeralContainers {
+			continue
+		}
+		submitted := g.Originals[img.Key()]
+		switch r := g.Revision; {
+		case r != nil && r.Template != nil:
+			for _, own := range r.Template.Images {
+				if own.Key() == img.Key() && (submitted == "" || strings.Contains(own.Written, "@")) {
+					submitted = own.Written
+				}
+			}
+		case r == nil && g.Originals == nil: // the caller knows the template
+			submitted = tag.String()
+		}
+		if submitted != "" && !strings.Contains(submitted, "@") {
+			all = append(all, Resolved{i, tag, ref.Digest(), submitted})
+		}
+	}
+	return all
+}
+
+// version is the group's part of Workload.Version.
+func (g *PodGroup) version() uint64 {
+	var h maphash.Hash
+	h.SetSeed(versionSeed)
+	maphash.WriteComparable(&h, g.hash)
+	for i, status := range g.Statuses {
+		var reported uint64
+		for _, r := range status.Reports {
+			reported += maphash.String(versionSeed, string(r.Digest))
+		}
+		if maphash.WriteComparable(&h, status.IsStuck); g.Images[i].IsAdoptable() {
+			maphash.WriteComparable(&h, reported)
+			maphash.WriteComparable(&h, g.Newest.Unix())
+		}
+	}
+	return h.Sum64()
+}
+
+// Status is what nodes say of one image of a PodGroup.
+type Status struct {
+	Reports Reports
+	// Started counts the pods that have pulled the image. One may be in no Report, if its node names no digest of a repository.
+	Started int
+	// IsStuck is set if one of the pods cannot pull it.
+	IsStuck bool
+}
+
+// Reported counts the pods in Reports.
+func (s Status) Reported() (pods int) {
+	for _, r := range s.Reports {
+		pods += r.Pods
+	}
+	return pods
+}
+
+// groups folds the wanted pods into groups, in the order of their first pod's name.
+func (s *space) groups(isWanted func(*Pod) bool) []*PodGroup {
+	var names []string
+	objects := s.shelves[Pods].objects
+	for name, held := range objects {
+		if p, ok := held.item.(*pod); ok && isWanted(&p.Pod) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	var groups []*PodGroup
+	byHash := map[[sha256.Size]byte]*PodGroup{}
+	for _, name := range names {
+		p, _ := objects[name].item.(*pod)
+		g := byHash[p.groupHash]
+		if g == nil {
+			g = &PodGroup{Pod: &p.Pod, Statuses: make([]Status, len(p.Images)), hash: p.groupHash}
+			byHash[p.groupHash], groups = g, append(groups, g)
+		}
+		g.Count++
+		g.HasStarted, g.Newest = g.HasStarted || p.hasStarted, time.Unix(max(g.Newest.Unix(), p.created), 0)
+		if p.version != "" && !p.IsDeleting {
+			g.Replaceable = append(g.Replaceable, PodVersion{name, p.version})
+		}
+		for i, id := range p.imageIDs {
+			g.Statuses[i].IsStuck = g.Statuses[i].IsStuck || p.isStuck[i]
+			if id != "" {
+				g.Statuses[i].Started++
+			}
+			if ref := parseImageID(id); ref.IsPinned() {
+				g.Statuses[i].Reports.merge(Report{Digest: ref.Digest(), Ref: ref, Pods: 1, Nodes: []string{p.node.Value()}})
+			}
+		}
+	}
+	return groups
+}
+
+// PodsOf returns the pods of a revision, with restored ones that its controller has not yet taken back.
+// An error means that there may be others.
+func (inv *Inventory) PodsOf(owner pin.Owner) (groups []*PodGroup, err error) {
+	state := inv.State(Pods)
+	if err = state.Err; err == nil && !state.IsListed {
+		err = context.DeadlineExceeded
+	}
+	inv.view(owner.Namespace, func(s *space) {
+		if s.shelves[Pods].isDropped {
+			err = errTooLarge
+		}
+		name := owner.Revision().Name
+		groups = s.groups(func(p *Pod) bool { return p.Owner == owner || p.FormerRevision == name && name != "" })
+	})
+	return groups, err
+}

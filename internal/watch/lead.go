@@ -1,0 +1,50 @@
+package watch
+
+import (
+	"context"
+	"crypto/rand"
+	"os"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+)
+
+// LeaseName is that of the Lease in pinner's namespace.
+const LeaseName = "pinner"
+
+// Run leads whenever it is this replica's turn, until ctx ends. With no Namespace for a Lease, it leads at once.
+func (w *Watcher) Run(ctx context.Context) {
+	if w.Namespace == "" {
+		w.lead(ctx, time.Now())
+		return
+	}
+	host, _ := os.Hostname() // it only helps people to find the pod
+	client := coordination.NewForConfigOrDie(w.cluster.Config)
+	for ctx.Err() == nil {
+		elected, ended := make(chan context.Context, 1), make(chan struct{})
+		go func() {
+			defer close(ended)
+			leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
+				Lock: &resourcelock.LeaseLock{
+					LeaseMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: LeaseName}, Client: client,
+					LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()[:8]},
+				},
+				LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second, ReleaseOnCancel: true,
+				Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(term context.Context) { elected <- term }, OnStoppedLeading: func() {}},
+			})
+		}()
+		select {
+		case <-ended:
+		case term := <-elected:
+			installed := time.Now()
+			if lease, err := client.Leases(w.Namespace).Get(term, LeaseName, metav1.GetOptions{}); err == nil {
+				installed = lease.CreationTimestamp.Time
+			}
+			w.lead(term, installed)
+			<-ended
+		}
+	}
+}

@@ -1,0 +1,133 @@
+package watch
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/cluster/inventory"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/source"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+const (
+	lookTimeout = time.Minute
+	// The pause after a failure doubles from a second up to one of these.
+	urgentRetry, usualRetry = 5 * time.Second, 5 * time.Minute
+	// stuckMaxAge is how old an answer may be when a pod cannot pull.
+	stuckMaxAge = time.Second
+)
+
+// look is the work on one workload.
+type look struct {
+	*term
+	*memory
+	*inventory.Workload
+	namespace *inventory.Namespace
+	pol       *timedPolicy
+	period    time.Duration
+	// nextVersion and nextRules go into the memory.
+	nextVersion uint64
+	nextRules   time.Time
+
+	policyRules *policy.Rules
+	findings    []verdict.Finding
+	// longestRetry is 0 unless something has failed.
+	longestRetry time.Duration
+}
+
+func (l *look) run(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	subject := l.Core.Lookups.Anonymous(l.pol.For(l.namespace.Name))
+	l.failed("read the namespace's labels", l.Core.Judge.SettleRules(ctx, &subject), usualRetry)
+	l.policyRules = subject.Rules
+
+	isDue, haveRulesChanged := !time.Now().Before(l.due), !l.rules.Equal(l.nextRules)
+	l.isOnline = l.isOnline || isDue || haveRulesChanged && l.version != 0 || l.hasStuckPod()
+	if haveRulesChanged || l.version != l.nextVersion {
+		l.isPrepared, l.failures = false, 0
+	}
+	l.version, l.rules = l.nextVersion, l.nextRules
+
+	if !l.isPrepared {
+		l.adopt(ctx)
+	}
+	if !l.isPrepared || isDue {
+		l.gatherEvidence(ctx)
+		l.annotatePins(ctx)
+	}
+	l.isPrepared = l.longestRetry == 0
+	l.reviseHastyPins(ctx)
+	l.scan(ctx)
+	l.replaceGonePins(ctx)
+	l.replacePods(ctx)
+	l.writeNotices(ctx)
+
+	if isDue { // from the end, so that every answer is older than the period by then
+		l.due = time.Now().Add(l.period)
+	}
+	if l.longestRetry == 0 {
+		l.retry, l.failures = time.Time{}, 0
+		return
+	}
+	l.retry = time.Now().Add(min(time.Second<<min(l.failures, 10), l.longestRetry))
+	l.failures++
+}
+
+// failed has the look repeated if there is an error, and reports whether there is.
+func (l *look) failed(action string, err error, longestRetry time.Duration) bool {
+	if err != nil && l.failures == 0 {
+		l.Log.Warn("cannot "+action+"; trying again", "workload", l.Workload.Workload.String(), "error", err)
+	}
+	if err != nil {
+		l.tryAgain(longestRetry)
+	}
+	return err != nil
+}
+
+func (l *look) tryAgain(longest time.Duration) {
+	if l.longestRetry == 0 || longest < l.longestRetry {
+		l.longestRetry = longest
+	}
+}
+
+func (l *look) asksRegistries() bool { return l.pol.Watch.Period() > 0 }
+
+// hasStuckPod reports whether a pod cannot pull a digest.
+func (l *look) hasStuckPod() bool {
+	for _, g := range l.Pods {
+		for i, img := range g.Images {
+			if g.Statuses[i].IsStuck && !g.IsDeleting && strings.Contains(img.Written, "@") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (l *look) subject(t *inventory.Template) source.Subject {
+	subject := l.Core.Lookups.Workload(l.policyRules, t.Logins, t.Images)
+	subject.Party = party
+	return subject
+}
+
+// scan keeps the kinds of finding that it cannot check, so that an outage resolves no alert.
+func (l *look) scan(ctx context.Context) {
+	how := audit.Look{Offline: !l.isOnline || !l.asksRegistries(), MaxAge: l.period, IsSparing: true, Party: party}
+	if l.hasStuckPod() {
+		how.MaxAge, how.IsSparing = stuckMaxAge, false
+	}
+	var isComplete bool
+	l.findings, isComplete = (&audit.Scanner{Core: l.Core, Policy: l.pol.Policy}).ScanWorkload(ctx, l.namespace, l.Workload, how)
+	if !isComplete && !how.IsSparing {
+		l.tryAgain(3 * urgentRetry)
+	}
+	l.kinds = slices.DeleteFunc(verdict.Kinds(), func(kind verdict.Kind) bool {
+		isFound := slices.ContainsFunc(l.findings, func(f verdict.Finding) bool { return f.Kind == kind })
+		return !isFound && (isComplete || kind == verdict.Unpinned || kind == verdict.OffLock || !slices.Contains(l.kinds, kind))
+	})
+}

@@ -1,0 +1,77 @@
+package watch
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+// Status is what the leader knows. Its maps must not be changed.
+type Status struct {
+	// Findings counts, by namespace, the workloads that have each kind.
+	Findings map[string]map[verdict.Kind]int
+	// IsMissing says of each webhook configuration whether it fails to send pods to pinner.
+	IsMissing map[string]bool
+	// LastUnjudged is when the newest pod that pinner has not judged was created, or zero.
+	LastUnjudged time.Time
+}
+
+// Status reports false unless this replica leads, and has read the cluster.
+func (w *Watcher) Status() (Status, bool) {
+	t := w.term.Load()
+	if t == nil {
+		return Status{}, false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	status := t.status
+	status.Findings = map[string]map[verdict.Kind]int{}
+	for name, s := range t.spaces {
+		status.Findings[name] = s.counts
+	}
+	return status, true
+}
+
+// configuration is what the two kinds have in common.
+type configuration struct {
+	Webhooks []admissionregistrationv1.ValidatingWebhook `json:"webhooks"`
+}
+
+func (c *configuration) coversPods() bool {
+	return slices.ContainsFunc(c.Webhooks, func(hook admissionregistrationv1.ValidatingWebhook) bool {
+		return slices.ContainsFunc(hook.Rules, func(rule admissionregistrationv1.RuleWithOperations) bool {
+			return slices.Contains(rule.Resources, "pods")
+		})
+	})
+}
+
+// checkWebhooks keeps its last answer about a configuration that cannot be read.
+func (t *term) checkWebhooks(ctx context.Context) time.Duration {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	status, _ := t.Status()
+	isMissing := map[string]bool{}
+	for plural, name := range map[string]string{"mutatingwebhookconfigurations": t.Mutating, "validatingwebhookconfigurations": t.Validating} {
+		if name == "" {
+			continue
+		}
+		key := plural + "/" + name
+		found, err := kube.Get[configuration](ctx, t.cluster, kube.Resource{APIVersion: "admissionregistration.k8s.io/v1", Plural: plural}, "", name)
+		if isMissing[key] = status.IsMissing[key]; err == nil || apierrors.IsNotFound(err) {
+			isMissing[key] = err != nil || !found.coversPods()
+		}
+		if isMissing[key] && !status.IsMissing[key] {
+			t.Log.Error("pinner is not in force: a webhook configuration is gone, or has no rule for pods", "configuration", key)
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.status.IsMissing = isMissing
+	return 15 * time.Second
+}

@@ -1,0 +1,176 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"pinner.dev/pinner/internal/cluster/inventory"
+	"pinner.dev/pinner/internal/cluster/pin"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+const (
+	// The pause between two visits is pauseFactor times what the snapshot took, within these bounds.
+	shortestPause, longestPause = 250 * time.Millisecond, 5 * time.Second
+	pauseFactor                 = 50
+	// A visit begins no look after visitTime, so that other namespaces get their turn.
+	visitTime    = 5 * time.Second
+	looksAtOnce  = 4
+	failurePause = time.Minute
+)
+
+// space is what the leader remembers of one namespace.
+type space struct {
+	// term.mu guards these three. rulesChanged is the last change of the policy, a lock or a label.
+	rulesChanged time.Time
+	pause        time.Duration
+	counts       map[verdict.Kind]int
+
+	// Only a visit uses the rest.
+	workloads map[verdict.Workload]*memory
+	// quietUntil is set after the API server has refused an Event or a deletion.
+	quietUntil time.Time
+}
+
+// memory is what the leader remembers of one workload.
+type memory struct {
+	// version and rules are those of the last look.
+	version uint64
+	rules   time.Time
+	// due is the time of the next regular look, and retry that of a look after a failure, or zero.
+	due, retry time.Time
+	failures   int
+	// isOnline is set from the first regular look on. Those are spread over the period, so a new leader sends no burst.
+	isOnline bool
+	// isPrepared is set once this version has its pins and evidence.
+	isPrepared bool
+	kinds      []verdict.Kind
+	notices    []notice
+}
+
+func (m *memory) next() time.Time {
+	if !m.retry.IsZero() && m.retry.Before(m.due) {
+		return m.retry
+	}
+	return m.due
+}
+
+// visit looks at the workloads that have changed or are due, and returns the time until the next is.
+func (t *term) visit(ctx context.Context, name string) time.Duration {
+	began, pol := time.Now(), t.policy.Load()
+	t.mu.Lock()
+	s := t.space(name)
+	rulesChanged := s.rulesChanged
+	t.mu.Unlock()
+	namespace := t.inventory.Snapshot(name)
+	pause := min(max(pauseFactor*time.Since(began), shortestPause), longestPause)
+
+	looks, isWhole := t.plan(s, namespace, pol, rulesChanged), true
+	var group errgroup.Group
+	group.SetLimit(looksAtOnce)
+	for _, l := range looks {
+		if isWhole = time.Since(began) < visitTime && ctx.Err() == nil; !isWhole {
+			break
+		}
+		group.Go(func() error {
+			l.run(ctx)
+			return nil
+		})
+	}
+	_ = group.Wait() // a look keeps its own failures
+
+	if began.After(s.quietUntil) {
+		if err := cmp.Or(t.tell(ctx, s), t.deleteOrphans(ctx, namespace)); err != nil && ctx.Err() == nil {
+			t.Log.Warn("cannot create an Event, or delete a pin with no owner; trying again", "namespace", name, "error", err)
+			s.quietUntil = time.Now().Add(failurePause)
+		}
+	}
+	counts, next := s.tally(namespace)
+	if !isWhole {
+		next = began
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s.pause, s.counts = pause, counts; isWhole && pol == t.policy.Load() {
+		t.noteSwept(name)
+	}
+	if next.IsZero() {
+		delete(t.spaces, name)
+		return 0
+	}
+	return max(time.Until(next), pause)
+}
+
+// plan returns the looks that are needed, those at workloads with a stuck pod first. It forgets the workloads that are gone.
+func (t *term) plan(s *space, namespace *inventory.Namespace, pol *timedPolicy, rulesChanged time.Time) (looks []*look) {
+	now, period := time.Now(), cmp.Or(pol.Watch.Period(), policy.DefaultWatchPeriod)
+	known := s.workloads
+	s.workloads = make(map[verdict.Workload]*memory, len(known))
+	var stuck []*look
+	for _, w := range slices.Concat(namespace.Workloads, namespace.LockWorkloads()) {
+		m := cmp.Or(known[w.Workload], &memory{})
+		if s.workloads[w.Workload] = m; m.due.IsZero() || m.due.Sub(now) > period {
+			m.due = now.Add(phase(w.Workload, period))
+		}
+		version := w.Version()
+		if version == m.version && m.rules.Equal(rulesChanged) && now.Before(m.next()) {
+			continue
+		}
+		l := &look{term: t, memory: m, Workload: w, namespace: namespace, pol: pol, period: period, nextVersion: version, nextRules: rulesChanged}
+		if l.hasStuckPod() {
+			stuck = append(stuck, l)
+		} else {
+			looks = append(looks, l)
+		}
+	}
+	return append(stuck, looks...)
+}
+
+// phase is a workload's own place in the period.
+func phase(w verdict.Workload, period time.Duration) time.Duration {
+	hash := digest.FromString(w.String()).Encoded()
+	share, _ := strconv.ParseUint(hash[:4], 16, 16)
+	return period / (1 << 16) * time.Duration(share+1)
+}
+
+// tally counts the findings, and gives the time of the next visit. That is zero if the namespace needs none.
+func (s *space) tally(namespace *inventory.Namespace) (counts map[verdict.Kind]int, next time.Time) {
+	counts = map[verdict.Kind]int{}
+	wants := func(at time.Time) {
+		if next.IsZero() || at.Before(next) {
+			next = at
+		}
+	}
+	hasWrites := namespace.Orphans != nil
+	for _, m := range s.workloads {
+		for _, kind := range m.kinds {
+			counts[kind]++
+		}
+		wants(m.next())
+		hasWrites = hasWrites || slices.ContainsFunc(m.notices, notice.isPending)
+	}
+	if hasWrites {
+		wants(latest(s.quietUntil, time.Now()))
+	}
+	return counts, next
+}
+
+func (t *term) deleteOrphans(ctx context.Context, namespace *inventory.Namespace) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	for _, name := range namespace.Orphans[:min(len(namespace.Orphans), 100)] {
+		if err := t.cluster.Delete(ctx, pin.Resource, namespace.Name, name); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}
