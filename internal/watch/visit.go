@@ -29,15 +29,21 @@ const (
 
 // space is what the leader remembers of one namespace.
 type space struct {
-	// term.mu guards these three. rulesChanged is the last change of the policy, a lock or a label.
+	// term.mu guards these. rulesChanged is the last change of the policy, a lock or a label.
 	rulesChanged time.Time
 	pause        time.Duration
-	counts       map[verdict.Kind]int
+	totals
 
 	// Only a visit uses the rest.
 	workloads map[verdict.Workload]*memory
 	// quietUntil is set after the API server has refused an Event or a deletion.
 	quietUntil time.Time
+}
+
+// totals count a namespace's workloads: those with each finding, and those that still lack a pin or evidence.
+type totals struct {
+	counts map[verdict.Kind]int
+	open   int
 }
 
 // memory is what the leader remembers of one workload.
@@ -93,14 +99,14 @@ func (t *term) visit(ctx context.Context, name string) time.Duration {
 			s.quietUntil = time.Now().Add(failurePause)
 		}
 	}
-	counts, next := s.tally(namespace)
+	sum, next := s.tally(namespace)
 	if !isWhole {
 		next = began
 	}
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if s.pause, s.counts = pause, counts; isWhole && pol == t.policy.Load() {
+	if s.pause, s.totals = pause, sum; isWhole && pol == t.policy.Load() {
 		t.noteSwept(name)
 	}
 	if next.IsZero() {
@@ -143,8 +149,8 @@ func phase(w verdict.Workload, period time.Duration) time.Duration {
 }
 
 // tally counts the findings, and gives the time of the next visit. That is zero if the namespace needs none.
-func (s *space) tally(namespace *inventory.Namespace) (counts map[verdict.Kind]int, next time.Time) {
-	counts = map[verdict.Kind]int{}
+func (s *space) tally(namespace *inventory.Namespace) (sum totals, next time.Time) {
+	sum.counts = map[verdict.Kind]int{}
 	wants := func(at time.Time) {
 		if next.IsZero() || at.Before(next) {
 			next = at
@@ -153,7 +159,10 @@ func (s *space) tally(namespace *inventory.Namespace) (counts map[verdict.Kind]i
 	hasWrites := namespace.Orphans != nil
 	for _, m := range s.workloads {
 		for _, kind := range m.kinds {
-			counts[kind]++
+			sum.counts[kind]++
+		}
+		if !m.isPrepared {
+			sum.open++
 		}
 		wants(m.next())
 		hasWrites = hasWrites || slices.ContainsFunc(m.notices, notice.isPending)
@@ -161,7 +170,7 @@ func (s *space) tally(namespace *inventory.Namespace) (counts map[verdict.Kind]i
 	if hasWrites {
 		wants(latest(s.quietUntil, time.Now()))
 	}
-	return counts, next
+	return sum, next
 }
 
 func (t *term) deleteOrphans(ctx context.Context, namespace *inventory.Namespace) error {

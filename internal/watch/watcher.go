@@ -183,7 +183,11 @@ func (t *term) sweep(haveRulesChanged bool) {
 func (t *term) noteSwept(namespace string) {
 	if delete(t.unswept, namespace); t.unswept != nil && len(t.unswept) == 0 {
 		t.unswept = nil
-		t.Log.Info("swept the cluster for unpinned pods", "adopted", t.Core.Lookups.Pins.Adopted.Load())
+		open := 0
+		for _, s := range t.spaces {
+			open += s.open
+		}
+		t.Log.Info("swept the cluster for unpinned pods", "adopted", t.Core.Lookups.Pins.Adopted.Load(), "open", open)
 	}
 }
 
