@@ -242,11 +242,20 @@ metadata:
   labels:
     app.kubernetes.io/name: pinner
     app.kubernetes.io/instance: "pinner"
+  annotations:
+    # For --cluster-policy.
+    pinner.dev/exempt: "pinner-system kube-system"
 data:
   policy.yaml: |
     actions:
     - Warn
     - Audit
+    presets:
+    - aerospike
+    - cloudnative-pg
+    - kubevirt
+    - longhorn
+    - zalando-postgres
     registries:
       allow:
       - registry.example

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,7 +41,7 @@ listed on standard error.`,
 		if err != nil {
 			return err
 		}
-		namespaces, err := namespaceNames(append(*exempt, *own))
+		namespaces, err := namespaceNames(slices.Concat(*exempt, []string{*own}, policyFlags.inCluster.exempt))
 		if err != nil {
 			return err
 		}

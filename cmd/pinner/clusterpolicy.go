@@ -24,6 +24,8 @@ const defaultConfigMap = "pinner-system/pinner"
 type clusterPolicyFlag struct {
 	namespace, name string
 	cluster         *clusterFlags
+	// exempt has the namespaces that its webhooks skip, once it has been loaded.
+	exempt []string
 }
 
 func (f *policyFlags) addClusterPolicy(cmd *cobra.Command, cluster *clusterFlags) {
@@ -70,6 +72,9 @@ func (f *clusterPolicyFlag) load(cmd *cobra.Command) (policy.File, error) {
 		return policy.File{}, fmt.Errorf("there is no ConfigMap %s; name that of your release, as in --cluster-policy=namespace/name", f)
 	case err != nil:
 		return policy.File{}, fmt.Errorf("--cluster-policy: %w", err)
+	}
+	if f.exempt, err = namespaceNames(strings.Fields(found.Annotations["pinner.dev/exempt"])); err != nil {
+		return policy.File{}, fmt.Errorf("the ConfigMap %s: %w", f, err)
 	}
 	packed, err := policy.ParseConfigMap(found.Data)
 	if err != nil {

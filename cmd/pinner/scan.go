@@ -71,6 +71,7 @@ address is allowed.`,
 		if err != nil {
 			return err
 		}
+		scope.Exempt, _ = namespaceNames(append(scope.Exempt, policyFlags.inCluster.exempt...)) // both have been checked
 		publisher, err := publishFlags.publisher(cmd.Context(), scanner)
 		if err != nil {
 			return err

@@ -79,18 +79,34 @@ func (s *Scanner) Keep(ctx context.Context, scope Scope, o KeepOptions) (*KeepRe
 	}
 	repositories := r.neededDigests(o.Images)
 	names, count := slices.Sorted(maps.Keys(repositories)), s.Observer.Step("repositories done", len(repositories))
-	tags := make([][]KeptTag, len(names))
-	var workers errgroup.Group
-	workers.SetLimit(parallel)
-	for i, name := range names {
-		workers.Go(func() error {
-			defer count()
-			tags[i] = repositories[name].keep(ctx, o)
-			return context.Cause(ctx)
-		})
+	forEach := func(work func(*repository)) error {
+		var workers errgroup.Group
+		workers.SetLimit(parallel)
+		for _, name := range names {
+			workers.Go(func() error {
+				work(repositories[name])
+				return context.Cause(ctx)
+			})
+		}
+		return workers.Wait()
 	}
-	err = workers.Wait()
-	return &KeepReport{Tags: slices.Concat(tags...), Unchecked: r.unread}, err
+	err = forEach(func(one *repository) {
+		one.keep(ctx, o.DryRun)
+		count()
+	})
+	if err == nil && o.Prune {
+		needed := sets.New[string]() // in any repository, since two names may lead to the same one
+		for _, one := range repositories {
+			maps.Copy(needed, one.needed)
+		}
+		err = forEach(func(one *repository) { one.prune(ctx, needed, o.DryRun) })
+	}
+	report := &KeepReport{Unchecked: r.unread}
+	for _, one := range repositories {
+		report.Tags = append(report.Tags, one.results...)
+	}
+	slices.SortFunc(report.Tags, func(a, b KeptTag) int { return cmp.Compare(a.Image, b.Image) })
+	return report, err
 }
 
 // repository has the digests that are needed of one.
@@ -99,6 +115,10 @@ type repository struct {
 	ref image.Ref
 	// isNamed is false for a digest that only a node reports, which need not be in this repository.
 	isNamed map[digest.Digest]bool
+	// needed has the tags of those and of their children. prunable is nil unless every index has been read.
+	needed   sets.Set[string]
+	prunable []string
+	results  []KeptTag
 }
 
 func (r *run) neededDigests(wanted image.Patterns) map[string]*repository {
@@ -110,7 +130,7 @@ func (r *run) neededDigests(wanted image.Patterns) map[string]*repository {
 				return
 			}
 			if held := repositories[ref.Name()]; held == nil {
-				repositories[ref.Name()] = &repository{e, ref, map[digest.Digest]bool{}}
+				repositories[ref.Name()] = &repository{workloadScan: e, ref: ref, isNamed: map[digest.Digest]bool{}, needed: sets.New[string]()}
 			} else if held.checkRegistry(ref) != nil { // this namespace may allow it
 				held.workloadScan = e
 			}
@@ -123,7 +143,7 @@ func (r *run) neededDigests(wanted image.Patterns) map[string]*repository {
 				continue
 			}
 			for _, use := range w.Uses() {
-				add(use.Pinned, use.Pinned.Digest(), true)
+				add(e.read(use.Pinned.String(), true).Ref, use.Pinned.Digest(), true)
 			}
 			for _, g := range w.Pods {
 				for i, img := range g.Images {
@@ -152,58 +172,66 @@ func (r *repository) query(d digest.Digest) resolve.Query {
 	return subject.Query(r.ref.Pin(d).WithoutTag())
 }
 
-func (r *repository) result(tag string, result KeepResult, problem *image.Problem) KeptTag {
-	kept := KeptTag{Image: strings.TrimSuffix(r.ref.Name()+":"+tag, ":"), Result: result}
+// note gives a tag the result that it was meant to have, unless there is a problem.
+func (r *repository) note(tag string, meant KeepResult, problem *image.Problem) {
+	kept := KeptTag{Image: strings.TrimSuffix(r.ref.Name()+":"+tag, ":"), Result: meant}
 	if problem = r.explain(r.ref, problem); problem != nil {
 		kept.Reason, kept.Message = problem.Reason, problem.Detail
-		if kept.Result = KeepFailed; result == KeepPruned {
+		if kept.Result = KeepFailed; meant == KeepPruned {
 			kept.Result = KeepLeft
 		}
 	}
-	return kept
+	r.results = append(r.results, kept)
 }
 
-// keep prunes nothing unless it has read every index, since a child's tag would seem unneeded.
-func (r *repository) keep(ctx context.Context, o KeepOptions) (results []KeptTag) {
+func (r *repository) keep(ctx context.Context, isDryRun bool) {
 	resolver, digests := r.Core.Lookups.Resolver, slices.Sorted(maps.Keys(r.isNamed))
-	if problem := r.checkRegistry(r.ref); problem != nil {
-		return []KeptTag{r.result("", KeepFailed, problem)}
+	problem := r.checkRegistry(r.ref)
+	if problem == nil {
+		r.prunable, problem = resolver.Tags(ctx, r.query(digests[0]))
 	}
-	present, problem := resolver.Tags(ctx, r.query(digests[0]))
 	if problem != nil {
-		return []KeptTag{r.result("", KeepFailed, problem)}
+		r.prunable = nil
+		r.note("", KeepFailed, problem)
+		return
 	}
-	isPresent, isNeeded, isWhole := sets.New(present...), sets.New[string](), true
+	present := sets.New(r.prunable...)
 	for _, top := range digests {
 		children, problem := resolver.Children(ctx, r.query(top))
-		if problem != nil {
-			isNeeded.Insert(keepTag(top))
-			if isWhole = isWhole && problem.Reason == image.NotFound; r.isNamed[top] || problem.Reason != image.NotFound {
-				results = append(results, r.result(keepTag(top), KeepFailed, problem))
-			}
+		switch {
+		case problem == nil:
+		case problem.Reason != image.NotFound: // a child's tag would seem unneeded
+			r.prunable = nil
+			fallthrough
+		case r.isNamed[top]:
+			r.note(keepTag(top), KeepFailed, problem)
+			continue
+		default:
 			continue
 		}
 		for _, d := range append(slices.Collect(children.All()), top) {
 			switch tag := keepTag(d); {
-			case isNeeded.Has(tag):
-			case isPresent.Has(tag):
-				results = append(results, r.result(tag, KeepPresent, nil))
-			case o.DryRun:
-				results = append(results, r.result(tag, KeepTagged, nil))
+			case r.needed.Has(tag):
+			case present.Has(tag):
+				r.note(tag, KeepPresent, nil)
+			case isDryRun:
+				r.note(tag, KeepTagged, nil)
 			default:
-				results = append(results, r.result(tag, KeepTagged, resolver.Tag(ctx, r.query(d), tag)))
+				r.note(tag, KeepTagged, resolver.Tag(ctx, r.query(d), tag))
 			}
-			isNeeded.Insert(keepTag(d))
+			r.needed.Insert(keepTag(d))
 		}
 	}
-	for _, tag := range present {
-		if o.Prune && isWhole && keepTagForm.MatchString(tag) && !isNeeded.Has(tag) {
-			if problem = nil; !o.DryRun {
-				problem = resolver.Untag(ctx, r.query(digests[0]), tag)
-			}
-			results = append(results, r.result(tag, KeepPruned, problem))
+}
+
+func (r *repository) prune(ctx context.Context, needed sets.Set[string], isDryRun bool) {
+	for _, tag := range r.prunable {
+		switch {
+		case !keepTagForm.MatchString(tag), needed.Has(tag):
+		case isDryRun:
+			r.note(tag, KeepPruned, nil)
+		default:
+			r.note(tag, KeepPruned, r.Core.Lookups.Resolver.Untag(ctx, r.query(r.ref.Digest()), tag))
 		}
 	}
-	slices.SortFunc(results, func(a, b KeptTag) int { return cmp.Compare(a.Image, b.Image) })
-	return results
 }

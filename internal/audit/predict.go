@@ -82,7 +82,9 @@ func (e *workloadScan) judgeNext(ctx context.Context, p *nextPod, revision *inve
 // violations returns a ruling's findings about an image. Those that are limits of this scan, not faults of the image, become gaps.
 func (e *workloadScan) violations(r *judge.Ruling, img workload.Image) []verdict.Finding {
 	var found []verdict.Finding
-	e.unchecked(img.Key(), img.Written, e.explain(r.Ref, r.Doubt))
+	if r.Doubt != nil && r.Doubt.Reason != image.NotFound { // that is the finding missing
+		e.unchecked(img.Key(), img.Written, e.explain(r.Ref, r.Doubt))
+	}
 	for _, f := range r.Findings {
 		if f.Reason.IsLookupFailure() || f.Reason == image.RegistryNotAllowed && e.Policy == nil {
 			e.unchecked(img.Key(), img.Written, e.explain(r.Ref, &image.Problem{Reason: f.Reason, Detail: f.Detail()}))

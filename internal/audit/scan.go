@@ -124,8 +124,8 @@ type Look struct {
 	Party     registry.Party
 }
 
-// ScanWorkload returns the findings of one workload, and reports false if a registry has not said yes or no.
-func (s *Scanner) ScanWorkload(ctx context.Context, namespace *inventory.Namespace, w *inventory.Workload, look Look) ([]verdict.Finding, bool) {
+// ScanWorkload returns the findings of one workload, and the reasons for which a registry has not said yes or no.
+func (s *Scanner) ScanWorkload(ctx context.Context, namespace *inventory.Namespace, w *inventory.Workload, look Look) (_ []verdict.Finding, unanswered []image.Reason) {
 	r := &run{Scope: &Scope{Offline: look.Offline}, Scanner: s, look: look, policy: s.Policy, hasLocks: !namespace.Locks.IsPartial}
 	e := r.newScan(namespace, w)
 	if w.Lock != nil {
@@ -133,7 +133,12 @@ func (s *Scanner) ScanWorkload(ctx context.Context, namespace *inventory.Namespa
 	} else if e.isActive() {
 		e.do(ctx, (*workloadScan).findAll)
 	}
-	return e.findings, !slices.ContainsFunc(e.gaps, func(f verdict.Finding) bool { return f.Reason.IsLookupFailure() || f.Reason == image.Unauthorized })
+	for _, gap := range e.gaps {
+		if gap.Reason.IsLookupFailure() || gap.Reason == image.Unauthorized {
+			unanswered = append(unanswered, gap.Reason)
+		}
+	}
+	return e.findings, unanswered
 }
 
 func (e *workloadScan) findAll(ctx context.Context) {

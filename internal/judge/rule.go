@@ -43,6 +43,8 @@ type Case struct {
 	Ref image.Ref
 	// Answer has the digest. It is nil for a rule on the reference.
 	Answer *resolve.Answer
+	// IsSkipped is set under a Skip exception, where only the reference's own digest counts.
+	IsSkipped bool
 	// Afresh takes no refusal from memory. Another replica may know better and admit
 	// the pod, whose revision would then have no pin.
 	Afresh bool
@@ -132,7 +134,7 @@ func (c *call) judgeReference(r *Ruling) {
 }
 
 func (c *call) caseOf(r *Ruling, rule applied) Case {
-	one := Case{Subject: &c.Subject, Ref: r.Ref}
+	one := Case{Subject: &c.Subject, Ref: r.Ref, IsSkipped: r.isSkipped}
 	if rule.scope != nil {
 		one.Index = rule.scope.Index
 	}

@@ -55,8 +55,9 @@ type part struct {
 	File
 	path string
 	// keys are those that it gives a value.
-	keys map[string]bool
-	err  error
+	keys    map[string]bool
+	err     error
+	isFirst bool
 }
 
 // Merge is Parse for some files, whose relative paths start at their folders. Their lists add up, and any other value that two of them give must be the same.
@@ -64,8 +65,8 @@ type part struct {
 func Merge(documents ...Document) (File, error) {
 	var parts []*part
 	named := map[string]bool{}
-	for _, d := range documents {
-		p := &part{path: d.Path}
+	for i, d := range documents {
+		p := &part{path: d.Path, isFirst: i == 0}
 		p.File, p.keys, p.err = parsePart(d)
 		if parts = append(parts, p); p.TrustedRoot != nil {
 			named[filepath.Clean(p.TrustedRoot.file)] = true
@@ -110,10 +111,12 @@ func (p *part) addTo(whole, own reflect.Value, key string, setBy map[string]stri
 			whole.SetMapIndex(name, value)
 			setBy[place] = cmp.Or(setBy[place], p.path)
 		}
-	case setBy[key] == "":
+	// A later file adds to the default that the first has relied on, and lifts no ban on latest by the way.
+	case setBy[key] == "" && (key != ".forbiddenTags" || p.isFirst || own.Len() == 0):
 		whole.Set(own)
 		setBy[key] = p.path
 	case own.Kind() == reflect.Slice:
+		setBy[key] = cmp.Or(setBy[key], p.path)
 		if err := addItems(whole, own); err != nil {
 			return fmt.Errorf("%s, together with that of %s: %w", key[1:], setBy[key], err)
 		}

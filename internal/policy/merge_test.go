@@ -27,6 +27,8 @@ func TestFilesMergeIntoWhatOneFileWouldSay(t *testing.T) {
 		{[]string{"registries: {allow: [a.io]}", "\ufeffregistries:\r\n  allow: [b.io]\r\n", "", "# nothing"}, "registries: {allow: [a.io, b.io]}"},
 		{[]string{"cache: {ttl: 60s}", "cache: {ttl: 1m, size: 5}"}, "cache: {ttl: 1m, size: 5}"},
 		{[]string{"forbiddenTags: [dev]", "requireDigest: true"}, "forbiddenTags: [dev]\nrequireDigest: true"},
+		{[]string{"requireDigest: true", "forbiddenTags: [dev]"}, "forbiddenTags: [latest, dev]\nrequireDigest: true"},
+		{[]string{"requireDigest: true", "forbiddenTags: []"}, "forbiddenTags: []\nrequireDigest: true"},
 		{[]string{"verify: [{images: a.io, signedBy: ci}]", signer, signer}, signer + "verify: [{images: a.io, signedBy: ci}]"},
 	} {
 		got, err := merge(c.files...)

@@ -12,7 +12,7 @@ const maxPinWait = 30 * time.Second
 // expectPins is called once, at the start. If a later policy made replicas wait,
 // they would all leave their Service together.
 func (s *Service) expectPins() {
-	if pol := s.policy.Load(); s.inventory != nil && (pol.RevisionPins.Enabled || pol.MayRequireLock()) {
+	if pol := s.policy.Load(); s.inventory != nil && (pol.RevisionPins.Enabled || pol.MayRequireLock() || s.checksCallers()) {
 		s.pinsDue.Store(new(s.options.Now().Add(maxPinWait)))
 	}
 }
@@ -38,6 +38,8 @@ func (s *Service) waitingForCluster() string {
 		missing = "the revision pins"
 	case !s.inventory.State(inventory.Locks).IsSettled():
 		missing = "the locks"
+	case s.checksCallers() && !s.inventory.State(inventory.Pods).IsSettled():
+		missing = "the pods' addresses"
 	}
 	if missing != "" && s.options.Now().Before(*due) {
 		return missing

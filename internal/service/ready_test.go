@@ -46,6 +46,17 @@ func TestReadinessWaitsForAnAnswerAboutPins(t *testing.T) {
 	}
 }
 
+func TestReadinessWaitsUntilCallersCanBeTold(t *testing.T) {
+	cluster := kubetest.New(t)
+	cluster.Refuse("pods", http.StatusServiceUnavailable)
+	p := servicetest.Start(t, pinsOff, func(o *service.Options) { o.Cluster = cluster.Client })
+	servicetest.Eventually(t, "the wait for pods", func() bool {
+		return string(p.Do(http.MethodGet, "/readyz", nil).Body) == "waiting for the pods' addresses\n"
+	})
+	cluster.Refuse("pods", 0)
+	servicetest.Eventually(t, "readiness", func() bool { return p.Do(http.MethodGet, "/readyz", nil).Status == http.StatusOK })
+}
+
 func TestAFailingAPIServerCannotKeepAReplicaOut(t *testing.T) {
 	p, _ := startInOutage(t, pinsOn)
 	p.Advance(20 * time.Second)
@@ -60,6 +71,7 @@ func TestAFailingAPIServerCannotKeepAReplicaOut(t *testing.T) {
 
 func TestTurningPinsOnTakesNoReplicaOut(t *testing.T) {
 	p, _ := startInOutage(t, pinsOff)
+	p.Advance(30 * time.Second)
 	expectReadiness(t, p, http.StatusOK, "ok\n")
 	servicetest.WriteFile(t, p.PolicyFile, pinsOn)
 	awaitLog(t, p, "msg=reloaded")

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/testing/kubetest"
 	"pinner.dev/pinner/internal/testing/registrytest"
@@ -47,6 +48,13 @@ func TestAPinKeepsItsChildrenThroughAnOutageAndARestart(t *testing.T) {
 		t.Errorf("got the warnings %q", a.Warnings)
 	}
 	mustRefuse(t, banning(children[0].String()).Admit(pod), "DeniedDigest")
+}
+
+func TestABanMakesNoLockedPodDependOnItsRegistry(t *testing.T) {
+	f := newFixture(t)
+	f.apply("images", lock.Entry{Image: f.app, Digest: tested})
+	f.registry.Intercept(registrytest.Status(http.StatusServiceUnavailable))
+	f.start(t, "deniedDigests: [{digest: "+other.String()+"}]").Run(f.app).MustRun(t, f.app+"@"+tested.String())
 }
 
 func TestAnOutageStopsNoPinFromBeforeTheFirstBan(t *testing.T) {

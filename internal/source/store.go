@@ -177,8 +177,9 @@ func (s *Store) Replace(ctx context.Context, object *pin.Object) error {
 	if err == nil || apierrors.IsNotFound(err) {
 		_, err = kube.Create(ctx, s.Cluster, pin.Resource, meta.Namespace, object)
 	}
-	if apierrors.IsAlreadyExists(err) {
-		return nil
+	if apierrors.IsAlreadyExists(err) { // that pod's pin is to say what it replaces
+		patch := map[string]map[string]pin.Annotations{"metadata": {"annotations": {Replaces: meta.Annotations.Replaces, ReplacedFor: meta.Annotations.ReplacedFor}}}
+		return kube.Patch(ctx, s.Cluster, pin.Resource, meta.Namespace, meta.Name, types.MergePatchType, patch)
 	}
 	return err
 }

@@ -29,6 +29,8 @@ type Subject struct {
 	Party registry.Party
 	// Offline asks no registry. An image that no other source knows gets no digest.
 	Offline bool
+	// IsStranger is set for a caller who may learn of a digest's signatures only if its registry shows it the digest.
+	IsStranger bool
 	// DryRun writes nothing to the cluster.
 	DryRun bool
 	// Locks is nil if it is not known which there are.

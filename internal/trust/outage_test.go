@@ -74,6 +74,20 @@ func TestEvidenceOutlastsAnOutageAndIsVerifiedAgain(t *testing.T) {
 	w.mustRefuse(p.Run(old.pinned), "found one by another key")
 }
 
+func TestAnAnonymousCallerLearnsNoPrivateSigner(t *testing.T) {
+	w := newWorld(t)
+	p, b := w.start(byRelease, w.inCluster), w.push(w.release.Signature)
+	w.mustRun(p, b)
+	ask := func() string { return string(p.Do(http.MethodGet, "/v1/resolve?image="+b.pinned, nil).Body) }
+	if got := ask(); !strings.Contains(got, `"signer":"release"`) {
+		t.Errorf("while it is public: %s", got)
+	}
+	w.registry.Private("app", "user", "password")
+	if got := ask(); !strings.Contains(got, "Unauthorized") || strings.Contains(got, "release") {
+		t.Errorf("once it is private: %s", got)
+	}
+}
+
 func TestForgedEvidenceProvesNothing(t *testing.T) {
 	w := newWorld(t)
 	p := w.start(byRelease, w.inCluster)

@@ -27,12 +27,18 @@ func TestOnlyAnExemptionGetsPastABan(t *testing.T) {
 		{"CheckOnly", "exceptions: [{name: e, images: [REG], effect: CheckOnly}]", "REG/app:1", denied},
 		{"Skip", "exceptions: [{name: e, images: [REG], effect: Skip}]", "REG/app@DIGEST", denied},
 		{"a tag under Skip", "exceptions: [{name: e, images: [REG], effect: Skip}]", "REG/app:1", ""},
-		{"another digest", "", "REG/app:1" + given, ""},
 	} {
 		f := start(t, bans+c.policy)
 		pod := f.pod(c.image)
 		equal(t, c.name, f.validate(t, servicetest.Create(pod)), answer{Denial: f.about(c.image, c.denial)})
 		equal(t, c.name+", running", f.validate(t, servicetest.Update(pod, pod)), answer{})
+	}
+}
+
+func TestAnIndexThatCannotBeReadPassesNoBanInSilence(t *testing.T) {
+	f := start(t, bans)
+	for _, written := range []string{"REG/app:1" + given, "REG/private" + given} {
+		f.Admit(f.pod(written)).MustRun(t, f.expand(written)).MustWarn(t, "could not be searched for denied digests")
 	}
 }
 

@@ -2,12 +2,15 @@ package watch
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
 
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/cluster/inventory"
+	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
@@ -42,6 +45,12 @@ type look struct {
 func (l *look) run(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
+	defer func() { // one tenant's object must not take each leader down in turn, and admission with it
+		if cause := recover(); cause != nil {
+			l.Log.Error("panic", "workload", l.Workload.Workload.String(), "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			l.version, l.rules, l.due, l.retry = l.nextVersion, l.nextRules, time.Now().Add(l.period), time.Time{}
+		}
+	}()
 	subject := l.Core.Lookups.Anonymous(l.pol.For(l.namespace.Name))
 	l.failed("read the namespace's labels", l.Core.Judge.SettleRules(ctx, &subject), usualRetry)
 	l.policyRules = subject.Rules
@@ -121,13 +130,17 @@ func (l *look) scan(ctx context.Context) {
 	if l.hasStuckPod() {
 		how.MaxAge, how.IsSparing = stuckMaxAge, false
 	}
-	var isComplete bool
-	l.findings, isComplete = (&audit.Scanner{Core: l.Core, Policy: l.pol.Policy}).ScanWorkload(ctx, l.namespace, l.Workload, how)
-	if !isComplete && !how.IsSparing {
+	var unanswered []image.Reason
+	l.findings, unanswered = (&audit.Scanner{Core: l.Core, Policy: l.pol.Policy}).ScanWorkload(ctx, l.namespace, l.Workload, how)
+	switch {
+	case how.IsSparing:
+	case slices.ContainsFunc(unanswered, image.Reason.IsLookupFailure):
 		l.tryAgain(3 * urgentRetry)
+	case unanswered != nil: // a wrong login must not get its account locked
+		l.tryAgain(usualRetry)
 	}
 	l.kinds = slices.DeleteFunc(verdict.Kinds(), func(kind verdict.Kind) bool {
 		isFound := slices.ContainsFunc(l.findings, func(f verdict.Finding) bool { return f.Kind == kind })
-		return !isFound && (isComplete || kind == verdict.Unpinned || kind == verdict.OffLock || !slices.Contains(l.kinds, kind))
+		return !isFound && (unanswered == nil || kind == verdict.Unpinned || kind == verdict.OffLock || !slices.Contains(l.kinds, kind))
 	})
 }

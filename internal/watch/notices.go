@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"pinner.dev/pinner/internal/cluster/event"
-	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/image"
@@ -105,9 +104,7 @@ func (l *look) noticeFindings(add addNotice) {
 func (l *look) noticeReplacements(add addNotice) {
 	for _, r := range l.Revisions {
 		for _, p := range r.Pins {
-			pods := leftBehind(r, p)
-			isReplacing := slices.ContainsFunc(pods, func(g *inventory.PodGroup) bool { return g.Replaceable != nil })
-			if p.Replaces == "" || !isReplacing && time.Since(p.ResolvedAt()) > eventLife {
+			if p.Replaces == "" || leftBehind(r, p) == nil && time.Since(p.ResolvedAt()) > eventLife {
 				continue
 			}
 			message := fmt.Sprintf("%s now has %s for %s, in place of %s: %s", r, p.Digest, p.Image, p.Replaces, causes[p.ReplacedFor])
@@ -134,15 +131,17 @@ func (t *term) tell(ctx context.Context, s *space) error {
 			} else if err := t.events.Wait(ctx); err != nil {
 				return err
 			}
-			e := n.pending
+			e, told := n.pending, time.Now()
 			switch _, err := kube.Create(ctx, t.cluster, kube.Events, e.Namespace, e); {
-			case apierrors.IsAlreadyExists(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause), apierrors.IsInvalid(err):
+			case apierrors.IsAlreadyExists(err): // it may be about to expire
+				told = told.Add(-eventLife * 11 / 12)
+			case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause), apierrors.IsInvalid(err):
 			case err != nil:
 				return err
 			case e.Type == corev1.EventTypeWarning:
 				t.Log.Warn(e.Message, "reason", e.Reason, "namespace", e.Namespace, "kind", e.InvolvedObject.Kind, "name", e.InvolvedObject.Name)
 			}
-			n.pending, n.told = nil, time.Now()
+			n.pending, n.told = nil, told
 		}
 	}
 	return nil

@@ -23,24 +23,25 @@ import (
 // lateLockWindow is how long after a pin a new lock still counts as having come with its workload.
 const lateLockWindow = 5 * time.Minute
 
-// replaceGonePins moves a revision to its tag's present digest, if a pod cannot pull one that the scan has just found missing.
+// replaceGonePins moves a revision to its tag's present digest, if a pod cannot pull one that the registry no longer has.
 func (l *look) replaceGonePins(ctx context.Context) {
 	if !l.mayReplacePods() || l.policyRules.RequireLock || l.namespace.Locks.AreInDoubt() {
 		return
 	}
-	isGone := func(d digest.Digest) bool {
-		return slices.ContainsFunc(l.findings, func(f verdict.Finding) bool { return f.Kind == verdict.Missing && f.Digest == d })
-	}
+
 	for _, r := range l.Revisions {
 		done := map[image.Ref]bool{}
 		for _, g := range r.Pods {
 			for _, one := range g.Resolved() {
 				_, lock, conflict := l.namespace.Locks.Find(one.Tag)
-				if !g.Statuses[one.Index].IsStuck || g.IsDeleting || !isGone(one.Digest) || done[one.Tag] || r.IsOver || r.UID == "" ||
+				if !g.Statuses[one.Index].IsStuck || g.IsDeleting || done[one.Tag] || r.IsOver || r.UID == "" ||
 					!g.Owner.IsPinnedUnder(l.pol.RevisionPins) || lock != nil || conflict != nil || l.pol.Host(one.Tag.Host()).MirrorsOnly {
 					continue
 				}
-				done[one.Tag] = true
+				isGone := func(d digest.Digest) bool { return l.isGone(ctx, g, one.Tag.Pin(d), g.Statuses[one.Index].StuckOn) }
+				if done[one.Tag] = isGone(one.Digest); !done[one.Tag] {
+					continue
+				}
 				switch p := r.Pins.Find(one.Tag); {
 				case p == nil:
 					l.repin(ctx, r, &g.Template, one.Submitted, one.Tag.Pin(one.Digest), pin.Gone)
@@ -52,6 +53,14 @@ func (l *look) replaceGonePins(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// isGone narrows a finding of the scan to one node, since a registry may never have had the other platforms of an index.
+func (l *look) isGone(ctx context.Context, g *inventory.PodGroup, pinned image.Ref, node string) bool {
+	subject := l.subject(&g.Template)
+	subject.Freshness = resolve.Freshness{MaxAge: stuckMaxAge}
+	return slices.ContainsFunc(l.findings, func(f verdict.Finding) bool { return f.Kind == verdict.Missing && f.Digest == pinned.Digest() }) &&
+		l.Core.Lookups.Inspector.IsGoneFor(ctx, subject.Query(pinned), node)
 }
 
 // reviseHastyPins looks again at the pins that were made in an outage, or just before their lock came. A
@@ -106,8 +115,8 @@ func (l *look) repin(ctx context.Context, r *inventory.Revision, t *inventory.Te
 		pods, err := l.inventory.PodsOf(r.Owner) // the snapshot is older than the registry's answer
 		if l.failed("list a revision's pods", err, time.Minute) {
 			return false
-		} else if slices.ContainsFunc(pods, func(g *inventory.PodGroup) bool { return g.HasStarted || !l.mayReplacePods() }) {
-			return true
+		} else if r.Kind == workload.Job || slices.ContainsFunc(pods, func(g *inventory.PodGroup) bool { return g.HasStarted || !l.mayReplacePods() }) {
+			return true // a Job may have had pods that are done, and counts an eviction as a failure
 		}
 	}
 	object := question.Subject.NewPin(l.Workload.Workload, r.Revision, source.Want{Ref: tag, Original: ruling.Original}, ruling.Answer.Answer)
@@ -121,14 +130,18 @@ func (l *look) mayReplacePods() bool {
 	return l.pol.RevisionPins.Enabled && l.pol.RevisionPins.WhenGone != policy.Keep
 }
 
-// leftBehind returns the pods that name the digest which a pin has replaced.
-func leftBehind(r *inventory.Revision, p *pin.Pin) []*inventory.PodGroup {
-	if p.Replaces == "" {
-		return nil
+// leftBehind returns the pods that have not started, and name the digest which a pin has replaced.
+func leftBehind(r *inventory.Revision, p *pin.Pin) (pods []inventory.PodVersion) {
+	for _, g := range r.Pods {
+		for _, pod := range g.Replaceable {
+			if p.Replaces != "" && slices.ContainsFunc(g.Resolved(), func(one inventory.Resolved) bool {
+				return one.Tag == p.Image && one.Digest == p.Replaces && pod.WaitsFor(one.Index)
+			}) {
+				pods = append(pods, pod)
+			}
+		}
 	}
-	return slices.DeleteFunc(slices.Clone(r.Pods), func(g *inventory.PodGroup) bool {
-		return g.IsDeleting || !slices.ContainsFunc(g.Resolved(), func(one inventory.Resolved) bool { return one.Tag == p.Image && one.Digest == p.Replaces })
-	})
+	return pods
 }
 
 // replacePods evicts those that are left behind and have not started. Their controller makes new ones, which get the new pin.
@@ -136,21 +149,19 @@ func (l *look) replacePods(ctx context.Context) {
 	evicted := map[string]bool{}
 	for _, r := range l.Revisions {
 		for _, p := range r.Pins {
-			for _, g := range leftBehind(r, p) {
-				for _, pod := range g.Replaceable {
-					if evicted[pod.Name] || !l.mayReplacePods() {
-						continue
-					}
-					evicted[pod.Name] = true
-					switch err := l.cluster.Evict(ctx, l.namespace.Name, pod.Name, pod.Version); {
-					case err == nil:
-						l.Log.Info("evicted a pod that had not started, as its pin is replaced", "namespace", l.namespace.Name, "pod", pod.Name, "digest", p.Replaces)
-						fallthrough
-					case apierrors.IsConflict(err), apierrors.IsNotFound(err): // the next snapshot shows what has become of it
-						l.tryAgain(urgentRetry)
-					default:
-						l.failed("evict a pod", err, time.Minute)
-					}
+			for _, pod := range leftBehind(r, p) {
+				if evicted[pod.Name] || !l.mayReplacePods() {
+					continue
+				}
+				evicted[pod.Name] = true
+				switch err := l.cluster.Evict(ctx, l.namespace.Name, pod.Name, pod.Version); {
+				case err == nil:
+					l.Log.Info("evicted a pod that had not started, as its pin is replaced", "namespace", l.namespace.Name, "pod", pod.Name, "digest", p.Replaces)
+					l.tryAgain(urgentRetry) // a replica that lags may give its successor the same digest
+				case apierrors.IsConflict(err), apierrors.IsNotFound(err): // the next snapshot shows what has become of it
+					l.tryAgain(urgentRetry)
+				default:
+					l.failed("evict a pod", err, time.Minute)
 				}
 			}
 		}

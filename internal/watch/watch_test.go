@@ -26,6 +26,7 @@ import (
 	"pinner.dev/pinner/internal/testing/servicetest"
 	"pinner.dev/pinner/internal/testing/sigstoretest"
 	"pinner.dev/pinner/internal/trust/evidence"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 var revision = pin.Revision{Kind: workload.ReplicaSet, Name: "web-1", UID: "1"}
@@ -125,6 +126,9 @@ func TestOnlyPodsThatHaveNotStartedAreReplaced(t *testing.T) {
 	s.pod("restarting", s.old, corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: stuck.ContainerStatuses})
 	s.pod("half-started", s.old, corev1.PodStatus{Phase: corev1.PodPending, ContainerStatuses: []corev1.ContainerStatus{cannotPull, hasRun}})
 	s.pod("initialising", s.old, corev1.PodStatus{Phase: corev1.PodPending, InitContainerStatuses: []corev1.ContainerStatus{{Name: "other", ImageID: "id"}}})
+	s.pod("being-debugged", s.old, corev1.PodStatus{
+		Phase: corev1.PodPending, InitContainerStatuses: []corev1.ContainerStatus{{Name: "other", ImageID: "id"}}, EphemeralContainerStatuses: []corev1.ContainerStatus{{Name: "debug", State: cannotPull.State}},
+	})
 	s.start("")
 	servicetest.AwaitEvent(t, s.cluster, "Deployment/web PinReplaced")
 	if got := fmt.Sprint(s.evicted()); got != "[after-init stuck unscheduled]" || !s.isPinned(s.next) {
@@ -184,6 +188,41 @@ func TestWhenNoPinIsReplaced(t *testing.T) {
 				t.Errorf("the registry was asked: %t", asked)
 			}
 		})
+	}
+}
+
+func TestAnIndexIsGoneOnlyWithTheChildThatTheNodeNeeds(t *testing.T) {
+	for lost, architecture := range []string{"amd64", "arm64"} {
+		t.Run(architecture, func(t *testing.T) {
+			s := newShop(t)
+			index, children := s.registry.PushPlatforms("app:1", "amd64", "arm64")
+			s.old, s.next = s.tag+"@"+index.String(), s.registry.Pinned("app:1")
+			s.registry.Delete("app@" + children[lost].String())
+			s.cluster.PutNode("one", "amd64")
+			s.pin(s.old)
+			pod := s.pod("stuck", s.old, stuck).DeepCopy()
+			pod.Spec.NodeName = "one"
+			s.cluster.Put(kube.Pods, pod)
+			s.start("")
+			if servicetest.AwaitEvent(t, s.cluster, "DigestGone", children[lost].String()); s.isPinned(s.next) != (architecture == "amd64") {
+				t.Errorf("the pin is %+v", s.pinned())
+			}
+		})
+	}
+}
+
+func TestAJobKeepsAStalePin(t *testing.T) {
+	s, job := newShop(t), pin.Revision{Kind: workload.Job, Name: "once", UID: "2"}
+	held := servicetest.Pin(job, s.old)
+	held.Spec.Source = verdict.Stale
+	kubetest.PutValue(s.cluster, pin.Resource, held)
+	pod := servicetest.Pod(s.old)
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: job.Name, UID: job.UID, Controller: new(true)}}
+	pod.Annotations = map[string]string{workload.OriginalImagesAnnotation: fmt.Sprintf(`{"c0":%q}`, s.tag)}
+	s.cluster.Put(kube.Pods, pod)
+	s.start("")
+	if servicetest.AwaitEvent(t, s.cluster, "Job/once TagMoved"); s.evicted() != nil || servicetest.CountEvents(s.cluster, "PinReplaced") > 0 {
+		t.Errorf("evicted %s", s.evicted())
 	}
 }
 

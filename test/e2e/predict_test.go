@@ -100,7 +100,7 @@ func (f *forecast) randomPolicy(round int) string {
 	return strings.ReplaceAll(fmt.Sprintf("cache: {ttl: 0s, size: %d}\nsigners: {ci: {keys: [%q]}}\n", 1000+round, f.key.PEM())+
 		line("", "requireDigest: true")+
 		line("", "pinnedForm: Digest")+
-		line("", "forbiddenTags: [rc]")+
+		line("", "forbiddenTags: [rc]", `forbiddenTags: ["2"]`)+
 		line("", fmt.Sprintf("deniedDigests: [{digest: %s}]", f.anyBuild(pick(f.Rand, forecastTags...))))+
 		line("", "verify: [{name: signed, images: [REG], signedBy: [ci]}]", "verify: [{name: signed, images: [REG/a], signedBy: [ci], actions: [Warn]}]",
 			"verify: [{name: signed, images: [REG], exclude: [REG/c], signedBy: [ci], selector: {matchLabels: {kubernetes.io/metadata.name: prod}}}]")+

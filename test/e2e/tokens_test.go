@@ -13,6 +13,18 @@ import (
 	"pinner.dev/pinner/test/rig"
 )
 
+func TestTheClustersPolicyBringsTheChartsDefaults(t *testing.T) {
+	t.Parallel()
+	c := rig.StartCluster(t)
+	c.CreateNamespace("storage")
+	for namespace, image := range map[string]string{"storage": "nginx", rig.Namespace: "ghcr.io/cloudnative-pg/postgresql:17"} {
+		c.Kubectl("-n", namespace, "run", "web", "--image", image).OK(t)
+	}
+	c.Helm("policy: {registries: {allow: [ghcr.io]}}\nexcludedNamespaces: [storage]").OK(t)
+	rig.CLI(t, "scan", "--cluster-policy", "--kubeconfig", c.Kubeconfig, "--offline").OK(t)
+	contains(t, rig.CLI(t, "backstop", "--cluster-policy", "--kubeconfig", c.Kubeconfig).OK(t), "storage")
+}
+
 func TestAServiceAccountResolvesUnderItsOwnLocks(t *testing.T) {
 	t.Parallel()
 	c, registry := rig.StartCluster(t), registrytest.New(t)

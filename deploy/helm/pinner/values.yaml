@@ -18,6 +18,8 @@ policy:
     # Required, such as [docker.io/library, ghcr.io/acme].
     allow: []
   requireDigest: true
+  # These operators replace a pinned pod without end, so their images are checked but not pinned.
+  presets: [aerospike, cloudnative-pg, kubevirt, longhorn, zalando-postgres]
 
 # Files beside the policy, by name, for its signers' keys and its trustedRoot:
 # --set-file trustFiles.2026.pub=cosign.pub. A change applies with no restart.

@@ -39,7 +39,13 @@ type PodGroup struct {
 }
 
 // PodVersion is a pod as it was last seen.
-type PodVersion struct{ Name, Version string }
+type PodVersion struct {
+	Name, Version string
+	state         *alikePods
+}
+
+// WaitsFor reports whether the pod has yet to start anything, or else cannot pull the image at an index.
+func (p PodVersion) WaitsFor(index int) bool { return !p.state.hasStarted || p.state.isStuck[index] }
 
 // Resolved is an image of a pod to which pinner has given its digest.
 type Resolved struct {
@@ -100,8 +106,9 @@ type Status struct {
 	Reports Reports
 	// Started counts the pods that have pulled the image. One may be in no Report, if its node names no digest of a repository.
 	Started int
-	// IsStuck is set if one of the pods cannot pull it.
+	// IsStuck is set if one of the pods cannot pull it, and StuckOn is that pod's node.
 	IsStuck bool
+	StuckOn string
 }
 
 // Reported counts the pods in Reports.
@@ -134,10 +141,12 @@ func (s *space) groups(isWanted func(*Pod) bool) []*PodGroup {
 		g.Count++
 		g.HasStarted, g.Newest = g.HasStarted || p.hasStarted, time.Unix(max(g.Newest.Unix(), p.created), 0)
 		if p.version != "" && !p.IsDeleting {
-			g.Replaceable = append(g.Replaceable, PodVersion{name, p.version})
+			g.Replaceable = append(g.Replaceable, PodVersion{name, p.version, p.alikePods})
 		}
 		for i, id := range p.imageIDs {
-			g.Statuses[i].IsStuck = g.Statuses[i].IsStuck || p.isStuck[i]
+			if p.isStuck[i] {
+				g.Statuses[i].IsStuck, g.Statuses[i].StuckOn = true, p.node.Value()
+			}
 			if id != "" {
 				g.Statuses[i].Started++
 			}

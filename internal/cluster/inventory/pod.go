@@ -111,8 +111,8 @@ func (inv *Inventory) newPod(o *podObject) item {
 	if a.IsMirror || !a.Controller.Controller {
 		a.Controller, a.Name, a.UID, a.FormerRevision = workload.Owner{}, meta.Name, meta.UID, pin.FormerRevision(meta.Metadata)
 	}
-	statuses := slices.Concat(o.Status.InitContainers, o.Status.Containers, o.Status.EphemeralContainers)
-	byName, isStuck := map[string]containerStatus{}, slices.ContainsFunc(statuses, containerStatus.isStuck)
+	statuses, byName := slices.Concat(o.Status.InitContainers, o.Status.Containers, o.Status.EphemeralContainers), map[string]containerStatus{}
+	isStuck := slices.ContainsFunc(statuses[:len(statuses)-len(o.Status.EphemeralContainers)], containerStatus.isStuck)
 	for _, status := range statuses {
 		byName[status.Name] = status
 	}

@@ -14,6 +14,7 @@ import (
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/cluster/pin"
+	"pinner.dev/pinner/internal/cluster/workload"
 )
 
 const (
@@ -130,7 +131,7 @@ func (s *space) index(sh *shelf, it item, isAdded bool) {
 			return
 		} else if gone := (pinKey{it.Revision.UID, it.Image}); isAdded {
 			s.deleted.Remove(gone)
-		} else {
+		} else if it.Revision.Kind != workload.Job || s.shelves[Jobs].objects[it.Revision.Name].item != nil { // those of past Jobs would crowd out the rest
 			s.deleted.Put(gone, struct{}{}, 0)
 		}
 		key := keyOf(it.Revision)

@@ -150,6 +150,9 @@ func (o *Object) Pin() *Pin {
 		return nil
 	}
 	o.Metadata.Annotations.Children = unique.Make(o.Metadata.Annotations.Children).Value()
+	if o.Metadata.Annotations.Replaces == o.Spec.Digest { // it would have its own pods made again without end
+		o.Metadata.Annotations.Replaces = ""
+	}
 	version, _ := strconv.ParseInt(o.Metadata.ResourceVersion, 10, 64)
 	return &Pin{o.Spec.Revision, ref, o.Spec.Digest, o.Metadata.Annotations, len(o.Metadata.OwnerReferences) == 0, o.Spec.Source == verdict.Stale, o.Spec.ResolvedAt.Unix(), version}
 }

@@ -91,10 +91,10 @@ func fingerprints(body []byte) (template, old Fingerprint) {
 // ChangesTemplate is false for scaling, labelling and deleting.
 func (r *Request) ChangesTemplate() bool { return r.Template != r.OldTemplate }
 
-// OnlyLosesRestart reports whether an update changes no more than restart annotations, and is not meant to.
+// OnlyLosesRestart reports whether an update does no more than remove restart annotations, and is no undo.
 // kubectl rollout undo names no field manager. kubectl's other commands, Helm and GitOps tools each name their own.
 func (r *Request) OnlyLosesRestart() bool {
-	return r.Template.Rest == r.OldTemplate.Rest && r.Options.FieldManager != "" && r.Options.FieldManager != "kubectl-rollout"
+	return r.Template == Fingerprint{Rest: r.OldTemplate.Rest} && r.Options.FieldManager != "" && r.Options.FieldManager != "kubectl-rollout"
 }
 
 // Kept lists the images that stay as they were in a template which changes.

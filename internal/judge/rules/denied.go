@@ -21,6 +21,8 @@ var deniedDigests = judge.Rule{
 			return judge.Check{Problem: banned(ban, "")}, true
 		}
 		switch children := c.KnownChildren(c.Ref.Pin(c.Answer.Digest)); {
+		case c.IsSkipped:
+			return judge.Check{}, true
 		case children != "", c.Answer.MediaType.IsImage():
 			return checkChildren(c, children), true
 		case c.Offline:
@@ -30,7 +32,7 @@ var deniedDigests = judge.Rule{
 	},
 	Ask: func(ctx context.Context, c judge.Case) judge.Check {
 		// A pin, a lock and a revision's typed digest need no registry, and must not come to depend on one.
-		mustRun := c.Answer.Source == verdict.FromPin || c.Answer.Source == verdict.FromLock || c.Answer.Source == verdict.Given && c.HasRevision()
+		mustRun := c.Answer.Source == verdict.FromPin || c.IsLocked(c.Ref, c.Answer) || c.Answer.Source == verdict.Given && c.HasRevision()
 		if mustRun {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, indexPatience)
@@ -38,7 +40,7 @@ var deniedDigests = judge.Rule{
 		}
 		children, problem := c.ReadChildren(ctx, c.Ref.Pin(c.Answer.Digest))
 		switch {
-		case problem == nil, problem.Reason == image.NotFound: // there is no index to pull
+		case problem == nil:
 			return checkChildren(c, children)
 		case problem.Reason.IsLookupFailure() && !mustRun:
 			return judge.Check{Problem: image.Problemf(problem.Reason, "its index must be searched for denied digests, and %s", problem.Detail)}

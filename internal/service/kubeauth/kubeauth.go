@@ -30,8 +30,8 @@ const (
 	refusalTTL = 5 * time.Second
 	maxAnswers = 4096
 	timeout    = 5 * time.Second
-	// reviewsPerSecond keeps a flood of made-up tokens from reaching the API server.
-	reviewsPerSecond = 20
+	// reviewsPerSecond is for each address and each user, so that a flood of made-up tokens locks nobody else out.
+	reviewsPerSecond = 5
 )
 
 // Errors that callers may branch on.
@@ -60,7 +60,7 @@ type question struct {
 // Reviewer is safe for concurrent use.
 type Reviewer struct {
 	cluster *kube.Client
-	pace    *rate.Limiter
+	paces   *cache.Cache[string, *rate.Limiter]
 	// users has nil for a token that is refused.
 	users  *cache.Cache[[sha256.Size]byte, *User]
 	rights *cache.Cache[question, bool]
@@ -69,13 +69,16 @@ type Reviewer struct {
 // New makes no call.
 func New(cluster *kube.Client, now func() time.Time) *Reviewer {
 	return &Reviewer{
-		cluster: cluster, pace: rate.NewLimiter(reviewsPerSecond, 5*reviewsPerSecond),
+		cluster: cluster, paces: cache.New[string, *rate.Limiter](maxAnswers, now),
 		users: cache.New[[sha256.Size]byte, *User](maxAnswers, now), rights: cache.New[question, bool](maxAnswers, now),
 	}
 }
 
-func review[T any](ctx context.Context, r *Reviewer, resource kube.Resource, object *T) (*T, error) {
-	if !r.pace.Allow() {
+func review[T any](ctx context.Context, r *Reviewer, asker string, resource kube.Resource, object *T) (*T, error) {
+	pace, err := r.paces.Load(ctx, asker, func(context.Context) (*rate.Limiter, time.Duration, error) {
+		return rate.NewLimiter(reviewsPerSecond, 10*reviewsPerSecond), time.Hour, nil
+	})
+	if err != nil || !pace.Value.Allow() {
 		return nil, ErrBusy
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -84,10 +87,10 @@ func review[T any](ctx context.Context, r *Reviewer, resource kube.Resource, obj
 }
 
 // Authenticate gives ErrUnknown for a token that the API server does not vouch for.
-func (r *Reviewer) Authenticate(ctx context.Context, token string) (*User, error) {
+func (r *Reviewer) Authenticate(ctx context.Context, token, callerAddress string) (*User, error) {
 	sum := sha256.Sum256([]byte(token))
 	entry, err := r.users.Load(ctx, sum, func(ctx context.Context) (*User, time.Duration, error) {
-		answer, err := review(ctx, r, tokenReviews, &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{Audience}}})
+		answer, err := review(ctx, r, callerAddress, tokenReviews, &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{Audience}}})
 		if err != nil || !answer.Status.Authenticated || !slices.Contains(answer.Status.Audiences, Audience) {
 			return nil, refusalTTL, err
 		}
@@ -113,7 +116,7 @@ func (r *Reviewer) Authorize(ctx context.Context, user *User, namespace string) 
 		for key, values := range user.Extra {
 			spec.Extra[key] = authorizationv1.ExtraValue(values)
 		}
-		answer, err := review(ctx, r, accessReviews, &authorizationv1.SubjectAccessReview{Spec: spec})
+		answer, err := review(ctx, r, "user "+user.Username, accessReviews, &authorizationv1.SubjectAccessReview{Spec: spec})
 		if err != nil || !answer.Status.Allowed {
 			return false, refusalTTL, err
 		}

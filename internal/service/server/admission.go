@@ -91,7 +91,7 @@ func (s *Server) validate(c *gin.Context, held *claim) {
 type reviewer func(context.Context, *policy.Policy, *workload.Request) (response, verdict.Outcome)
 
 func (s *Server) review(c *gin.Context, held *claim, route record.Route, answer reviewer) {
-	began := time.Now()
+	began := arrival(c)
 	var review *workload.Review
 	if !s.decodeBody(c, held, func(body []byte) (images int, err error) {
 		if review, err = workload.DecodeReview(body); err != nil {

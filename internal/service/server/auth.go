@@ -73,7 +73,7 @@ func (s *Server) authenticate(c *gin.Context) (caller access, ok bool) {
 	case s.Tokens != nil && s.Tokens().contain(token):
 		return access{hasToken: true}, true
 	case s.Users != nil && strings.Count(token, ".") == 2:
-		caller.user, err = s.Users.Authenticate(c.Request.Context(), token)
+		caller.user, err = s.Users.Authenticate(c.Request.Context(), token, c.RemoteIP())
 	case s.Tokens == nil:
 		err = nil
 	}

@@ -32,15 +32,16 @@ type Callers struct {
 
 // tenantAt returns the namespace of the pod that is calling, or "" if the caller is to be served.
 // The wait does not end with the request: a caller that closes its half of the connection would still be judged.
-func (cs *Callers) tenantAt(address netip.Addr) string {
-	for {
+func (cs *Callers) tenantAt(address netip.Addr) (tenant string, waited time.Duration) {
+	const pause = 20 * time.Millisecond
+	for ; ; waited += pause {
 		namespaces, isSure := cs.NamespacesAt(address)
 		if namespaces != nil {
 			cs.familiar.Remove(address) // another pod will have it next
 			if slices.ContainsFunc(namespaces, func(name string) bool { return slices.Contains(cs.Exempt, name) }) {
-				return ""
+				return "", waited
 			}
-			return namespaces[0]
+			return namespaces[0], waited
 		}
 		from, isKnown := cs.familiar.Stale(address)
 		if !isKnown {
@@ -50,11 +51,16 @@ func (cs *Callers) tenantAt(address netip.Addr) string {
 			cs.familiar.Put(address, from.Value, 0)
 		}
 		if isSure || time.Until(from.Value) <= 0 {
-			return ""
+			return "", waited
 		}
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(pause)
 	}
 }
+
+type waitedKey struct{}
+
+// arrival is when a request came, before any wait in admitCaller.
+func arrival(c *gin.Context) time.Time { return time.Now().Add(-c.GetDuration(waitedKey{})) }
 
 // admitCaller guards the admission routes.
 func (s *Server) admitCaller(c *gin.Context) {
@@ -69,7 +75,11 @@ func (s *Server) admitCaller(c *gin.Context) {
 	if s.Callers == nil || err != nil {
 		return
 	}
-	if tenant := s.Callers.tenantAt(peer.Addr().Unmap()); tenant != "" {
+	tenant, waited := s.Callers.tenantAt(peer.Addr().Unmap())
+	if waited > 0 {
+		c.Set(waitedKey{}, waited)
+	}
+	if tenant != "" {
 		s.sparingLog.Warn("a pod has called an admission route, and is turned away; if the API server calls through it, exempt its namespace",
 			"namespace", tenant, "address", peer.Addr(), "route", c.FullPath())
 		s.reject(c, http.StatusForbidden, "this route is for the API server, and the caller is a pod; pods have the resolve API")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/gin-gonic/gin"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -29,7 +28,7 @@ type imageReviewReply struct {
 }
 
 func (s *Server) imagePolicy(c *gin.Context, held *claim) {
-	began := time.Now()
+	began := arrival(c)
 	var review *workload.ImageReview
 	if !s.decodeBody(c, held, func(body []byte) (images int, err error) {
 		if review, err = workload.DecodeImageReview(body); err != nil {

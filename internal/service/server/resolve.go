@@ -124,7 +124,7 @@ func (s *Server) resolve(c *gin.Context, caller access, batch api.Batch) ([]api.
 	subject := s.Core.Lookups.Node(pol.For(""))
 	if caller == (access{}) {
 		subject = s.Core.Lookups.Anonymous(subject.Rules)
-		subject.Locks = closedLocks
+		subject.Locks, subject.IsStranger = closedLocks, true
 	}
 	subject.Slots = s.apiLookups
 	subject.Party = "the resolve API" // no namespace has such a name

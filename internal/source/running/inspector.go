@@ -199,6 +199,18 @@ func (i *Inspector) Children(ctx context.Context, q resolve.Query) ([]digest.Dig
 	return slices.Collect(children.All()), problem
 }
 
+// IsGoneFor reports whether the registry says that it lacks the digest at q.Ref, or that index's manifest for a node.
+func (i *Inspector) IsGoneFor(ctx context.Context, q resolve.Query, node string) bool {
+	answer := i.resolver.Resolve(ctx, at(q, q.Ref.Digest()))
+	if picking := q; answer.MediaType.IsIndex() {
+		picking.Platform, _ = i.platformOf(ctx, node)
+		if child := i.resolver.Resolve(ctx, at(picking, q.Ref.Digest())); child.Digest != "" {
+			answer = i.resolver.Resolve(ctx, at(q, child.Digest))
+		}
+	}
+	return answer.Problem != nil && answer.Problem.Reason == image.NotFound
+}
+
 // platformOf is empty, with no problem, if asking again would not help.
 func (i *Inspector) platformOf(ctx context.Context, name string) (string, *image.Problem) {
 	entry, err := i.platforms.Load(ctx, name, func(ctx context.Context) (string, time.Duration, error) {

@@ -2,6 +2,9 @@
 apiVersion: v1
 kind: ConfigMap
 {{ include "pinner.namespaced" . }}
+  annotations:
+    # For --cluster-policy.
+    pinner.dev/exempt: {{ include "pinner.excluded" . | fromJsonArray | join " " | quote }}
 data:
   policy.yaml: |
     {{- set (deepCopy .Values.policy) "actions" (include "pinner.actions" . | fromJsonArray) | toYaml | nindent 4 }}
