@@ -37,7 +37,9 @@ func TestReadinessWaitsForAnAnswerAboutPins(t *testing.T) {
 			p, cluster := startInOutage(t, pinsOn)
 			awaitLog(t, p, "cannot watch imagepins")
 			expectReadiness(t, p, http.StatusServiceUnavailable, "waiting for the revision pins\n")
-			cluster.Fail(status)
+			cluster.Refuse("imagepins", status)
+			cluster.Refuse("imagelocks", status)
+			cluster.Fail(0)
 			servicetest.Eventually(t, "readiness", func() bool { return p.Do(http.MethodGet, "/readyz", nil).Status == http.StatusOK })
 			if log := p.Log.String(); strings.Contains(log, "ready without") {
 				t.Errorf("it waited until the bound: %s", log)
