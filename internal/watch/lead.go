@@ -3,13 +3,17 @@ package watch
 import (
 	"context"
 	"crypto/rand"
+	"log/slog"
 	"os"
 	"time"
 
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/klog/v2"
 )
 
 // LeaseName is that of the Lease in pinner's namespace.
@@ -23,6 +27,7 @@ func (w *Watcher) Run(ctx context.Context) {
 	}
 	host, _ := os.Hostname() // it only helps people to find the pod
 	client := coordination.NewForConfigOrDie(w.cluster.Config)
+	ctx = klog.NewContext(ctx, logr.FromSlogHandler(withoutLostRaces{w.Log.Handler()}))
 	for ctx.Err() == nil {
 		elected, ended := make(chan context.Context, 1), make(chan struct{})
 		go func() {
@@ -47,4 +52,20 @@ func (w *Watcher) Run(ctx context.Context) {
 			<-ended
 		}
 	}
+}
+
+// withoutLostRaces drops the errors that client-go logs when another replica takes the Lease first.
+type withoutLostRaces struct{ slog.Handler }
+
+func (h withoutLostRaces) Handle(ctx context.Context, r slog.Record) error {
+	for attr := range r.Attrs {
+		if err, ok := attr.Value.Any().(error); ok && (apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err)) {
+			return nil
+		}
+	}
+	return h.Handler.Handle(ctx, r)
+}
+
+func (h withoutLostRaces) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return withoutLostRaces{h.Handler.WithAttrs(attrs)}
 }

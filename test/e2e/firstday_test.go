@@ -13,7 +13,7 @@ import (
 	"pinner.dev/pinner/test/rig"
 )
 
-// oldestRights are those that the first release's chart gave for pins.
+// oldestRights are those that the first release's chart gave for pins, and the right to read locks, without which none is made.
 const oldestRights = `
 apiVersion: v1
 kind: ServiceAccount
@@ -24,6 +24,7 @@ kind: ClusterRole
 metadata: {name: oldest}
 rules:
   - {apiGroups: [pinner.dev], resources: [imagepins], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [pinner.dev], resources: [imagelocks], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [secrets, serviceaccounts], verbs: [get]}
