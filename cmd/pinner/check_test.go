@@ -125,7 +125,7 @@ func TestCheckReportsTheOtherFilesBesideABrokenOne(t *testing.T) {
 			}
 		}
 		if format == "text" {
-			const untagged = `values.yaml:2: skipped: the image "app" has no tag, so the chart chooses one, such as its appVersion; write the tag here`
+			const untagged = `values.yaml:2: skipped: the image "app" is judged only with --include helm`
 			equal(t, "summary", got.Stderr, broken+"\n"+untagged+"\nchecked 1 image: 1 finding; 1 file could not be read\n")
 		}
 	}

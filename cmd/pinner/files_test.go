@@ -55,6 +55,47 @@ func TestKeepGoingAndOnly(t *testing.T) {
 	equal(t, "--keep-going", contentOf(t, "Dockerfile"), dockerfile(one, two))
 }
 
+func TestExclude(t *testing.T) {
+	r := registrytest.New(t)
+	bad := podManifest("nginx")
+	project(t, r, map[string]string{"testdata/a.yaml": bad, "a/testdata/b/c.yaml": bad, "charts/x/ci/a.yaml": bad, "a/b.test.yaml": bad, "a/testdata.yaml": bad})
+	got := execute(t, "check", "--offline", "--exclude", "testdata/", "--exclude", "./charts/*/ci", "--exclude", "*.test.yaml", ".", "a/b.test.yaml")
+	mustHave(t, got, 1, "a/testdata.yaml:6: ", "checked 1 image")
+	mustHave(t, execute(t, "check", "--exclude", "[", "."), 2, `--exclude: "[" is no pattern`)
+}
+
+func TestLockKeepsGoingAndThenPrunesNothing(t *testing.T) {
+	r := registrytest.New(t)
+	r.Push("one:1")
+	r.Push("two:1")
+	config := project(t, r, map[string]string{"Dockerfile": "FROM " + r.Image("one:1")})
+	mustHave(t, execute(t, "lock", "--config", config, "."), 0)
+	servicetest.WriteFile(t, "Dockerfile", "FROM "+r.Image("two:1")+"\nFROM "+r.Image("one:latest"))
+	mustHave(t, execute(t, "lock", "--config", config, "--keep-going", "--prune", "-o", "markdown", "."), 1,
+		"pinner.lock has 2 images", "### pinner lock: 1 change", "| `"+r.Image("two:1")+"` |  | `sha256:", "| `Dockerfile:2` | ")
+}
+
+func TestMarkdownKeepsTextAsTextAndFitsAComment(t *testing.T) {
+	r := registrytest.New(t)
+	r.Push("app:1")
+	config := project(t, r, map[string]string{"a|`@b<i>.yaml": podManifest("nginx"), "many/Dockerfile": strings.Repeat("FROM nginx\n", 2000), "good/pod.yaml": podManifest(r.Image("app:1"))})
+	got := execute(t, "check", "--offline", "-o", "markdown", ".")
+	mustHave(t, got, 1, "### pinner check: checked 2002 images", "| `a\\|'@b<i>.yaml:6` | `Deny` | `", " more.\n")
+	equal(t, "it fits", len(got.Stdout) < 65_536, true)
+	mustHave(t, execute(t, "pin", "--config", config, "--diff", "-o", "markdown", "good"), 0, "a digest for 1 image in 1 file", "| `good/pod.yaml:6` | `"+r.Image("app:1@sha256:"))
+}
+
+func TestADiffShowsNoOtherLineOfDotEnv(t *testing.T) {
+	r := registrytest.New(t)
+	r.Push("app:2")
+	config := project(t, r, map[string]string{".env": "PASSWORD=hunter2\nTAG=2\nKEY=hunter2\n", "compose.yaml": "services: {a: {image: '" + r.Image("app:${TAG:-1}") + "'}}"})
+	got := execute(t, "pin", "--config", config, "--include", "all", "--diff", ".")
+	mustHave(t, got, 0, "+TAG=2@sha256:")
+	equal(t, got.Stdout, strings.Contains(got.Stdout, "hunter2"), false)
+	servicetest.WriteFile(t, ".env", "TAG=latest\n")
+	mustHave(t, execute(t, "check", "--config", config, "--include", "all", "compose.yaml"), 1, ".env:1: Deny", "ForbiddenTag")
+}
+
 func TestAnUntaggedImageIsRefreshedOnlyWithAnyTag(t *testing.T) {
 	r := registrytest.New(t)
 	from := func() string { return "FROM " + r.Image("static@") + r.Push("static:latest").String() }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -13,14 +14,14 @@ import (
 	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/files"
 	"pinner.dev/pinner/internal/files/atomicfile"
-	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/record/output"
 )
 
 type lockCommand struct {
-	files                 *fileFlags
-	path                  string
-	update, prune, anyTag bool
+	files                            *fileFlags
+	output                           *formatFlag
+	path                             string
+	update, prune, anyTag, keepGoing bool
 }
 
 func newLock() *cobra.Command {
@@ -32,11 +33,12 @@ else. Entries that are there stay. The lock is also an object for kubectl apply.
 If any image fails, nothing is written.`,
 		Example: "  pinner lock deploy/\n  pinner lock --update --prune --include all .",
 	}
-	c := lockCommand{files: addFileFlags(cmd)}
+	c := lockCommand{files: addFileFlags(cmd), output: addOutputFlag(cmd, textFormat, markdownFormat)}
 	cmd.Flags().StringVar(&c.path, "lock", defaultLockFile, "the lock `file`")
 	cmd.Flags().BoolVar(&c.update, "update", false, "resolve the tags that the lock has again")
 	cmd.Flags().BoolVar(&c.prune, "prune", false, "drop the entries that none of the files names")
 	cmd.Flags().BoolVar(&c.anyTag, "any-tag", false, "lock a forbidden tag, such as latest, too")
+	cmd.Flags().BoolVar(&c.keepGoing, "keep-going", false, "write what did resolve, although other images or files fail; nothing is pruned then")
 	cmd.RunE = c.run
 	return cmd
 }
@@ -46,12 +48,11 @@ func (c *lockCommand) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	in, err := c.files.read(cmd, paths)
-	if err != nil || in.unread != nil {
+	in, err := c.files.read(cmd, paths, &lockFlags{}, false)
+	if err != nil || in.unread != nil && !c.keepGoing {
 		return cmp.Or[error](err, exitFailure)
 	}
-	parts := core.New(c.files.policy.coreOptions(cmd.ErrOrStderr(), in.policy))
-	pinner := files.Pinner{Judge: parts.Judge, Subject: parts.Lookups.Node(in.policy.For("")), AnyTag: c.anyTag, Update: c.update}
+	pinner := files.Pinner{Judge: in.core.Judge, Subject: in.core.Lookups.Node(in.policy.For("")), AnyTag: c.anyTag, Update: c.update}
 	pinner.Subject.Progress = progress(cmd)
 	found := pinner.Lock(cmd.Context(), in.files, file.Entries)
 	if err := cmd.Context().Err(); err != nil {
@@ -64,12 +65,12 @@ func (c *lockCommand) run(cmd *cobra.Command, paths []string) error {
 	for _, failure := range found.Failures {
 		status.note(failure.Reason)
 	}
-	if found.Failures != nil {
-		cmd.PrintErrf("%s failed, so nothing was written\n", output.Count(found.Failed(), "image"))
-		return status.err()
-	}
 	old := file.Entries
-	if file.Entries = maps.Clone(old); c.prune {
+	if found.Failures != nil && !c.keepGoing {
+		cmd.PrintErrf("%s failed, so nothing was written\n", output.Count(found.Failed(), "image"))
+		return cmp.Or(c.print(cmd.OutOrStdout(), found, old, old), status.err())
+	}
+	if file.Entries = maps.Clone(old); c.prune && found.Failures == nil && in.unread == nil {
 		clear(file.Entries)
 	}
 	maps.Copy(file.Entries, found.Entries)
@@ -79,7 +80,14 @@ func (c *lockCommand) run(cmd *cobra.Command, paths []string) error {
 		}
 	}
 	cmd.PrintErrf("%s has %s\n", c.path, output.Count(len(file.Entries), "image"))
-	return cmp.Or(files.LockChangesText(cmd.OutOrStdout(), old, file.Entries), status.err())
+	return cmp.Or(c.print(cmd.OutOrStdout(), found, old, file.Entries), status.err())
+}
+
+func (c *lockCommand) print(w io.Writer, found files.Locking, before, after lock.Entries) error {
+	if c.output.format == markdownFormat {
+		return files.LockMarkdown(w, found, before, after)
+	}
+	return files.LockChangesText(w, before, after)
 }
 
 // open returns the lock's bytes, which are nil if there is no such file, and its content.

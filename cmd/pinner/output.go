@@ -15,6 +15,8 @@ type format string
 const (
 	textFormat format = "text"
 	jsonFormat format = "json"
+	// markdownFormat is for a pull request's comment.
+	markdownFormat format = "markdown"
 )
 
 // formatFlag takes one of its choices; the first is the default.

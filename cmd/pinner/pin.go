@@ -35,7 +35,7 @@ workflows. With - it is a filter, a post-renderer for Helm, and a KRM function f
 kustomize. If any image fails, nothing is written.`,
 		Example: "  pinner pin deploy/ Dockerfile\n  helm template shop ./chart | pinner pin - | kubectl apply -f -",
 	}
-	f := pinFlags{files: addFileFlags(cmd), resolver: addResolverFlags(cmd), output: addOutputFlag(cmd, textFormat, jsonFormat)}
+	f := pinFlags{files: addFileFlags(cmd), resolver: addResolverFlags(cmd), output: addOutputFlag(cmd, textFormat, jsonFormat, markdownFormat)}
 	cmd.Flags().BoolVar(&f.update, "update", false, "refresh the digest of tag@digest references too")
 	cmd.Flags().BoolVar(&f.diff, "diff", false, "show the changes, and write nothing")
 	cmd.Flags().BoolVar(&f.exitCode, "exit-code", false, "exit with 1 if there is anything to change")
@@ -50,10 +50,10 @@ func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
 	switch {
 	case isFilter && len(paths) > 1:
 		return errors.New("give - alone, or only files and folders")
-	case isFilter && f.output.format == jsonFormat && !f.diff:
+	case isFilter && f.output.format != textFormat && !f.diff:
 		return errors.New("with -, standard output is the pinned input; for a report in its place, add --diff")
 	}
-	in, err := f.files.read(cmd, paths)
+	in, err := f.files.read(cmd, paths, f.resolver.locks, false)
 	if err != nil || in.unread != nil && (!f.keepGoing || isFilter) {
 		return cmp.Or[error](err, exitFailure)
 	}
@@ -89,12 +89,9 @@ func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
 }
 
 func (f *pinFlags) plan(cmd *cobra.Command, in input) (files.Plan, error) {
-	c, err := f.files.policy.newCore(cmd, in.policy, f.resolver.locks)
-	if err != nil {
-		return files.Plan{}, err
-	}
+	var err error
 	pinner := files.Pinner{
-		Parser: in.parser, Judge: c.Judge, Subject: c.Lookups.Node(in.policy.For("")),
+		Parser: in.parser, Judge: in.core.Judge, Subject: in.core.Lookups.Node(in.policy.For("")),
 		AnyTag: f.resolver.AnyTag, Update: f.update, KeepGoing: f.keepGoing,
 	}
 	if pinner.Only, err = image.ParsePatterns(f.only...); err != nil || f.only != nil && len(pinner.Only) == 0 {
@@ -148,6 +145,8 @@ func (f *pinFlags) print(w io.Writer, plan files.Plan) error {
 	switch {
 	case f.output.format == jsonFormat:
 		return output.JSON(w, plan)
+	case f.output.format == markdownFormat:
+		return files.PinMarkdown(w, plan)
 	case f.diff:
 		return files.PinDiff(w, plan)
 	}

@@ -86,7 +86,7 @@ func TestPinAFolder(t *testing.T) {
 	if err := cmp.Or(os.Symlink("../real.yaml", "app/a.yaml"), os.Symlink("a.yaml", "app/b.yaml"), os.Chmod("real.yaml", 0o754)); err != nil {
 		t.Fatal(err)
 	}
-	skipped := `app/chart/templates: skipped: these are Helm templates; pipe the output of helm template to pinner
+	skipped := `app/chart/templates: skipped: these are Helm templates; add --include helm, or pipe the output of helm template to pinner
 app/rollout.yaml:6: skipped: the image "` + image + `" of Pod "web" is not judged; add {group: "example.com", kind: "Pod", paths: ["spec.containers[*].image"]} to imagePaths in the policy
 app/template.yaml: skipped: it is a template
 app/variable.yaml:6: skipped: the image "app:${TAG}" has a variable

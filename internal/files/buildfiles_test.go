@@ -111,7 +111,8 @@ jobs:
 	"syntax":                 oneBuildFile("Dockerfile", "#!/bin/build\n# check=skip=all\n#  SYNTAX = a:1§ --flag\nFROM a:1§"),
 	"syntax after a comment": oneBuildFile("Dockerfile", "# why\n# syntax=a:1\nFROM scratch\n"),
 	"whole ARG":              oneBuildFile("Dockerfile", "ARG A=a:1§ \\\n  B=\"b:1§\"\nARG C='c:1§'\nFROM $A\nFROM ${A} AS again\nFROM $B\nFROM \"$C\"\nRUN echo $A\n"),
-	"ARG as the tag":         oneBuildFile("Dockerfile", "ARG NAME=a\nARG TAG=1§\nFROM ${NAME}:${TAG}\n"),
+	"ARG as the tag":         oneBuildFile("Dockerfile", "ARG TAG=1§\nFROM a:${TAG}\n"),
+	"ARG in the name":        oneBuildFile("Dockerfile", "ARG KIND=slim\nARG TAG=1\nFROM r.io/a-${KIND}:1\nFROM $KIND:$TAG\n", "overrule the variable KIND", "overrule the variable KIND"),
 	"ARG in an ARG":          oneBuildFile("Dockerfile", "ARG TAG=1§\nARG BASE=a:$TAG\nFROM $BASE\n"),
 	"ARG as the registry":    oneBuildFile("Dockerfile", "ARG R=ghcr.io\nARG P=\nFROM $R/a:1§\nFROM $R/b:1§\nFROM ${P}c:1§\n"),
 	"default in a FROM":      oneBuildFile("Dockerfile", "ARG A\nARG B=b:1§\nFROM ${A:-a:1§}\nFROM ${B:-unused:1}\n"),
@@ -178,7 +179,7 @@ func writeBuildFiles(t *testing.T, files map[string]string) string {
 func pinBuildFiles(t *testing.T, p files.Pinner, files map[string]string, named string) (map[string]string, files.Plan) {
 	t.Helper()
 	dir := writeBuildFiles(t, files)
-	read, errs := p.Parser.Collect([]string{filepath.Join(dir, named)}, nil)
+	read, errs := p.Parser.Collect(t.Context(), []string{filepath.Join(dir, named)}, nil)
 	plan, err := p.Plan(t.Context(), read)
 	if errs != nil || err != nil || plan.Failures != nil {
 		t.Fatal(errs, err, plan.Failures)
@@ -189,7 +190,9 @@ func pinBuildFiles(t *testing.T, p files.Pinner, files map[string]string, named 
 		if err != nil {
 			t.Fatal(err)
 		}
-		after[filepath.ToSlash(f.Path[len(dir)+1:])] = string(output)
+		if len(output) > 0 { // a file that only carries skips has none
+			after[filepath.ToSlash(f.Path[len(dir)+1:])] = string(output)
+		}
 	}
 	return after, plan
 }
@@ -205,11 +208,9 @@ func eachBuildFile(files map[string]string, change func(string) string) map[stri
 func withoutMarks(text string) string { return strings.ReplaceAll(text, "§", "") }
 func withMarks(text string) string    { return anyDigest.ReplaceAllString(text, "§") }
 
-func TestBuildFiles(t *testing.T) {
-	p := newPinner(t, "")
-	p.Parser.Include = []formats.Extra{formats.CI, formats.Defaults}
-	for name, c := range buildCases {
-		t.Run(name, func(t *testing.T) {
+// run pins the files as they are and as Windows saves them, and then again.
+func (c buildCase) run(t *testing.T, p files.Pinner) {
+	t.Helper()
 			asOnWindows := eachBuildFile(c.files, func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") })
 			for _, want := range []map[string]string{c.files, asOnWindows} {
 				got, plan := pinBuildFiles(t, p, eachBuildFile(want, withoutMarks), c.named)
@@ -227,7 +228,13 @@ func TestBuildFiles(t *testing.T) {
 					}
 				}
 			}
-		})
+}
+
+func TestBuildFiles(t *testing.T) {
+	p := newPinner(t, "")
+	p.Parser.Include = []formats.Extra{formats.CI, formats.Defaults}
+	for name, c := range buildCases {
+		t.Run(name, func(t *testing.T) { c.run(t, p) })
 	}
 }
 

@@ -25,6 +25,8 @@ type Checker struct {
 	Policy *policy.Policy
 	// Offline leaves out the rules that need a lookup.
 	Offline bool
+	// Earlier, if set, makes it a violation that a tag has changed and its digest has not.
+	Earlier *Earlier
 	// Progress is as for a source.Subject.
 	Progress func(started, finished int)
 }
@@ -85,8 +87,10 @@ func (c Checker) judge(ctx context.Context, f *formats.File, u formats.Unit) ([]
 	judged := c.Core.Judge.Decide(ctx, &question)
 	var findings []verdict.Finding
 	for i, r := range judged.Rulings {
-		for _, found := range r.Findings {
-			findings = append(findings, locate(f, u.Images[i], found))
+		img := u.Images[i]
+		stale := c.staleDigest(ctx, &question.Subject, &r, c.Earlier != nil && c.Earlier.hasNewTag(f.PositionOf(img).File, img.Written))
+		for _, found := range append(r.Findings, stale...) {
+			findings = append(findings, locate(f, img, found))
 		}
 	}
 	for _, found := range judged.LabelFindings() {

@@ -25,6 +25,7 @@ func FuzzPinChart(f *testing.F) {
 		`image: {{ .Values.image.registry }}/{{ .Values.image.repository }}:{{ .Values.image.tag }}@{{ .Values.image.digest }}`)
 	f.Add("global: {imageRegistry: a.io}\nimage: &i {repository: b, tag: 1.10, sha: }\nother: {image: *i}\n", "image: {repository: c}\n",
 		`image: {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}@sha256:{{ .Values.image.sha }}`)
+	f.Setenv("PATH", "") // Helm is too slow to fuzz
 	fuzzFolder(f, "values.yaml", "values-prod.yaml", "templates/pod.yaml")
 }
 
@@ -67,7 +68,7 @@ func pinnedFolder(t *testing.T, p files.Pinner, texts map[string]string) (map[st
 			t.Fatal(err)
 		}
 	}
-	files, errs := p.Parser.Collect([]string{dir}, nil)
+	files, errs := p.Parser.Collect(t.Context(), []string{dir}, nil)
 	if errs != nil {
 		return nil, errors.Join(errs...)
 	}

@@ -53,7 +53,7 @@ func (o overlays) pinTwice(t *testing.T, p files.Pinner, path string) {
 	t.Helper()
 	o.write(t)
 	for range 2 {
-		files, errs := p.Parser.Collect([]string{path}, nil)
+		files, errs := p.Parser.Collect(t.Context(), []string{path}, nil)
 		plan, err := p.Plan(t.Context(), files)
 		if err = errors.Join(append(errs, err, plan.Write())...); err != nil {
 			t.Fatalf("%v in %q", err, o)
@@ -73,7 +73,7 @@ func shopPod(written string) string {
 
 // addedEntry is a new entry for an image with the tag 1.
 func addedEntry(name string) string {
-	return fmt.Sprintf("\n- name: \"%s:1\"\n  newTag: \"1\"\n  digest: <%[1]s:1>", name)
+	return fmt.Sprintf("\n- name: \"%s:1\"\n  newTag: \"1@<%[1]s:1>\"", name)
 }
 
 // onBase adds a base with one image.
@@ -91,14 +91,14 @@ const (
 )
 
 func TestEachBuiltImageGetsItsOwnDigest(t *testing.T) {
-	const flowEntry = `{"name": "a:1", "newTag": "1", "digest": "<a:1>"}`
+	const flowEntry = `{"name": "a:1", "newTag": "1@<a:1>"}`
 	for name, test := range map[string]struct {
 		files      overlays
 		path, only string
 	}{
 		"two tags": {files: overlays{
-			prodFile: usesBase + "images:\n- name: a\n  newTag: '2' # new«\n  digest: <a:2>»\n",
-			devFile:  usesBase + `imageTags: [{name: a, newTag: "3"«, "digest": "<a:3>"»}]`,
+			prodFile: usesBase + "images:\n- name: a\n  newTag: '2«@<a:2>»' # new\n",
+			devFile:  usesBase + `imageTags: [{name: a, newTag: "3«@<a:3>»"}]`,
 		}.onBase("a")},
 		"kept and renamed":           {files: overlays{devFile: usesBase, prodFile: renamesToB + "«" + addedEntry("b") + "»\n"}.onBase("a:1«@<a:1>»")},
 		"a digest that newName kept": {files: overlays{prodFile: renamesToB + "«" + addedEntry("b") + "»"}.onBase("a:1@<a:1>")},
@@ -108,7 +108,7 @@ func TestEachBuiltImageGetsItsOwnDigest(t *testing.T) {
 			prodFile: usesBase + "patches: [{path: p.yaml}]", "prod/p.yaml": shopPod("a:2«@<a:2>»"),
 		}.onBase("a:1")},
 		"an anchor":         {files: overlays{prodFile: usesBase + "nameSuffix: &v '1'\nimages:\n- name: a\n  newTag: *v«" + addedEntry("a") + "»\n"}.onBase("a")},
-		"a remote base":     {files: overlays{prodFile: "resources: ['https://git.example/x']\nimages:\n- name: a\n  newTag: v1«\n  digest: <a:v1>»\n"}},
+		"a remote base":     {files: overlays{prodFile: "resources: ['https://git.example/x']\nimages:\n- name: a\n  newTag: v1«@<a:v1>»\n"}},
 		"no images":         {path: "prod", files: overlays{prodFile: usesBase + "«images:" + addedEntry("a") + "\n»---\n"}.onBase("a:1")},
 		"null images":       {path: "prod", files: overlays{prodFile: "images: # none«" + addedEntry("a") + "»\n" + usesBase}.onBase("a:1")},
 		"empty images":      {path: "prod", files: overlays{prodFile: usesBase + "images: [«" + flowEntry + "»]"}.onBase("a:1")},
@@ -138,11 +138,12 @@ func TestPinOnlyAddsToAKustomization(t *testing.T) {
 	pick := func(options ...string) string { return options[random.IntN(len(options))] }
 	for range 150 {
 		quoted := func(text string) string { return fmt.Sprintf(pick("%s", "'%s'", `"%s"`, "&x %s"), text) }
+		tag := fmt.Sprintf(pick("%s", "'%s'", `"%s"`), "v2«@<a:v2>»")
 		comment := pick("", " # ü世 }", "  ")
 		entries := pick(
-			"- name: a\n  newTag: "+quoted("v2")+comment+"«\n  digest: <a:v2>»",
-			"-   newTag:\n      "+quoted("v2")+comment+"«\n    digest: <a:v2>»\n    name: a",
-			"- {newTag: "+quoted("v2")+`«, "digest": "<a:v2>"» , name: a}`+comment,
+			"- name: a\n  newTag: "+tag+comment,
+			"-   newTag:\n      "+tag+comment+"\n    name: a",
+			"- {newTag: "+tag+" , name: a}"+comment,
 			"- name: a\n  newName: "+quoted("b")+comment+"«"+addedEntry("b")+"»",
 			"- {name: a, newName: "+quoted("b")+"\n  }"+comment+"«"+addedEntry("b")+"»",
 		)
@@ -173,22 +174,24 @@ func TestCheckJudgesWhatKustomizeWouldBuild(t *testing.T) {
 			prodFile: usesBase + "namespace: prod", devFile: usesBase + "namespace: dev",
 			"kustomization.yaml": "resources: [dev, prod]\npatches: [{path: p.yaml, target: {namespace: dev}}]", "p.yaml": shopPod("a:2"),
 		}.onBase("a:dev"), []string{"base/pod.yaml:7 ForbiddenTag a:dev"}},
-		"an unused component":     {overlays{prodFile: "kind: Component\n" + latest}, []string{prodFile + ":4 ForbiddenTag a:latest"}},
-		"another image's digest":  {overlays{prodFile: renamesToB}.onBase("a:1@<a:1>"), []string{`has the digest of "a:1"`}},
-		"a missing file":          {overlays{prodFile: "resources: [made.yaml]"}, []string{prodFile + `:1 "made.yaml" does not exist`}},
-		"a remote resource":       {overlays{prodFile: "resources: ['https://u:secret@git.example/x']"}, []string{prodFile + ":1 a remote resource is not fetched"}},
-		"a chart":                 {overlays{prodFile: "helmCharts: [{name: x}]"}, []string{"the chart is not rendered"}},
-		"an inline patch":         {overlays{prodFile: "patches:\n- patch: '[{op: add, path: /spec/replicas, value: 1}]'\n- patch: '[{op: add, path: /spec/containers/0/image, value: a}]'"}, []string{":3 this item of patches may set an image"}},
-		"a JSON patch":            {overlays{prodFile: "patchesJson6902: [{path: p.yaml}]", "prod/p.yaml": "- {op: add, path: /spec/containers/0/image, value: a}"}, []string{`"p.yaml" may set an image`}},
-		"a misspelt kind":         {overlays{prodFile: "kind: Kustomisation"}, []string{"the kind must be Kustomization or Component"}},
-		"a cycle":                 {overlays{prodFile: "resources: [.]"}, []string{prodFile + `:1: "." leads back to this kustomization`}},
-		"too deep":                {deep, []string{"does not exist", "nest more than 32 deep"}},
-		"a name that is no regex": {overlays{prodFile: "images: [{name: 'a('}]"}, []string{"regular expression"}},
+		"an unused component":            {overlays{prodFile: "kind: Component\n" + latest}, []string{prodFile + ":4 ForbiddenTag a:latest"}},
+		"another image's digest":         {overlays{prodFile: renamesToB}.onBase("a:1@<a:1>"), []string{`has the digest of "a:1"`}},
+		"a missing file":                 {overlays{prodFile: "resources: [made.yaml]"}, []string{prodFile + `:1 "made.yaml" does not exist`}},
+		"a remote resource":              {overlays{prodFile: "resources: ['https://u:secret@git.example/x']"}, []string{prodFile + ":1 a remote resource is not fetched"}},
+		"a chart":                        {overlays{prodFile: "helmCharts: [{name: x}]"}, []string{"the chart is not rendered"}},
+		"an inline patch":                {overlays{prodFile: "resources: ['https://git.example/x']\npatches:\n- patch: '[{op: add, path: /spec/replicas, value: 1}]'\n- patch: '[{op: add, path: /spec/containers/0/image, value: a}]'"}, []string{"is not fetched", ":4 this item of patches may set an image"}},
+		"a patch that kustomize applies": {overlays{prodFile: usesBase + "patches:\n- target: {kind: Pod}\n  patch: |\n    - {op: add, path: /spec/containers/0/image, value: b}"}.onBase("a"), []string{prodFile + ":3 ForbiddenTag b"}},
+		"a misspelt key":                 {overlays{prodFile: usesBase + "imagez: []"}.onBase("a:1"), []string{prodFile + ":2: kustomize refuses it"}},
+		"a JSON patch":                   {overlays{prodFile: "patchesJson6902: [{path: p.yaml}]", "prod/p.yaml": "- {op: add, path: /spec/containers/0/image, value: a}"}, []string{`"p.yaml" may set an image`}},
+		"a misspelt kind":                {overlays{prodFile: "kind: Kustomisation"}, []string{"the kind must be Kustomization or Component"}},
+		"a cycle":                        {overlays{prodFile: "resources: [.]"}, []string{prodFile + `:1: "." leads back to this kustomization`}},
+		"too deep":                       {deep, []string{"does not exist", "nest more than 32 deep"}},
+		"a name that is no regex":        {overlays{prodFile: "images: [{name: 'a('}]"}, []string{"regular expression"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.files.write(t)
 			p := newPinner(t, "namespaces: [{match: [prod], forbiddenTags: [dev]}]")
-			read, errs := p.Parser.Collect([]string{"."}, nil)
+			read, errs := p.Parser.Collect(t.Context(), []string{"."}, nil)
 			c := core.New(core.Options{Now: time.Now, Log: slog.New(slog.DiscardHandler)})
 			report := files.Checker{Core: c, Policy: p.Subject.Rules.Policy, Offline: true}.Check(t.Context(), read, errs)
 			var got []string

@@ -67,6 +67,10 @@ func (l *Locking) enter(f *formats.File, u *use, known lock.Entries) {
 		skip("cannot be locked, and its object is exempt: " + r.Refusal().Message)
 		return
 	}
+	if u.failsAside() {
+		skip("cannot be locked: " + r.Refusal().Message)
+		return
+	}
 	switch l.add(f, u.Image, r.Findings...); {
 	case r.Refusal() != nil:
 	case r.Exempt && r.Exception != nil:

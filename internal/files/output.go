@@ -50,10 +50,7 @@ func ProblemsText(w io.Writer, p Problems) error {
 
 // LockChangesText writes a line for each entry that was added, has moved or was dropped.
 func LockChangesText(w io.Writer, before, after lock.Entries) error {
-	both := maps.Clone(before)
-	maps.Copy(both, after)
-	changed := slices.DeleteFunc(both.Sorted(), func(tag image.Ref) bool { return before[tag] == after[tag] })
-	return lines(w, changed, func(tag image.Ref) string {
+	return lines(w, changedTags(before, after), func(tag image.Ref) string {
 		switch {
 		case before[tag] == "":
 			return fmt.Sprintf("added %s %s", tag, after[tag])
@@ -62,6 +59,12 @@ func LockChangesText(w io.Writer, before, after lock.Entries) error {
 		}
 		return fmt.Sprintf("moved %s %s -> %s", tag, before[tag], after[tag])
 	})
+}
+
+func changedTags(before, after lock.Entries) []image.Ref {
+	both := maps.Clone(before)
+	maps.Copy(both, after)
+	return slices.DeleteFunc(both.Sorted(), func(tag image.Ref) bool { return before[tag] == after[tag] })
 }
 
 // PinText writes a line for each image that a plan changes.
@@ -76,7 +79,15 @@ func PinDiff(w io.Writer, plan Plan) error {
 		if strings.Contains(path, " ") {
 			path += "\t" // or patch would end the name at the space
 		}
-		if _, err := io.WriteString(w, udiff.Unified(path, path, string(c.Before), string(c.After))); err != nil {
+		around := udiff.DefaultContextLines
+		if c.File.HoldsSecrets() {
+			around = 0
+		}
+		diff, err := udiff.ToUnified(path, path, string(c.Before), udiff.Lines(string(c.Before), string(c.After)), around)
+		if err == nil {
+			_, err = io.WriteString(w, diff)
+		}
+		if err != nil {
 			return err
 		}
 	}

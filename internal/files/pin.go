@@ -45,7 +45,7 @@ func (p Pinner) Plan(ctx context.Context, files []*formats.File) (Plan, error) {
 			}
 		}
 	}
-	editor, err := formats.Fill(files, wanted)
+	editor, err := p.Parser.Fill(ctx, files, wanted)
 	plan.Skipped = formats.Skips(files, append(plan.Skipped, editor.Skipped...))
 	plan.tidy()
 	if err == nil && (plan.Failures == nil || p.KeepGoing) {
@@ -64,6 +64,10 @@ func (p *Plan) wantsDigest(pol *policy.Policy, f *formats.File, u *use) bool {
 	}
 	if r.Refusal() != nil && u.exemption != "" {
 		skip(fmt.Sprintf("cannot be pinned, and its object is exempt (%s): %s", u.exemption, r.Refusal().Message))
+		return false
+	}
+	if u.failsAside() {
+		skip("cannot be pinned: " + r.Refusal().Message)
 		return false
 	}
 	switch p.add(f, u.Image, r.Findings...); {

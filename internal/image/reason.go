@@ -20,6 +20,8 @@ const (
 	DeniedDigest       Reason = "DeniedDigest"
 	NotLocked          Reason = "NotLocked"
 	Unverified         Reason = "Unverified"
+	// StaleDigest is found only in files.
+	StaleDigest Reason = "StaleDigest"
 
 	RateLimited Reason = "RateLimited"
 	Unavailable Reason = "Unavailable"

@@ -74,6 +74,7 @@ type Registries interface {
 	Tag(ctx context.Context, t registry.Target, caller registry.Caller, tag string) *image.Problem
 	Untag(ctx context.Context, t registry.Target, caller registry.Caller) *image.Problem
 	Tags(ctx context.Context, t registry.Target, caller registry.Caller) ([]string, *image.Problem)
+	Chart(ctx context.Context, t registry.Target, caller registry.Caller) ([]byte, *image.Problem)
 	IsSilent(t registry.Target, login credentials.Login) bool
 	RedirectOf(t registry.Target) (credentials.Repo, bool)
 }

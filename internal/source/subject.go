@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -160,6 +161,11 @@ func (s *Subject) Prefer(first Known) {
 // Query is the subject's question about ref, for a resolve.Resolver.
 func (s *Subject) Query(ref image.Ref) resolve.Query {
 	return resolve.Query{Ref: ref, Rules: s.Rules, Keychain: s.Keychain, Party: s.Party, Platform: s.Platform, Freshness: s.Freshness}
+}
+
+// ReadChart returns the archive of a Helm chart in a registry.
+func (s *Subject) ReadChart(ctx context.Context, ref image.Ref) ([]byte, *image.Problem) {
+	return s.service.Resolver.Chart(ctx, s.Query(ref))
 }
 
 // LoginNames tells apart the keychains of one namespace.

@@ -1,23 +1,52 @@
 package formats
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"pinner.dev/pinner/internal/image"
 )
 
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
 
-var foreignFolders = []string{".git", ".hg", ".svn", "node_modules", "vendor"}
+var foreignFolders = []string{".git", ".hg", ".svn", ".terraform", "node_modules", "vendor"}
 
-// Collect reads files, folders and Stdin. It goes on after a mistake, and returns
-// them all.
-func (p Parser) Collect(paths []string, stdin io.Reader) ([]*File, []error) {
+// Globs are patterns of paths, in which ** stands for any folders.
+type Globs []string
+
+// ParseGlobs reads the words of --exclude.
+func ParseGlobs(words []string) (Globs, error) {
+	var globs Globs
+	for _, word := range words {
+		glob := path.Clean(filepath.ToSlash(strings.TrimSpace(word)))
+		if glob == "." || !doublestar.ValidatePattern(glob) {
+			return nil, fmt.Errorf("%s is no pattern such as testdata or 'charts/*/ci'", image.Quote(word))
+		}
+		globs = append(globs, glob)
+	}
+	return globs, nil
+}
+
+// match is true if a pattern fits a file's path, or a folder of it, from any depth on.
+func (g Globs) match(file string) bool {
+	return slices.ContainsFunc(g, func(glob string) bool {
+		return doublestar.MatchUnvalidated("**/"+strings.TrimPrefix(glob, "/")+"/**", strings.TrimPrefix(filepath.ToSlash(filepath.Clean(file)), "/"))
+	})
+}
+
+// Collect reads files, folders and Stdin, and renders the charts and kustomizations among
+// them. It goes on after a mistake, and returns them all.
+func (p Parser) Collect(ctx context.Context, paths []string, stdin io.Reader) ([]*File, []error) {
 	c := collector{Parser: p, seen: map[string]bool{}}
 	for _, path := range paths {
 		info, err := os.Stat(path)
@@ -26,13 +55,20 @@ func (p Parser) Collect(paths []string, stdin io.Reader) ([]*File, []error) {
 			c.read(path, stdin, true)
 		case err != nil:
 			c.errs = append(c.errs, err)
+		case p.Exclude.match(path):
 		case info.IsDir():
 			c.walk(path)
 		default:
 			c.open(path, true)
 		}
 	}
-	return c.files, append(c.errs, p.link(c.files)...)
+	errs := slices.Concat(c.errs, p.link(c.files), p.buildKustomizations(c.files), p.renderCharts(ctx, c.files))
+	protectRenamed(c.files)
+	isListed := map[string]bool{}
+	return c.files, slices.DeleteFunc(errs, func(err error) bool {
+		defer func() { isListed[err.Error()] = true }()
+		return isListed[err.Error()]
+	})
 }
 
 type collector struct {
@@ -53,12 +89,16 @@ func (c *collector) walk(root string) {
 		name := strings.ToLower(entry.Name())
 		below := filepath.Clean(path) != filepath.Clean(root)
 		switch {
-		case entry.IsDir() && below && slices.Contains(foreignFolders, name):
+		case entry.IsDir() && below && (slices.Contains(foreignFolders, name) || c.Exclude.match(path)):
 			return fs.SkipDir
 		case entry.IsDir() && below && name == "templates" && exists(filepath.Join(path, "..", "Chart.yaml")):
-			c.listTemplates(path)
+			if !slices.Contains(c.Include, Helm) {
+				c.skip(path, "these are Helm templates; add --include helm, or "+renderFirst)
+			}
 			return fs.SkipDir
-		case !entry.IsDir() && (isDataName(name) || isKustomizationName(name) || isDockerfileName(name)):
+		case entry.IsDir(), c.Exclude.match(path):
+		case name == envName && !hasComposeFile(filepath.Dir(path)):
+		case isDataName(name), isKustomizationName(name), isDockerfileName(name), otherName.MatchString(name), name == envName:
 			if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > MaxFileSize {
 				c.skip(path, fmt.Sprintf("it is no regular file of up to %d MiB", MaxFileSize>>20))
 			} else {
@@ -102,6 +142,23 @@ func realPath(path string) (string, error) {
 		return "", err
 	}
 	return filepath.EvalSymlinks(absolute)
+}
+
+// RealPath is absolute and has no links. A path that does not exist stays as it is.
+func RealPath(path string) string {
+	if target, err := realPath(path); err == nil && path != "" {
+		return target
+	}
+	return path
+}
+
+// readSmall returns nil for all but a regular file of a size that people write.
+func readSmall(path string) []byte {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxHandWritten {
+		return nil
+	}
+	text, _ := os.ReadFile(path) // it is a neighbour, and no file of the run
+	return text
 }
 
 func (c *collector) read(path string, r io.Reader, named bool) {

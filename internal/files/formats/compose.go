@@ -2,6 +2,7 @@ package formats
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -57,8 +58,9 @@ func (composeFiles) read(t *tree, n *yaml.Node) bool {
 	u := Unit{Line: n.Line}
 	for _, service := range all {
 		if !c.local[t.text(service.value, "image")] {
-			t.addComposeImage(&u, "service "+image.Quote(service.key), t.get(service.value, "image"))
+			t.addComposeImage(&u, "service "+image.Quote(service.key), t.get(service.value, "image"), "")
 		}
+		t.addBuildImages(&u, "the build of "+image.Quote(service.key), t.get(service.value, "build"))
 	}
 	t.addUnit(u)
 	return true
@@ -76,19 +78,67 @@ func (t *tree) composeService(c *composeFile, n *yaml.Node) composeService {
 	}
 }
 
-// addComposeImage reads an image by its defaults, if all its variables have one.
-func (t *tree) addComposeImage(u *Unit, place string, n *yaml.Node) {
-	if n == nil || !strings.Contains(n.Value, "$") {
+// addBuildImages reads a build's additional_contexts and dockerfile_inline.
+func (t *tree) addBuildImages(u *Unit, place string, build *yaml.Node) {
+	const scheme = "docker-image://"
+	contexts := t.get(build, "additional_contexts")
+	named := t.members(contexts, 0)
+	if contexts != nil && contexts.Kind == yaml.SequenceNode {
+		for _, item := range contexts.Content {
+			name, _, _ := strings.Cut(t.text(item), "=")
+			named = append(named, member{name, item})
+		}
+	}
+	for _, m := range named {
+		if before, _, isImage := strings.Cut(t.text(m.value), scheme); isImage {
+			t.addComposeImage(u, place, t.resolve(m.value), before+scheme)
+		}
+	}
+	inline := t.get(build, "dockerfile_inline")
+	if inline == nil {
+		return
+	}
+	b := t.blockOf(inline)
+	if mistake, ok := errors.AsType[*Error](b.file.readDockerfile()); ok {
+		t.fail(&yaml.Node{Line: b.line(mistake.Line)}, "%s", mistake.Cause)
+		return
+	}
+	for _, skip := range b.file.Skipped {
+		t.file.skip(b.line(skip.Line), skip.Why)
+	}
+	for _, img := range b.file.Units[0].Images {
+		img.Place, img.Line, img.slot.end = place, b.line(img.Line), b.offset(img.slot.end)
+		switch {
+		case t.file.compose.local[img.Written], slices.ContainsFunc(named, func(m member) bool { return m.key == img.Written }):
+		case img.extra == Defaults: // Compose fills it in before the builder can
+			t.file.skip(img.Line, "the image "+image.Quote(img.Written)+" has a variable")
+		default:
+			if img.slot.end == 0 {
+				img.CannotPin = "write dockerfile_inline as a block that starts with |"
+			}
+			t.add(u, img)
+		}
+	}
+}
+
+// addComposeImage reads the image that follows a prefix, if .env or a default gives each of its variables.
+func (t *tree) addComposeImage(u *Unit, place string, n *yaml.Node, prefix string) {
+	if n == nil || prefix == "" && !strings.Contains(n.Value, "$") {
 		t.addImage(u, place, n)
 		return
 	}
+	text := strings.TrimPrefix(n.Value, prefix)
+	if !strings.Contains(text, "$") {
+		t.add(u, Image{Place: place, Written: text, Line: n.Line, slot: t.suffixSlot(n)})
+		return
+	}
 	end, isFound := t.end(n)
-	e := expand(n.Value, func(i int) int {
+	e := expand(text, func(i int) int {
 		if !isFound {
 			return 0
 		}
-		return max(end-len(n.Value[i:]), 0)
-	}, nil)
+		return max(end-len(text[i:]), 0)
+	}, t.file.compose.variables)
 	if written := e.String(); written == "" || variable.MatchString(written) {
 		t.addImage(u, place, n)
 		return

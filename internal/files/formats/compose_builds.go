@@ -2,9 +2,11 @@ package formats
 
 import (
 	"cmp"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 )
 
 var (
@@ -19,6 +21,13 @@ type composeFile struct {
 	services map[string]composeService
 	// local has the images that are no registry's, whichever service runs them.
 	local map[string]bool
+	// variables are those of the .env beside it.
+	variables map[string]expansion
+}
+
+func hasComposeFile(dir string) bool {
+	entries, _ := os.ReadDir(dir) // a folder that cannot be listed has none
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return composeName.MatchString(entry.Name()) })
 }
 
 type composeService struct {
@@ -141,7 +150,7 @@ func (p *composeProject) findBuilds(group []*composeFile) {
 	}
 }
 
-// link reads a file again if it has an image that another file builds.
+// link reads a file again if it has an image that another file builds, or a .env.
 func (composeFiles) link(parser Parser, files []*File) []error {
 	p := &composeProject{parser: parser, files: map[string]*composeFile{}, local: map[groupImage]bool{}}
 	var own []*File
@@ -158,15 +167,32 @@ func (composeFiles) link(parser Parser, files []*File) []error {
 			p.findBuilds(p.groupOf(f.compose))
 		}
 	}
+	envs, isCollected, projects := map[string]*File{}, map[*File]bool{}, map[*File][]*File{}
+	for _, f := range files {
+		if f.name == envName {
+			envs[absolute(f.Path)], isCollected[f] = f, true
+		}
+	}
 	var errs []error
 	for _, f := range own {
-		if !p.markBuilt(f.compose) {
+		path := filepath.Join(filepath.Dir(f.Path), envName)
+		if text := readSmall(path); envs[absolute(path)] == nil && text != nil {
+			envs[absolute(path)], _ = newFile(path, text, false) // Compose refuses one that is no text
+		}
+		env := envs[absolute(path)]
+		if env != nil {
+			f.compose.variables, projects[env] = env.variables(), append(projects[env], f)
+		}
+		if !p.markBuilt(f.compose) && env == nil {
 			continue
 		}
 		f.Units, f.Skipped = nil, nil
 		if err := parser.read(f); err != nil {
 			errs = append(errs, err)
 		}
+	}
+	for env, project := range projects {
+		protectSharedVariables(env, isCollected[env], project)
 	}
 	return errs
 }

@@ -39,7 +39,7 @@ func runsNoImages(group, kind string) bool {
 func (o *object) listUnjudged(n *yaml.Node, path, key string, depth int) {
 	n = o.resolve(n)
 	switch {
-	case n == nil, o.judged[n] && (n.Kind == yaml.ScalarNode || path == ".spec.values"), depth > maxDepth:
+	case n == nil, o.judged[n] && n.Kind == yaml.ScalarNode, o.covered[n], depth > maxDepth:
 	case n.Kind == yaml.SequenceNode:
 		for _, item := range n.Content {
 			o.listUnjudged(item, path+"[*]", strings.TrimSuffix(key, "s"), depth+1)

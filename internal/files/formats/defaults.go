@@ -1,6 +1,7 @@
 package formats
 
 import (
+	"bytes"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +21,8 @@ type piece struct {
 	text string
 	// end is its offset in the file, or 0 if that is not known.
 	end int
+	// file has the text. It is nil for the file that uses the value.
+	file *File
 	// variables are those that, when set, replace it. The innermost comes first.
 	variables []string
 }
@@ -57,7 +60,7 @@ func expand(text string, endOf func(i int) int, values map[string]expansion) exp
 		addUpTo(at[0])
 		from = at[1]
 		for _, p := range value {
-			e = append(e, piece{p.text, p.end, append(slices.Clip(p.variables), name)})
+			e = append(e, piece{p.text, p.end, p.file, append(slices.Clip(p.variables), name)})
 		}
 	}
 	addUpTo(len(text))
@@ -65,7 +68,7 @@ func expand(text string, endOf func(i int) int, values map[string]expansion) exp
 }
 
 // image gives the reference a slot at the end of its last piece, unless a digest there would
-// silently overrule a variable. One in the tag would be; one in the name still has its effect.
+// stay while a variable changes the name or the tag. Another registry can well have the same digest.
 func (e expansion) image(place string, line int) Image {
 	img := Image{Place: place, Written: e.String(), Line: line, extra: Defaults}
 	last := e[len(e)-1]
@@ -74,24 +77,23 @@ func (e expansion) image(place string, line int) Image {
 			img.CannotPin = "its digest is a variable of its own; change it there"
 		}
 	} else if name := e.overruled(); name != "" {
-		img.CannotPin = "a digest would overrule the variable " + name + "; put the whole tag, or the whole image, in one variable"
+		img.CannotPin = "a digest would overrule the variable " + name + "; put the whole image in one variable"
 	}
 	if img.CannotPin == "" {
 		img.slot = suffixSlot(last.text, last.end)
 	}
+	if last.file != nil {
+		img.file, img.variable, img.Line = last.file, last.variables[0], bytes.Count(last.file.text[:last.end], []byte("\n"))+1
+	}
 	return img
 }
 
-// overruled names a variable that would change the tag and leave the last piece in place.
+// overruled names a variable that would change what follows the last slash, and leave the last piece in place.
 func (e expansion) overruled() string {
-	written, last := e.String(), e[len(e)-1]
-	tagStart := strings.LastIndex(written, ":")
-	if tagStart <= strings.LastIndex(written, "/") {
-		tagStart = len(written) - 1
-	}
+	last, nameStart := e[len(e)-1], strings.LastIndex(e.String(), "/")+1
 	end := 0
 	for _, p := range e {
-		if end += len(p.text); end <= tagStart {
+		if end += len(p.text); end <= nameStart {
 			continue
 		}
 		for _, name := range p.variables {

@@ -2,6 +2,7 @@ package formats
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
@@ -49,6 +50,8 @@ type Editor struct {
 	filled map[filledSlot]digest.Digest
 	// expected is what each image that gets a digest must read as afterwards.
 	expected map[*Image]string
+	// isInParts has the slots that kustomize only passes on.
+	isInParts map[filledSlot]bool
 }
 
 type filledSlot struct {
@@ -62,15 +65,48 @@ type imageToPin struct {
 	Wanted
 }
 
-// Fill finds the place for each digest. It returns an Editor even with an error.
-func Fill(files []*File, wanted []Wanted) (*Editor, error) {
-	e := &Editor{files: files, edits: map[*File][]edit{}, filled: map[filledSlot]digest.Digest{}, expected: map[*Image]string{}}
-	all := make([]*imageToPin, len(wanted))
-	for i, w := range wanted {
-		all[i] = &imageToPin{w.File.Units[w.Unit].Images[w.Index], w}
+// Fill finds the place for each digest, and has kustomize and Helm prove it. It returns an Editor even with an error.
+func (p Parser) Fill(ctx context.Context, files []*File, wanted []Wanted) (*Editor, error) {
+	var written, rendered []*imageToPin
+	for _, w := range wanted {
+		if img := (&imageToPin{w.File.Units[w.Unit].Images[w.Index], w}); img.isRendered {
+			rendered = append(rendered, img)
+		} else {
+			written = append(written, img)
+		}
+	}
+	var left []Skip
+	for {
+		e, err := fillAll(files, written)
+		if err != nil {
+			return e, err
+		}
+		faults := e.disproved(p, written)
+		if len(faults) == 0 {
+			e.Skipped = append(left, e.Skipped...)
+			e.pinCharts(ctx, rendered)
+			return e, ctx.Err()
+		}
+		written = slices.DeleteFunc(written, func(img *imageToPin) bool {
+			if faults[img] != "" {
+				left = append(left, img.File.SkipOf(img.Image, "cannot be pinned: "+faults[img]+buildInstead))
+			}
+			return faults[img] != ""
+		})
+	}
+}
+
+func fillAll(files []*File, wanted []*imageToPin) (*Editor, error) {
+	e := &Editor{
+		files: files, edits: map[*File][]edit{}, filled: map[filledSlot]digest.Digest{},
+		expected: map[*Image]string{}, isInParts: map[filledSlot]bool{},
+	}
+	copies := make([]*imageToPin, len(wanted))
+	for i, img := range wanted {
+		copies[i] = new(*img)
 	}
 	var err error
-	for _, img := range e.reroute(all) {
+	for _, img := range e.reroute(copies) {
 		err = cmp.Or(err, e.fill(img))
 	}
 	return e, err
@@ -91,7 +127,9 @@ func (e *Editor) fill(u *imageToPin) error {
 	case !u.slot.fits(home.text):
 		return home.errorf(u.Line, "write the image on one line, with no escapes, so that it can be pinned")
 	case !isFilled:
-		e.filled[filledSlot{home, u.slot}] = found
+		if e.filled[filledSlot{home, u.slot}] = found; u.isInParts {
+			e.isInParts[filledSlot{home, u.slot}] = true
+		}
 		e.edits[home] = append(e.edits[home], edit{u.slot, found})
 		e.Pinned = append(e.Pinned, Pinned{f.PositionOf(u.Image), u.Written, pinned})
 	}
@@ -108,7 +146,7 @@ func (e *Editor) Changes(p Parser) ([]Change, error) {
 	const harm = "the digests cannot be added without changing its meaning; write each image as a plain string"
 	after := make([]*File, len(e.files))
 	for i, f := range e.files {
-		after[i] = &File{Path: f.Path, name: f.name, isNamed: f.isNamed, text: f.text, encoding: f.encoding}
+		after[i] = f.withText(f.text)
 		if edits := e.edits[f]; edits != nil {
 			after[i].text = f.edited(edits)
 			changes = append(changes, Change{f, f.text, after[i].text})
@@ -119,10 +157,17 @@ func (e *Editor) Changes(p Parser) ([]Change, error) {
 	}
 	p.link(after) // its mistakes are those of the first reading, or show below
 	for i, f := range e.files {
-		if !slices.EqualFunc(f.Units, after[i].Units, func(x, y Unit) bool { return len(x.Images) == len(y.Images) }) {
+		if k := f.kustomization; k != nil && k.built != nil && k.built.isWhole { // kustomize has proved it
+			continue
+		}
+		units := f.Units
+		if first := slices.IndexFunc(units, func(u Unit) bool { return u.isRendered }); first >= 0 { // and Helm these
+			units = units[:first]
+		}
+		if !slices.EqualFunc(units, after[i].Units, func(x, y Unit) bool { return len(x.Images) == len(y.Images) }) {
 			return nil, f.errorf(0, harm)
 		}
-		for j, u := range f.Units {
+		for j, u := range units {
 			for k, img := range u.Images {
 				got := after[i].Units[j].Images[k].Written
 				if !isSameImage(got, cmp.Or(e.expected[&u.Images[k]], e.inherited(f, img), img.Written)) {

@@ -49,7 +49,7 @@ func (p Parser) leaveOutExtras(f *File) {
 			if p.includes(f, img.extra) {
 				return false
 			}
-			f.skip(img.Line, fmt.Sprintf("the image %s is judged only with --include %s", image.Quote(img.Written), img.extra))
+			f.Skipped = append(f.Skipped, f.SkipOf(img, "is judged only with --include "+string(img.extra)))
 			return true
 		})
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/files/render"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/verdict"
 )
@@ -44,7 +45,15 @@ type File struct {
 	// kustomization is nil for any other file.
 	kustomization *kustomization
 	// values is set for a file of Helm values.
-	values values
+	values *values
+	// isChart is set for a Chart.yaml.
+	isChart bool
+	// releases, chartSources and renames come from the objects of Argo CD and Flux.
+	releases     []*release
+	chartSources map[sourceName]render.Dependency
+	renames      []rename
+	// scenes are the charts that are rendered for this file.
+	scenes []*scene
 	// lowered is text in lower case, while formats look at it.
 	lowered []byte
 	// text is UTF-8, with the byte-order mark if there was one.
@@ -68,6 +77,8 @@ type Unit struct {
 
 	// file has Line. It is nil unless a linker has moved the unit.
 	file *File
+	// isRendered is set if the unit comes from a chart.
+	isRendered bool
 }
 
 // Image is one use of an image. The aliases of an anchor share its text.
@@ -81,6 +92,8 @@ type Image struct {
 	ForeignDigest string
 	// CannotPin, if set, says why the image has no slot. It is judged, and pin lists it as skipped.
 	CannotPin string
+	// IsIncidental is set for a chart's image that no values of the run name, or whose component they leave off.
+	IsIncidental bool
 
 	// file has Line and slot. It is nil for the unit's own file.
 	file *File
@@ -89,10 +102,20 @@ type Image struct {
 	extra Extra
 	// route is nil unless kustomize builds the image.
 	route *route
+	// isRendered is set if the image comes from a chart. It then has no slot until one is proved.
+	isRendered bool
+	// advice is for a chart's image that stays unpinned.
+	advice string
+	// isInParts is set if the slot is in a value that is not the whole reference.
+	isInParts bool
+	// variable is the one whose value has the slot, if any.
+	variable string
 }
 
 // TakesSuffix reports whether a digest goes at the end of the image's own text.
-func (img Image) TakesSuffix() bool { return img.slot.before == "@" && img.slot.after == "" }
+func (img Image) TakesSuffix() bool {
+	return img.slot.before == "@" && img.slot.after == "" && !img.isInParts
+}
 
 // home is the file in which one of f's images is written.
 func (f *File) home(img Image) *File { return cmp.Or(img.file, f) }

@@ -29,6 +29,9 @@ type linker interface {
 // formats are tried in order, and the first that takes a document has it.
 var formats = []format{
 	dockerfiles{},
+	chartFiles{},
+	envFiles{},
+	otherFiles{},
 	kustomizations{},
 	kubernetesObjects{},
 	githubFiles{},
@@ -57,6 +60,9 @@ type Parser struct {
 	// Namespace is that of objects which name none.
 	Namespace string
 	Include   []Extra
+	// Exclude has the patterns of paths that Collect passes over.
+	Exclude Globs
+	Charts  Charts
 }
 
 var templateStart = regexp.MustCompile(`\{\{|\{%`)
@@ -133,7 +139,7 @@ func (f *File) forgive(err error, strongest claim) error {
 	default:
 		return err
 	}
-	f.Units, f.Skipped = nil, nil
+	f.Units, f.Skipped, f.values, f.releases = nil, nil, nil, nil
 	f.skip(0, why)
 	return nil
 }

@@ -2,7 +2,6 @@ package formats
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -11,25 +10,31 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"pinner.dev/pinner/internal/image"
 )
 
 // helmValues is the format of a chart's values, and of the files that override them.
-// Reading notes the parts of images. Linking, in helm_link.go, lays the files over one another.
+// Reading notes the parts of images. What they make is for Helm to say: see helm_charts.go.
 type helmValues struct{}
 
-// values has the parts of images in one file, by the keys that lead to them, as in ".web.image".
-type values map[string]imageParts
+// values is what one file, or one part of a release, gives a chart.
+type values struct {
+	// images has their parts by the keys that lead to them, as in ".web.image".
+	images    map[string]imageParts
+	documents []*yaml.Node
+}
+
+func newValues() *values { return &values{images: map[string]imageParts{}} }
 
 var (
 	namesImages = regexp.MustCompile(`(?i)images$`)
 	// namesSource matches the keys under which a repository and a tag are no image's.
 	namesSource = regexp.MustCompile(`(?i)^(?:git|github|git_?repo\w*|source|chart|dependencies)$`)
+	// namesVersion matches the keys that hold a tag in some charts, and something else in others.
+	namesVersion = regexp.MustCompile(`(?i)(?:tag|version)$`)
 )
 
 func (helmValues) claim(f *File) claim {
-	if !f.mayBeData() || len(f.text) > maxHandWritten || f.name == "chart.yaml" {
+	if !f.mayBeData() || len(f.text) > maxHandWritten || f.name == "values.schema.json" || f.name == "requirements.yaml" {
 		return notMine
 	}
 	hasImage := f.hasKey("image")
@@ -37,7 +42,7 @@ func (helmValues) claim(f *File) claim {
 	switch {
 	case strings.Contains(f.name, "values") && (hasPart || f.isNamed || strings.Contains(string(f.lowered), "image")):
 	case hasImage && (f.hasKey("tag") || f.hasKey("repository")):
-	case hasPart && f.Path != Stdin && chartAbove(f.Path) != "":
+	case (hasPart || f.name == "values.yaml") && f.Path != Stdin && chartAbove(f.Path) != "":
 	default:
 		return notMine
 	}
@@ -49,10 +54,9 @@ func (helmValues) read(t *tree, document *yaml.Node) bool {
 		return false
 	}
 	if t.file.values == nil {
-		t.file.values, t.file.isLinked = values{}, true
+		t.file.values, t.file.isLinked = newValues(), true
 	}
-	t.readValues(t.file.values, document, "", false, 0)
-	slices.SortStableFunc(t.file.Skipped, func(a, b Skip) int { return cmp.Compare(a.Line, b.Line) })
+	t.addValues(t.file.values, document)
 	return true
 }
 
@@ -64,18 +68,30 @@ func (t *tree) isChartTest(document *yaml.Node) bool {
 	})
 }
 
+func (t *tree) addValues(to *values, document *yaml.Node) {
+	to.documents = append(to.documents, document)
+	listed := len(t.file.Skipped)
+	t.readValues(to.images, document, "", false, 0)
+	slices.SortStableFunc(t.file.Skipped[listed:], func(a, b Skip) int { return cmp.Compare(a.Line, b.Line) })
+}
+
 // readValues notes the parts in and below n, which is at path.
-func (t *tree) readValues(found values, n *yaml.Node, path string, isUnderImageKey bool, depth int) {
+func (t *tree) readValues(found map[string]imageParts, n *yaml.Node, path string, isUnderImageKey bool, depth int) {
 	key := path[strings.LastIndexByte(path, '.')+1:]
 	holdsImages := namesImages.MatchString(key)
 	n = t.resolve(n)
 	switch {
 	case n == nil, depth > maxDepth:
 	case n.Kind == yaml.ScalarNode:
-		isImage := isUnderImageKey && (looksLikeImage(key, n.Value) || variable.MatchString(n.Value))
-		if isImage && !strings.EqualFold(key, "image") { // partsOf has that one
-			parts := imageParts{isUnderImageKey: true}
-			parts.of[repositoryRole] = t.partOf(member{key, n}, repositoryRole)
+		var parts imageParts
+		switch {
+		case strings.EqualFold(key, "image"): // partsOf has that one
+		case isUnderImageKey && (looksLikeImage(key, n.Value) || variable.MatchString(n.Value)):
+			parts.of[repositoryRole], parts.isUnderImageKey = t.partOf(member{key, n}, repositoryRole), true
+		case namesVersion.MatchString(key) && n.Value != "":
+			parts.of[tagRole], parts.isDoubtful = t.partOf(member{key, n}, tagRole), true
+		}
+		if parts.line() != 0 {
 			found[path] = parts
 			t.count(n.Line)
 		}
@@ -104,64 +120,53 @@ func (t *tree) readValues(found values, n *yaml.Node, path string, isUnderImageK
 
 // listImagesInText lists the tags in a block of text, which charts pass through tpl or put in a ConfigMap.
 func (t *tree) listImagesInText(n *yaml.Node) {
-	if n.Style&yaml.LiteralStyle == 0 {
-		return
+	if n.Style&yaml.LiteralStyle != 0 {
+		t.listMentions(n.Value, n.Line+1, "is in a block of text")
 	}
-	for i, line := range strings.Split(n.Value, "\n") {
-		if written := spelledOut(line); hasTag(written) && !strings.Contains(written, "@") && looksLikeImage("image", written) {
-			t.count(n.Line)
-			t.file.skip(n.Line+1+i, "the image "+image.Quote(written)+" is in a block of text; add the digest that pinner resolve prints")
+}
+
+// at returns the value at a path such as ".web.enabled", or nil.
+func (v *values) at(path string) *yaml.Node {
+	for _, n := range slices.Backward(v.documents) {
+		for key := range strings.SplitSeq(strings.TrimPrefix(path, "."), ".") {
+			if n != nil && n.Kind == yaml.MappingNode {
+				_, n = ownMember(n, key)
+			} else {
+				n = nil
+			}
+		}
+		if n != nil {
+			return cmp.Or(n.Alias, n)
 		}
 	}
+	return nil
 }
 
-// globalRegistry is the value that most charts put in the place of every image's registry.
-func (v values) globalRegistry() part {
-	return cmp.Or(v[".global"].of[registryRole], v[".global.image"].of[registryRole])
+// chartFiles is the format of Chart.yaml, which only says that there is a chart.
+type chartFiles struct{}
+
+const chartName = "Chart.yaml"
+
+func (chartFiles) claim(f *File) claim {
+	if filepath.Base(f.Path) == chartName && !f.hasKey("metadata") {
+		return wholeText
+	}
+	return notMine
 }
 
-// from returns the parts as they are under a global registry.
-func (p imageParts) from(global part) imageParts {
-	repository := p.of[repositoryRole].text
-	if global.text != "" && !p.ignoresGlobalRegistry && !hasTag(repository) && (p.of[registryRole].file != nil || !hasHost(repository)) {
-		p.of[registryRole] = global
-	}
-	return p
-}
-
-func placeOfValue(path string) string {
-	return "value " + image.Quote(cmp.Or(strings.TrimPrefix(path, "."), "image"))
-}
-
-// readHelmRelease reads the values that Flux gives a chart.
-func (o *object) readHelmRelease(n *yaml.Node) {
-	found, given := values{}, o.get(n, "spec", "values")
-	if given == nil || o.judged[given] {
-		return
-	}
-	o.judged[given] = true
-	byPaths := map[string]bool{}
-	for _, img := range o.unit.Images {
-		byPaths[img.Written] = true
-	}
-	o.readValues(found, given, "", false, 0)
-	for _, path := range slices.Sorted(maps.Keys(found)) {
-		parts := found[path].from(found.globalRegistry())
-		switch {
-		case !parts.isImage(), byPaths[parts.written()]:
-		case slices.Contains(o.Include, Helm):
-			o.addParts(&o.unit, o.unit.Title+", "+placeOfValue(path), parts)
-		default:
-			o.file.skip(parts.line(), fmt.Sprintf("the image %s is judged only with --include %s", image.Quote(parts.written()), Helm))
-		}
-	}
+func (chartFiles) read(t *tree, _ *yaml.Node) bool {
+	t.file.isChart, t.file.isLinked = true, true
+	return true
 }
 
 // chartAbove is the nearest folder with a Chart.yaml that holds a file, or "".
-func chartAbove(path string) string {
+func chartAbove(path string) string { return folderAbove(path, chartName) }
+
+// folderAbove is the nearest folder that holds a file and has an entry, or "".
+func folderAbove(path, entry string) string {
 	dir, err := filepath.Abs(path)
 	for err == nil && dir != filepath.Dir(dir) {
-		if dir = filepath.Dir(dir); exists(filepath.Join(dir, "Chart.yaml")) {
+		if dir = filepath.Dir(dir); exists(filepath.Join(dir, entry)) {
 			return dir
 		}
 	}

@@ -1,9 +1,7 @@
 package formats
 
 import (
-	"bytes"
 	"cmp"
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -20,7 +18,7 @@ const (
 	repositoryRole
 	tagRole
 	digestRole
-	// shaRole is a digest that most charts want without "sha256:". It is read, but never added.
+	// shaRole is a digest that most charts want without "sha256:".
 	shaRole
 	roles
 )
@@ -33,30 +31,27 @@ var roleOfKey = map[string]role{
 	"sha": shaRole, "sha256": shaRole,
 }
 
-// part is one value of an image. The zero part is absent; a null one has a file and no text.
+// part is one value of an image. The zero part is absent; a null one has a key and no text.
 type part struct {
-	file      *File
 	key, text string
 	line      int
-	// end is the offset after the text, or 0 if a digest cannot go there.
-	end int
-	// replace puts a digest in the value's place.
+	// replace puts a digest in the value's place. It is zero if none can go there.
 	replace slot
-	// number is how Helm prints a number, if that is not how it is written.
-	number string
+	// isMarked is set if Flux's image automation rewrites the value.
+	isMarked bool
 }
+
+func (p part) isGiven() bool { return p.key != "" }
 
 // imageParts is an image as charts spell it: one string, or the keys of a mapping.
 type imageParts struct {
 	of [roles]part
 	// isUnderImageKey is set if a key says that this is an image.
 	isUnderImageKey bool
-	// isDigestBare is set if the chart writes "sha256:" before the digest itself.
-	isDigestBare bool
-	// ignoresGlobalRegistry is set if the chart puts nothing before the repository.
-	ignoresGlobalRegistry bool
-	// newKey is where the mapping can take another key, in the topmost file.
-	newKey slot
+	// isDoubtful is set for a version that may be no image's.
+	isDoubtful bool
+	// newKey is where the mapping can take another key, and useDigest turns that key of it on.
+	newKey, useDigest slot
 }
 
 // partsOf reads the keys of a mapping.
@@ -73,6 +68,9 @@ func (t *tree) partsOf(n *yaml.Node, isUnderImageKey bool) imageParts {
 			whole = t.partOf(m, repositoryRole)
 		case key == "name" && isUnderImageKey:
 			name = t.partOf(m, repositoryRole)
+		case key == "usedigest" && m.value.Value == "false" && m.value.Anchor == "":
+			end, _ := t.end(m.value)
+			parts.useDigest = slot{end: end, old: "false", before: "true", form: noDigest}
 		}
 	}
 	if looksLikeImage("image", whole.text) || variable.MatchString(whole.text) {
@@ -81,7 +79,7 @@ func (t *tree) partsOf(n *yaml.Node, isUnderImageKey bool) imageParts {
 		}
 		parts.of[repositoryRole], parts.isUnderImageKey = whole, true
 	}
-	if parts.of[repositoryRole].file == nil && (parts.of[tagRole].file != nil || looksLikeImage("", name.text)) {
+	if !parts.of[repositoryRole].isGiven() && (parts.of[tagRole].isGiven() || looksLikeImage("", name.text)) {
 		parts.of[repositoryRole] = name
 	}
 	if parts.line() != 0 {
@@ -95,24 +93,20 @@ func (t *tree) partOf(m member, r role) part {
 	if n.Kind != yaml.ScalarNode || n.ShortTag() == "!!bool" {
 		return part{}
 	}
-	p := part{file: t.file, key: m.key, text: n.Value, line: n.Line}
+	p := part{key: m.key, text: n.Value, line: n.Line, isMarked: isMarked(n)}
 	// A tag with an anchor serves other images, or labels, too.
 	if end, ok := t.end(n); ok && (n.Anchor == "" || r == repositoryRole) {
-		p.end, p.replace = end, slot{end: end, old: n.Value}
+		p.replace = slot{end: end, old: n.Value}
 	}
-	switch n.ShortTag() {
-	case "!!null":
-		if p.text = ""; n.Value == "" {
-			p.replace.before = " "
-		}
-	case "!!int", "!!float":
-		var number float64
-		if n.Decode(&number) == nil && fmt.Sprint(number) != n.Value {
-			p.number = fmt.Sprint(number)
+	if n.ShortTag() == "!!null" {
+		if p.text, p.replace.before, p.replace.after = "", `"`, `"`; n.Value == "" {
+			p.replace.before = ` "`
 		}
 	}
 	return p
 }
+
+func isMarked(n *yaml.Node) bool { return strings.Contains(n.LineComment, "$imagepolicy") }
 
 // newKeySlot is before a mapping's last key. Its after is what parts two keys.
 func (t *tree) newKeySlot(n *yaml.Node) slot {
@@ -128,11 +122,16 @@ func (t *tree) newKeySlot(n *yaml.Node) slot {
 	if isJSON := n.Tag == ""; isJSON || n.Style&yaml.FlowStyle != 0 {
 		return slot{end: start, after: ", "}
 	}
-	newline := "\n"
-	if line := bytes.LastIndexByte(t.file.text[:start], '\n'); line > 0 && t.file.text[line-1] == '\r' {
-		newline = "\r\n"
+	return slot{end: start, after: t.lineBreak(key.Column)}
+}
+
+// withKey makes a newKeySlot add a key whose value is a text and the digest.
+func (s slot) withKey(key, text string) slot {
+	if s.after == ", " {
+		key = strconv.Quote(key)
 	}
-	return slot{end: start, after: newline + strings.Repeat(" ", key.Column-1)}
+	s.before, s.after = key+`: "`+text, `"`+s.after
+	return s
 }
 
 // over lays p over the parts of a lower file, as Helm merges values.
@@ -141,14 +140,7 @@ func (p imageParts) over(lower imageParts) imageParts {
 		p.of[r] = cmp.Or(p.of[r], lower.of[r])
 	}
 	p.isUnderImageKey = p.isUnderImageKey || lower.isUnderImageKey
-	p.ignoresGlobalRegistry = p.ignoresGlobalRegistry || lower.ignoresGlobalRegistry
-	p.isDigestBare = p.isDigestBare || lower.isDigestBare
-	if p.isDigestBare {
-		if p.of[digestRole].text != "" {
-			p.of[shaRole] = p.of[digestRole]
-		}
-		p.of[digestRole] = part{}
-	}
+	p.isDoubtful = p.isDoubtful || lower.isDoubtful
 	return p
 }
 
@@ -179,14 +171,14 @@ func (p imageParts) isImage() bool {
 	case p.isUnderImageKey:
 		return repository != "" || p.of[tagRole].text != ""
 	}
-	return p.of[tagRole].file != nil && looksLikeImage("image", repository)
+	return p.of[tagRole].isGiven() && looksLikeImage("image", repository)
 }
 
-// written joins the parts as charts do.
+// written joins the parts as most charts do.
 func (p imageParts) written() string {
 	written := p.of[repositoryRole].text
-	isWhole := hasTag(written)
-	if registry := p.of[registryRole].text; registry != "" && (!isWhole || !hasHost(written)) {
+	isWhole := hasTag(written) && !strings.HasSuffix(written, "@sha256") // the tag then has the rest of the digest
+	if registry := p.of[registryRole].text; registry != "" && !hasHost(written) {
 		written = strings.TrimSuffix(registry, "/") + "/" + written
 	}
 	if tag := p.of[tagRole].text; tag != "" && !isWhole {
@@ -200,92 +192,50 @@ func (p imageParts) written() string {
 	return written
 }
 
-// holder is the part that has the digest, or that gets it.
+// holder is the part that has the digest, or else the one that has the tag.
 func (p imageParts) holder() role {
 	switch {
 	case p.of[digestRole].text != "":
 		return digestRole
 	case p.of[shaRole].text != "":
 		return shaRole
-	case hasTag(p.of[repositoryRole].text):
+	case hasTag(p.of[repositoryRole].text) && !strings.HasSuffix(p.of[repositoryRole].text, "@sha256"):
 		return repositoryRole
-	case p.of[digestRole].file != nil && !strings.Contains(p.of[tagRole].text, "@"):
-		return digestRole
 	}
 	return tagRole
 }
 
-// whyUnknown says why the parts do not tell which image a chart renders.
+// whyUnknown says why the parts by themselves make no image.
 func (p imageParts) whyUnknown() string {
-	written, tag := p.written(), p.of[tagRole]
-	switch {
+	switch written := p.written(); {
 	case p.of[repositoryRole].text == "":
-		return "the tag " + image.Quote(tag.text) + " has no repository, here or in a chart above this file; write it beside the tag"
+		return "the tag " + image.Quote(p.of[tagRole].text) + " has no repository beside it"
 	case variable.MatchString(written):
 		return "the image " + image.Quote(written) + " has a variable"
 	case !hasTag(written):
-		return "the image " + image.Quote(written) + " has no tag, so the chart chooses one, such as its appVersion; write the tag here"
-	case tag.number != "":
-		return fmt.Sprintf("Helm reads the tag %s as the number %s; put it in quotes", image.Quote(tag.text), tag.number)
+		return "the image " + image.Quote(written) + " has no tag"
 	}
 	return ""
 }
 
-// image gives the parts a slot in f, the topmost of their files.
-func (p imageParts) image(f *File, place string) Image {
-	r := p.holder()
-	holder := p.of[r]
-	img := Image{Place: place, Written: p.written(), Line: p.lineIn(f)}
-	name, _, isPinned := strings.Cut(img.Written, "@")
-	if holder.file != f && isPinned && hasTag(name) {
-		img.ForeignDigest = "has the digest of the values that it overrides; pinner pin gives it its own"
-	}
-	switch {
-	case r == shaRole && !strings.Contains(holder.text, ":"):
-		img.CannotPin = "the chart wants its " + holder.key + " without sha256:; empty that key, and the tag takes the digest"
-		return img
-	case holder.file != f:
-		img.slot = p.newKeyFor(r)
-	case r >= digestRole:
-		img.slot = holder.replace
-	default:
-		img.slot = suffixSlot(holder.text, holder.end)
-	}
-	if img.slot.end == 0 {
-		img.CannotPin = "give it a " + holder.key + " of its own in this file, as a string with no anchor"
-	}
-	return img
-}
-
-// newKeyFor is a slot that overrides a lower file's part with one that has a digest.
-func (p imageParts) newKeyFor(r role) slot {
-	s, key := p.newKey, p.of[r].key
-	if s.after == ", " {
-		key = strconv.Quote(key)
-	}
-	s.before, s.after = key+`: "`, `"`+s.after
-	if r < digestRole {
-		text, _, _ := strings.Cut(p.of[r].text, "@")
-		s.before += text + "@"
-	}
-	return s
-}
-
-// lineIn is 0 if f has none of the parts.
-func (p imageParts) lineIn(f *File) int {
-	for r := range roles {
-		if p.of[r].file != f {
-			p.of[r] = part{}
-		}
-	}
-	return p.line()
-}
-
-// addParts gives a unit an image that no other file overrides, or lists it as skipped.
-func (t *tree) addParts(u *Unit, place string, parts imageParts) {
-	if why := parts.whyUnknown(); why != "" {
-		t.file.skip(parts.line(), why)
+// addParts gives a unit an image that a custom resource has in parts, or lists it as skipped.
+func (t *tree) addParts(u *Unit, place string, p imageParts) {
+	if why := p.whyUnknown(); why != "" {
+		t.file.skip(p.line(), why)
 		return
 	}
-	t.add(u, parts.image(t.file, place))
+	r, tag := p.holder(), p.of[tagRole]
+	if r == tagRole && p.of[digestRole].isGiven() && !tag.isMarked && !strings.Contains(tag.text, "@") {
+		r = digestRole
+	}
+	img := Image{Place: place, Written: p.written(), Line: p.line(), slot: p.of[r].replace, isInParts: true}
+	if r < digestRole {
+		img.slot = suffixSlot(p.of[r].text, img.slot.end)
+	} else if p.of[r].text != "" && !strings.Contains(p.of[r].text, ":") {
+		img.slot.form = bareDigest
+	}
+	if img.slot.end == 0 {
+		img.CannotPin = "give it a " + p.of[r].key + " of its own, as a string with no anchor"
+	}
+	t.add(u, img)
 }

@@ -75,7 +75,7 @@ func (t *tree) readKind(n *yaml.Node, group, kind string, depth int) {
 		u.Kind = builtin
 		t.readPod(&u, n)
 	}
-	o := object{tree: t, unit: u, group: group, kind: kind, judged: map[*yaml.Node]bool{}}
+	o := object{tree: t, unit: u, group: group, kind: kind, judged: map[*yaml.Node]bool{}, covered: map[*yaml.Node]bool{}}
 	o.readFields(n)
 	if o.unit.Images != nil || u.Kind == workload.Pod {
 		t.addUnit(o.unit)
@@ -89,6 +89,8 @@ type object struct {
 	group, kind string
 	// judged has the values that were taken for images, so that each counts once.
 	judged map[*yaml.Node]bool
+	// covered has those below which nothing more is to be listed.
+	covered map[*yaml.Node]bool
 }
 
 // readFields adds the images that paths name, and lists what else looks like one.
@@ -104,9 +106,7 @@ func (o *object) readFields(n *yaml.Node) {
 	if fields == nil && hasContainers && isBuiltinGroup(o.group) {
 		o.fail(n, "Kubernetes has no kind %s", image.Quote(o.kind))
 	}
-	if o.group == "helm.toolkit.fluxcd.io" {
-		o.readHelmRelease(n)
-	}
+	o.readGitOps(n)
 	o.listUnjudged(n, "", "", 0)
 }
 
@@ -144,6 +144,7 @@ func (t *tree) readPod(u *Unit, object *yaml.Node) {
 			}
 			place := workload.Image{Field: field, Index: i, Name: t.text(item, "name")}.Place()
 			t.addImage(u, u.Title+", "+place, t.get(item, field.ImagePath()...))
+			t.listMentionsIn(item)
 		}
 	}
 }

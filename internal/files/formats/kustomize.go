@@ -33,6 +33,12 @@ type kustomization struct {
 	hasCharts bool
 	entries   []imageEntry
 	listEnd   listEnd
+	// doubts lists what may set an image, and link does not apply. For a top one, it has those of the whole build.
+	doubts []Skip
+	// isTop is set if no other kustomization uses this one, and isPartial if objects are missing from its build.
+	isTop, isPartial bool
+	// built is nil unless it is a top one, and kustomize has built it.
+	built *built
 }
 
 // pathAt is a path, and the line that names it.
@@ -86,14 +92,14 @@ func (kustomizations) read(t *tree, document *yaml.Node) bool {
 	}
 	for _, key := range []string{"patchesStrategicMerge", "patches", "patchesJson6902"} {
 		for _, item := range t.items(document, key) {
-			if path := t.pathOrSkip(key, item); path.path != "" {
+			if path := t.pathOrDoubt(k, key, item); path.path != "" {
 				k.patches = append(k.patches, t.readPatch(path, t.get(item, "target")))
 			}
 		}
 	}
 	for _, key := range []string{"replacements", "transformers", "generators", "configurations"} {
 		for _, item := range t.items(document, key) {
-			if path := t.pathOrSkip(key, item); path.path != "" {
+			if path := t.pathOrDoubt(k, key, item); path.path != "" {
 				k.plugins = append(k.plugins, path)
 			}
 		}
@@ -118,16 +124,20 @@ func (t *tree) paths(document *yaml.Node, keys ...string) []pathAt {
 	return paths
 }
 
-// pathOrSkip returns the file that an item names. An item that is written out in its place
-// has none, and is listed if it may set an image.
-func (t *tree) pathOrSkip(key string, item *yaml.Node) pathAt {
+// pathOrDoubt returns the file that an item names. An item that is written out in its place
+// has none, and is noted if it may set an image.
+func (t *tree) pathOrDoubt(k *kustomization, key string, item *yaml.Node) pathAt {
 	if path := cmp.Or(t.text(item, "path"), t.text(item)); path != "" && !strings.ContainsAny(path, "\n{") {
 		return pathAt{path, item.Line}
 	}
 	if t.mentionsImage(item, 0) {
-		t.file.skip(item.Line, "this item of "+key+" may set an image, and is not applied"+buildInstead)
+		k.doubts = append(k.doubts, t.file.doubt(item.Line, "this item of "+key))
 	}
 	return pathAt{}
+}
+
+func (f *File) doubt(line int, what string) Skip {
+	return Skip{f.at(line), what + " may set an image, and is not applied" + buildInstead}
 }
 
 func (t *tree) mentionsImage(n *yaml.Node, depth int) bool {

@@ -6,18 +6,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
+	"pinner.dev/pinner/internal/files/render"
 	"pinner.dev/pinner/internal/image"
 )
 
 // maxSteps bounds the kustomizations that one build applies, as components can use one another many times over.
 const maxSteps = 10_000
 
-var remoteResource = regexp.MustCompile(`://|^git@|^git::|^(?:github\.com|gitlab\.com|bitbucket\.org)[/:]|\?ref=`)
-
-// builder follows kustomize's rules, as far as they bear on images.
+// builder follows kustomize's rules, to learn which line gives each image its name and tag.
 type builder struct {
 	Parser
 	// files has the collected files and those that were read since, by their real paths.
@@ -39,6 +37,7 @@ type build struct {
 	objects []builtObject
 	// isPartial is set if objects are missing, such as remote ones.
 	isPartial bool
+	doubts    []Skip
 }
 
 // link moves the Units of resource files to the kustomizations that build them.
@@ -68,6 +67,9 @@ func (kustomizations) link(p Parser, files []*File) []error {
 		f.Units = nil
 	}
 	for _, f := range found {
+		if done, ok := b.builds[f]; ok && !b.isUsed[f] {
+			f.kustomization.isTop, f.kustomization.isPartial, f.kustomization.doubts = true, done.isPartial, done.doubts
+		}
 		if !b.isUsed[f] || !f.kustomization.isComponent {
 			f.Units = append(f.Units, b.unitsOf(f)...)
 		}
@@ -102,12 +104,13 @@ func (b *builder) apply(f *File, to *build) error {
 			return err
 		}
 	}
+	to.doubts = distinct(append(to.doubts, k.doubts...))
 	for _, p := range k.patches {
 		b.patch(f, p, to)
 	}
 	for _, path := range k.plugins {
 		if plugin := b.open(f, path); plugin != nil && (plugin.kustomization != nil || setsImage.Match(plugin.text)) {
-			f.skip(path.line, image.Quote(path.path)+" may set an image, and is not applied"+buildInstead)
+			to.doubts = append(to.doubts, f.doubt(path.line, image.Quote(path.path)))
 		}
 	}
 	for i := range to.objects {
@@ -151,7 +154,7 @@ func (b *builder) add(f *File, path pathAt, to *build) error {
 			return err
 		}
 		to.objects = append(to.objects, inner.objects...)
-		to.isPartial = to.isPartial || inner.isPartial
+		to.isPartial, to.doubts = to.isPartial || inner.isPartial, append(to.doubts, inner.doubts...)
 	}
 	if len(to.objects) > MaxImages {
 		return f.errorf(path.line, "one build has more than %d objects", MaxImages)
@@ -165,7 +168,7 @@ func (b *builder) patch(f *File, p patch, to *build) {
 		return
 	}
 	if (file.Units == nil || p.hasSelector) && setsImage.Match(file.text) {
-		f.skip(p.line, image.Quote(p.path)+" may set an image, and is not applied"+buildInstead)
+		to.doubts = append(to.doubts, f.doubt(p.line, image.Quote(p.path)))
 	}
 	for _, change := range b.objectsIn(file) {
 		to.objects = p.merge(to.objects, change)
@@ -209,7 +212,7 @@ func (b *builder) open(from *File, at pathAt) *File {
 	switch {
 	case err == nil:
 		return f
-	case remoteResource.MatchString(at.path):
+	case render.Remote.MatchString(at.path):
 		from.skip(at.line, "a remote resource is not fetched"+buildInstead) // its address may hold a password
 	case errors.Is(err, fs.ErrNotExist):
 		from.skip(at.line, image.Quote(at.path)+" does not exist; if it is generated, do that first")

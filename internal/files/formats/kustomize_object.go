@@ -225,7 +225,7 @@ func (b *builtImage) change(f *File, e imageEntry) bool {
 	switch {
 	case e.setsVersion():
 		// A name that is a pattern can match several repositories.
-		isOwn := e.newName != "" || e.name == name || e.name == withoutDigest(was)
+		isOwn := e.newName != "" || e.name == name || strings.TrimPrefix(e.name, "~?") == withoutDigest(was)
 		b.route, b.taggedBy = route{source: filledSlot{f, e.slot}, isOwn: isOwn}, f
 	case e.tagSuffix != "":
 		b.route, b.taggedBy = route{}, f

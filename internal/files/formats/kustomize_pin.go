@@ -65,7 +65,7 @@ func (e *Editor) reroute(all []*imageToPin) []*imageToPin {
 		if img.file != img.File {
 			img.file, img.Line = img.File, end.line
 		}
-		img.slot = end.slot(names[img.File], withoutDigest(img.Written))
+		img.slot = end.slot(names[img.File], withoutDigest(img.Written), img.File.kustomization.entries)
 	}
 	return append(inPlace, inEntries...) // a new entry follows the digest of the last old one
 }
@@ -81,11 +81,16 @@ type listEnd struct {
 
 // slot is the entry for one of all new images. Its name has the tag, so it ceases to apply
 // when a base moves on to another.
-func (l listEnd) slot(all []string, tagged string) slot {
+func (l listEnd) slot(all []string, tagged string, entries []imageEntry) slot {
 	_, tag, _ := splitReference(tagged)
-	s := slot{end: l.at, before: fmt.Sprintf(`{"name": %q, "newTag": %q, "digest": "`, tagged, tag), after: `"}`}
+	// kustomize edit sorts entries by name, and this one must stay last. A name is a regular expression.
+	name := tagged
+	if slices.ContainsFunc(entries, func(e imageEntry) bool { return e.name > name && e.newName != "" }) {
+		name = "~?" + name
+	}
+	s := slot{end: l.at, before: fmt.Sprintf(`{"name": %q, "newTag": "%s@`, name, tag), after: `"}`}
 	if l.keyBreak != "" {
-		s = slot{end: l.at, before: fmt.Sprintf("- name: %q%snewTag: %q%[2]sdigest: ", tagged, l.keyBreak, tag)}
+		s = slot{end: l.at, before: fmt.Sprintf(`- name: %q%snewTag: "%s@`, name, l.keyBreak, tag), after: `"`}
 	}
 	if tagged == all[0] {
 		s.before = l.first + s.before
@@ -142,29 +147,21 @@ func (t *tree) listEnd(document *yaml.Node) listEnd {
 	return block(t.endOfLine(at), list.Column)
 }
 
-// entrySlot is an entry's digest, or the place for one after its newTag. It is zero for a value
-// that is shared through an anchor.
+// entrySlot is an entry's digest, or else the end of its newTag, so that whatever changes the tag
+// drops the digest. It is zero for a value that is shared through an anchor.
 func (t *tree) entrySlot(entry *yaml.Node, e imageEntry) slot {
-	key, value := ownMember(entry, "digest")
-	if value == nil && e.digest == "" {
-		key, value = ownMember(entry, "newTag")
+	_, value := ownMember(entry, "newTag")
+	if e.digest != "" {
+		_, value = ownMember(entry, "digest")
 	}
-	if value == nil || value.Kind != yaml.ScalarNode || value.Value == "" {
+	if value == nil || value.Kind != yaml.ScalarNode || value.Value == "" || value.Anchor != "" {
 		return slot{}
 	}
-	end, isFound := t.end(value)
-	isInPlace := e.digest != "" || strings.Contains(e.newTag, "@")
-	switch {
-	case !isFound, isInPlace && value.Anchor != "":
-		return slot{}
-	case e.digest != "":
-		return slot{end: end, old: e.digest}
-	case isInPlace:
-		return suffixSlot(e.newTag, end)
-	case t.isFlow(entry):
-		return slot{end: t.after(value), before: `, "digest": "`, after: `"`}
+	s := t.suffixSlot(value)
+	if e.digest != "" && s.end > 0 {
+		return slot{end: s.end, old: e.digest}
 	}
-	return slot{end: t.endOfLine(end), before: t.lineBreak(key.Column) + "digest: "}
+	return s
 }
 
 // ownMember follows neither merges nor aliases.

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/opencontainers/go-digest"
+
+	"pinner.dev/pinner/internal/files/render"
 )
 
 // slot is where an image's digest goes: the text old, which ends at the offset end, becomes
@@ -15,7 +17,19 @@ type slot struct {
 	end           int
 	old           string
 	before, after string
+	form          digestForm
 }
+
+// digestForm is how a slot spells its digest.
+type digestForm int
+
+const (
+	wholeDigest digestForm = iota
+	// bareDigest lacks "sha256:".
+	bareDigest
+	// noDigest is for a change that only goes along with one.
+	noDigest
+)
 
 // suffixSlot is for a text that ends at end and takes "@" and a digest, as an image or a tag does.
 func suffixSlot(text string, end int) slot {
@@ -36,14 +50,32 @@ type edit struct {
 	digest digest.Digest
 }
 
+func (e edit) text() string {
+	return e.before + [...]string{wholeDigest: e.digest.String(), bareDigest: e.digest.Encoded(), noDigest: ""}[e.form] + e.after
+}
+
 // edited keeps the order of edits that end at one offset.
 func (f *File) edited(edits []edit) []byte {
 	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(a.end, b.end) })
 	text, from := make([]byte, 0, len(f.text)+len(edits)*80), 0
 	for _, e := range edits {
 		text = append(text, f.text[from:max(from, e.end-len(e.old))]...)
-		text = append(text, e.before+e.digest.String()+e.after...)
+		text = append(text, e.text()...)
 		from = e.end
 	}
 	return append(text, f.text[from:]...)
+}
+
+// withText is the file as it would be, not yet read.
+func (f *File) withText(text []byte) *File {
+	return &File{Path: f.Path, name: f.name, isNamed: f.isNamed, text: text, encoding: f.encoding}
+}
+
+// forRenderer gives the texts of some files the names that Helm and kustomize know them by.
+func forRenderer(texts map[*File][]byte) render.Edits {
+	edits := render.Edits{}
+	for f, text := range texts {
+		edits[RealPath(f.Path)] = text
+	}
+	return edits
 }

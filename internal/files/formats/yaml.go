@@ -151,7 +151,7 @@ type locator struct {
 }
 
 func (l *locator) end(n *yaml.Node) (int, bool) {
-	if n.Line-l.linesBefore > len(l.starts) { // an absent value at the very end
+	if n.Line <= l.linesBefore || n.Line-l.linesBefore > len(l.starts) { // it is made up, or an absent value at the very end
 		return 0, false
 	}
 	if n.Line != l.line || n.Column < l.column/2 {

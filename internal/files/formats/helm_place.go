@@ -1,0 +1,199 @@
+package formats
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"pinner.dev/pinner/internal/files/render"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+// place is where a scene's values may set an image. Its layer is the topmost that does.
+type place struct {
+	layer
+	path string
+	// parts are those that Helm sees, and own those of the layer.
+	parts, own imageParts
+	// origin is the chart that has the defaults, or nil.
+	origin *render.Chart
+}
+
+// findPlaces lays the layers over one another. An override replaces a list whole.
+func (s *scene) findPlaces() {
+	found := map[string]*place{}
+	for _, l := range s.layers {
+		for own, parts := range l.images {
+			path := l.prefix + own
+			p := found[path]
+			switch {
+			case p == nil:
+				p = &place{layer: l, path: path, own: parts}
+				found[path] = p
+			case strings.Contains(path, "["):
+				continue
+			case !p.own.of[tagRole].isGiven() && p.own.written() == "":
+				p.layer, p.own = l, parts
+			}
+			p.parts, p.origin = p.parts.over(parts), cmp.Or(l.chart, p.origin)
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(found)) {
+		s.places = append(s.places, *found[path])
+	}
+}
+
+func (p place) name() string {
+	return "value " + image.Quote(cmp.Or(strings.TrimPrefix(p.path, "."), "image"))
+}
+
+func (p place) position() verdict.Position { return p.file.at(p.own.line()) }
+
+// reference takes the parts apart again. The name may lack the registry.
+func (p place) reference() (name, tag, sum string) {
+	parts := p.parts
+	parts.of[registryRole] = part{}
+	name, tag, sum = splitReference(parts.written())
+	return strings.TrimSuffix(name, "/"), tag, sum
+}
+
+// likeness is 0 if a rendered image is not the place's, as far as their texts tell. It only
+// says which line to point at and which edits to try; no edit is kept on its word.
+func (p place) likeness(rendered string) int {
+	name, tag, sum := splitReference(rendered)
+	ownName, ownTag, ownSum := p.reference()
+	likeness := 1
+	switch {
+	case ownName == "" && ownTag == "" && p.path == p.prefix+".image" && p.hasAppVersion(tag): // its templates have the defaults
+	case ownName == "" && (ownTag == "" || p.parts.isDoubtful && ownTag != tag), !strings.Contains(name, ownName):
+		return 0
+	case ownName == "":
+	case strings.HasSuffix("/"+name, "/"+ownName):
+		likeness += 8
+	default:
+		likeness += 4
+	}
+	switch {
+	case sum != "" && sum == ownSum && (tag == ownTag || tag == ""):
+		return likeness + 3
+	case ownTag == tag:
+		return likeness + 2
+	case ownTag == "", ownName != "" && strings.Contains(tag, strings.TrimPrefix(ownTag, "v")):
+		return likeness
+	}
+	return 0
+}
+
+// placeOf returns the likeliest, or nil.
+func (s *scene) placeOf(rendered string) *place {
+	var best *place
+	most := 0
+	for i, p := range s.places {
+		if likeness := p.likeness(rendered); likeness > most {
+			best, most = &s.places[i], likeness
+		}
+	}
+	return best
+}
+
+// imageOf returns the likeliest of the scene's images, or "".
+func (s *scene) imageOf(p place) string {
+	best, most := "", 0
+	for _, rendered := range slices.Sorted(maps.Keys(s.written)) {
+		if likeness := p.likeness(rendered); likeness > most {
+			best, most = rendered, likeness
+		}
+	}
+	return best
+}
+
+// inheritsDigest reports whether the layer names another image than the one whose digest shows through it.
+func (p place) inheritsDigest(rendered string) bool {
+	_, _, sum := p.reference()
+	return sum != "" && strings.HasSuffix(rendered, sum) && !p.own.of[p.parts.holder()].isGiven()
+}
+
+// way is the changes that may give a place's image a digest.
+type way struct {
+	slots []slot
+	// outlivesTag is set if the digest would stay when somebody changes the tag.
+	outlivesTag bool
+}
+
+// put sets a part of the place's own layer to a text and the digest.
+func (p place) put(r role, text string, form digestForm) slot {
+	s := p.own.of[r].replace
+	switch key := cmp.Or(p.parts.of[r].key, "tag"); {
+	case p.own.of[r].isGiven():
+		s.before += text
+	case r >= digestRole || p.origin == nil || p.origin.Dir != "": // else the chart's next version would bring no new tag
+		s = p.own.newKey.withKey(key, text)
+	}
+	s.form = form
+	return s
+}
+
+// ways lists the edits to try, the best first: a digest in the tag goes when the tag does.
+func (s *scene) ways(p place) []way {
+	rendered := s.imageOf(p)
+	_, ownTag, sum := p.reference()
+	holder := p.parts.holder()
+	held := p.parts.of[holder].text
+	suffixed := func(r role, text string) way {
+		return way{slots: []slot{p.put(r, withoutDigest(text)+"@", wholeDigest)}}
+	}
+	isHeld := sum != "" && bytes.Contains(s.output, []byte(sum))
+	switch {
+	case isHeld && !strings.Contains(held, ":"):
+		return []way{{slots: []slot{p.put(holder, "", bareDigest)}}}
+	case isHeld && holder >= digestRole:
+		return []way{{slots: []slot{p.put(holder, "", wholeDigest)}}}
+	case isHeld:
+		return []way{suffixed(holder, held)}
+	}
+	var ways []way
+	var alongside []slot
+	repository := p.parts.of[repositoryRole].text
+	switch _, tag, _ := splitReference(rendered); {
+	case hasTag(repository), ownTag == "" && tag == "" && repository != "":
+		ways = append(ways, suffixed(repositoryRole, repository))
+	case ownTag != "":
+		ways = append(ways, suffixed(tagRole, ownTag))
+	case s.takesAppVersion(p, tag):
+		ways = append(ways, suffixed(tagRole, tag))
+		alongside = append(alongside, p.put(tagRole, tag, noDigest))
+	default:
+		return nil
+	}
+	if p.own.useDigest.end > 0 {
+		alongside = append(alongside, p.own.useDigest)
+	}
+	isMarked := p.parts.of[tagRole].isMarked || p.parts.of[repositoryRole].isMarked
+	for r, forms := range [...][]digestForm{digestRole: {wholeDigest, bareDigest}, shaRole: {bareDigest, wholeDigest}} {
+		for _, form := range forms {
+			if hasOwnTag := p.own.of[tagRole].isGiven() || p.origin == nil || p.origin.Dir != ""; p.parts.of[r].isGiven() && !isMarked && hasOwnTag {
+				ways = append(ways, way{append(slices.Clip(alongside), p.put(role(r), "", form)), true})
+			}
+		}
+	}
+	if ownTag == "" && alongside != nil && p.origin != nil { // for a chart that adds to the tag
+		ways = append(ways, suffixed(tagRole, p.origin.AppVersion))
+	}
+	return ways
+}
+
+func (p place) hasAppVersion(tag string) bool {
+	return p.origin != nil && p.origin.AppVersion != "" && strings.Contains(tag, strings.TrimPrefix(p.origin.AppVersion, "v"))
+}
+
+// takesAppVersion reports whether a place's tag comes from its chart. One that comes from
+// another value must not be written out, or that value would cease to have its effect.
+func (s *scene) takesAppVersion(p place, tag string) bool {
+	return p.hasAppVersion(tag) && p.origin.Dir != "" && !slices.ContainsFunc(s.places, func(other place) bool {
+		name, otherTag, _ := other.reference()
+		return name == "" && otherTag == tag
+	})
+}
