@@ -47,32 +47,47 @@ func (c Checker) Check(ctx context.Context, files []*formats.File, unread []erro
 		report.Errors = append(report.Errors, err.Error())
 	}
 	// Each unit has its own list, so that findings on one line keep the file's order.
-	var found []*Report
+	var found []*unitReport
 	var group errgroup.Group
 	group.SetLimit(parallelQuestions)
 	for _, f := range files {
 		for _, u := range f.Units {
 			report.Images += len(u.Images)
-			part := new(Report)
+			part := new(unitReport)
 			found = append(found, part)
 			group.Go(func() error {
-				part.Findings, part.Skipped = c.judge(ctx, f, u)
+				*part = c.judge(ctx, f, u)
 				return nil
 			})
 		}
 	}
 	_ = group.Wait() // problems travel in the findings
+	var pinned []tagAndDigest
+	hasAsked := map[string]bool{}
 	for _, part := range found {
-		report.Findings = append(report.Findings, part.Findings...)
-		report.Skipped = append(report.Skipped, part.Skipped...)
+		report.Findings, report.Skipped = append(report.Findings, part.findings...), append(report.Skipped, part.skips...)
+		pinned = append(pinned, part.pinned...)
+		for _, host := range part.asked {
+			hasAsked[host] = true
+		}
 	}
+	report.Findings = append(report.Findings, c.staleDigests(ctx, pinned, hasAsked)...)
 	report.Skipped = formats.Skips(files, report.Skipped)
 	report.Findings = distinct(report.Findings)
 	sortFindings(report.Findings)
 	return report
 }
 
-func (c Checker) judge(ctx context.Context, f *formats.File, u formats.Unit) ([]verdict.Finding, []formats.Skip) {
+// unitReport is the outcome for one unit.
+type unitReport struct {
+	findings []verdict.Finding
+	skips    []formats.Skip
+	pinned   []tagAndDigest
+	// asked has the hosts that have answered.
+	asked []string
+}
+
+func (c Checker) judge(ctx context.Context, f *formats.File, u formats.Unit) (report unitReport) {
 	question := questionOf(&u, c.Core.Lookups.Node(c.Policy.For(u.Namespace)))
 	question.Subject.Offline = question.Subject.Offline || c.Offline
 	question.Subject.Progress = c.Progress
@@ -85,32 +100,37 @@ func (c Checker) judge(ctx context.Context, f *formats.File, u formats.Unit) ([]
 		question.MissingLabels = c.Policy.MissingLabels(func(key string) bool { return u.Labels[key] })
 	}
 	judged := c.Core.Judge.Decide(ctx, &question)
-	var findings []verdict.Finding
 	for i, r := range judged.Rulings {
-		img := u.Images[i]
-		stale := c.staleDigest(ctx, &question.Subject, &r, c.Earlier != nil && c.Earlier.hasNewTag(f.PositionOf(img).File, img.Written))
-		for _, found := range append(r.Findings, stale...) {
-			findings = append(findings, locate(f, img, found))
+		for _, found := range r.Findings {
+			report.findings = append(report.findings, locate(f, u.Images[i], found))
+		}
+		if !r.HasDigest() || r.Exempt || r.Refusal() != nil || question.Subject.Offline {
+			continue
+		}
+		if r.Answer.Source == verdict.FromRegistry || question.Subject.Rules.MustVerify(r.Ref) {
+			report.asked = append(report.asked, r.Ref.Host())
+		}
+		if _, hasTag := r.Ref.Tagged(); hasTag && r.Ref.IsPinned() {
+			report.pinned = append(report.pinned, tagAndDigest{f, u.Images[i], r.Ref, &question.Subject})
 		}
 	}
 	for _, found := range judged.LabelFindings() {
 		found.Position, found.Message = f.StartOf(u), u.Title+": "+found.Message
-		findings = append(findings, found)
+		report.findings = append(report.findings, found)
 	}
-	var skips []formats.Skip
 	for i, img := range u.Images {
 		if img.ForeignDigest != "" {
-			skips = append(skips, f.SkipOf(img, img.ForeignDigest))
+			report.skips = append(report.skips, f.SkipOf(img, img.ForeignDigest))
 		}
 		if judged.Rulings == nil {
-			skips = append(skips, f.SkipOf(img, fmt.Sprintf("is not judged, as its object is exempt (%s)", judged.Exemption)))
+			report.skips = append(report.skips, f.SkipOf(img, fmt.Sprintf("is not judged, as its object is exempt (%s)", judged.Exemption)))
 		} else if r := &judged.Rulings[i]; r.Exempt && r.Exception != nil {
-			skips = append(skips, f.SkipOf(img, exemptionOf(r)))
+			report.skips = append(report.skips, f.SkipOf(img, exemptionOf(r)))
 		} else if r.Unchecked != "" {
-			skips = append(skips, f.SkipOf(img, "is checked in part: "+r.Unchecked))
+			report.skips = append(report.skips, f.SkipOf(img, "is checked in part: "+r.Unchecked))
 		}
 	}
-	return findings, skips
+	return report
 }
 
 // questionOf is what the judge needs to know of a unit, apart from its images.

@@ -3,122 +3,63 @@ package files
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"pinner.dev/pinner/internal/files/formats"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
 )
 
-// Earlier is the images that had a digest in an earlier commit.
-type Earlier struct {
-	// tags has those that stood beside each name and digest.
-	tags map[string][]string
-	// inFile has each file's path with each of its images.
-	inFile map[[2]string]bool
+// tagAndDigest is an image of a file that has both, and has passed the rules.
+type tagAndDigest struct {
+	file    *formats.File
+	image   formats.Image
+	ref     image.Ref
+	subject *source.Subject
 }
 
-// ReadEarlier reads some paths as a commit of their Git repository has them.
-func ReadEarlier(ctx context.Context, p formats.Parser, commit string, paths []string) (*Earlier, error) {
-	scratch, err := os.MkdirTemp("", "pinner-since-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(scratch)
-	near := paths[0]
-	if info, err := os.Stat(near); err != nil || !info.IsDir() {
-		near = filepath.Dir(near)
-	}
-	git := func(args ...string) (string, error) {
-		cmd := exec.CommandContext(ctx, "git", args...) //nolint:gosec // the commit follows --end-of-options
-		cmd.Dir, cmd.Env = near, append(os.Environ(), "GIT_INDEX_FILE="+filepath.Join(scratch, "index"), "GIT_LFS_SKIP_SMUDGE=1")
-		text, err := cmd.Output()
-		if failed, ok := errors.AsType[*exec.ExitError](err); ok {
-			err = errors.New("git: " + strings.TrimSpace(string(failed.Stderr)))
+// staleDigests finds the digests that are not their tags'. That is a violation where the tag is new.
+// Else it is a warning, as tags move, and is looked for only at the hosts that the check has asked anyway.
+func (c Checker) staleDigests(ctx context.Context, images []tagAndDigest, hasAsked map[string]bool) []verdict.Finding {
+	found := make([][]verdict.Finding, len(images))
+	var group errgroup.Group
+	group.SetLimit(parallelQuestions)
+	for i, one := range images {
+		hasNewTag := c.Earlier != nil && c.Earlier.hasNewTag(one.file.PositionOf(one.image).File, one.image.Written)
+		if !hasNewTag && !hasAsked[one.ref.Host()] {
+			continue
 		}
-		return strings.TrimSpace(string(text)), err
-	}
-	copied := filepath.Join(scratch, "files")
-	if near, err = git("rev-parse", "--show-toplevel"); err != nil {
-		return nil, err
-	}
-	if _, err = git("read-tree", "--no-sparse-checkout", "--end-of-options", commit); err != nil {
-		return nil, fmt.Errorf("%w; in a shallow clone, fetch that commit first", err)
-	}
-	if _, err = git("checkout-index", "--all", "--prefix="+copied+string(filepath.Separator)); err != nil {
-		return nil, err
-	}
-	var oldPaths []string
-	for _, path := range paths {
-		below, err := filepath.Rel(near, formats.RealPath(path))
-		if err != nil || !filepath.IsLocal(below) {
-			return nil, fmt.Errorf("%s is not in the repository %s", path, near)
-		}
-		oldPaths = append(oldPaths, filepath.Join(copied, below))
-	}
-	p.Exclude = nil                         // they could match the scratch folder
-	old, _ := p.Collect(ctx, oldPaths, nil) // what was broken or absent then had no digest
-	e := &Earlier{tags: map[string][]string{}, inFile: map[[2]string]bool{}}
-	for _, f := range old {
-		for _, u := range f.Units {
-			for _, img := range u.Images {
-				if ref, problem := image.Parse(img.Written); problem == nil && ref.IsPinned() {
-					e.tags[byDigest(ref)] = append(e.tags[byDigest(ref)], ref.Tag())
-					e.inFile[[2]string{near + strings.TrimPrefix(f.PositionOf(img).File, copied), img.Written}] = true
-				}
+		group.Go(func() error {
+			problem := c.whyStale(ctx, one)
+			if problem == nil || !hasNewTag && problem.Reason != image.StaleDigest {
+				return nil
 			}
-		}
-	}
-	return e, nil
-}
-
-func byDigest(ref image.Ref) string { return ref.Name() + "@" + ref.Digest().String() }
-
-// hasNewTag reports whether an image's digest stood beside another tag, and not beside this one in this file.
-func (e *Earlier) hasNewTag(path, written string) bool {
-	ref, problem := image.Parse(written)
-	if e == nil || problem != nil || e.inFile[[2]string{formats.RealPath(path), written}] {
-		return false
-	}
-	return slices.ContainsFunc(e.tags[byDigest(ref)], func(tag string) bool { return tag != ref.Tag() })
-}
-
-// staleDigest finds a digest that is not its tag's. That is a violation if the tag is new,
-// and otherwise a warning, as tags move.
-func (c Checker) staleDigest(ctx context.Context, subject *source.Subject, r *judge.Ruling, hasNewTag bool) []verdict.Finding {
-	tagged, hasTag := r.Ref.Tagged()
-	if !hasTag || !r.Ref.IsPinned() || !r.HasDigest() || r.Exempt || r.Refusal() != nil {
-		return nil
-	}
-	if hasAsked := !subject.Offline && r.Answer.Source != verdict.Given && r.Answer.Source != verdict.FromLock; !hasAsked && !hasNewTag {
-		return nil
-	}
-	present := c.Core.Lookups.Choose(ctx, subject, []source.Want{{Ref: tagged, Original: tagged}})[0]
-	problem := present.Problem
-	switch {
-	case present.Digest == r.Ref.Digest():
-		return nil
-	case problem == nil && present.Digest != "":
-		children, failure := subject.ReadChildren(ctx, tagged.Pin(present.Digest))
-		if slices.Contains(slices.Collect(children.All()), r.Ref.Digest()) {
+			finding := verdict.Found(problem)
+			if finding.Action, finding.Advisory = verdict.Warn, !hasNewTag; hasNewTag {
+				finding.Action, finding.Message = verdict.Deny, "the tag has changed and the digest has not: "+finding.Message
+			}
+			found[i] = append(found[i], locate(one.file, one.image, finding))
 			return nil
-		}
-		problem = cmp.Or(failure, image.Problemf(image.StaleDigest, "the tag names %s, and not this digest, which is what runs; pinner pin --update takes the tag's", present.Digest))
+		})
 	}
-	if problem == nil || !hasNewTag && problem.Reason != image.StaleDigest {
+	_ = group.Wait() // problems travel in the findings
+	return slices.Concat(found...)
+}
+
+// whyStale is nil if the digest is the tag's, or that of one of its platforms.
+func (c Checker) whyStale(ctx context.Context, one tagAndDigest) *image.Problem {
+	subject := *one.subject
+	tagged, _ := one.ref.Tagged()
+	present := c.Core.Lookups.Choose(ctx, &subject, []source.Want{{Ref: tagged, Original: tagged}})[0]
+	if present.Digest == "" || present.Digest == one.ref.Digest() {
+		return present.Problem
+	}
+	children, failure := subject.ReadChildren(ctx, tagged.Pin(present.Digest))
+	if slices.Contains(slices.Collect(children.All()), one.ref.Digest()) {
 		return nil
 	}
-	found := verdict.Found(problem)
-	if found.Action, found.Advisory = verdict.Warn, !hasNewTag; hasNewTag {
-		found.Action, found.Message = verdict.Deny, "the tag has changed and the digest has not: "+found.Message
-	}
-	return []verdict.Finding{found}
+	return cmp.Or(failure, image.Problemf(image.StaleDigest, "the digest is what runs, but the tag names %s; pinner pin --update takes that", present.Digest))
 }

@@ -23,9 +23,11 @@ func TestCheckSinceFindsADigestThatOutlivedItsTag(t *testing.T) {
 	const since = "pinner check --include all --since HEAD ."
 	equal(t, "nothing has changed", w.run(since).OK(t), "")
 
+	w.registries[0].Copy("shop:1.4.0", "shop:first")
 	w.moveTags()
-	contains(t, w.run(since).OK(t), "deploy/pod.yaml:7: Warn: ", "StaleDigest")
-	contains(t, w.run("pinner check deploy").OK(t), "Warn: ", "StaleDigest")
+	equal(t, "with no need for the registry", w.run(since).OK(t), "")
+	w.write("deploy/other.yaml", podOf("§/db:1.4.0"))
+	contains(t, w.run("pinner check deploy").OK(t), "deploy/pod.yaml:7: Warn: ", "StaleDigest")
 	equal(t, "offline", w.run("pinner check --offline deploy").OK(t), "")
 
 	for _, name := range []string{"deploy/pod.yaml", "chart/values.yaml"} {
@@ -35,7 +37,7 @@ func TestCheckSinceFindsADigestThatOutlivedItsTag(t *testing.T) {
 	equal(t, stale.String(), stale.Code, 1)
 	contains(t, stale.Stdout, "deploy/pod.yaml:7: Deny: ", "chart/values.yaml:3: Deny: ", "the tag has changed and the digest has not")
 
-	w.registries[0].Copy("shop@"+strings.Split(w.read("deploy/pod.yaml"), "@")[1][:71], "shop:1.5.0")
+	w.registries[0].Copy("shop:first", "shop:1.5.0")
 	equal(t, "a build that was promoted", w.run(since).OK(t), "")
 	w.run("pinner check --since --upload-pack=x .").Refused(t, "--since: git: ")
 	equal(t, "the index", w.run("git diff --cached").OK(t), "")

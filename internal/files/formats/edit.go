@@ -50,8 +50,6 @@ type Editor struct {
 	filled map[filledSlot]digest.Digest
 	// expected is what each image that gets a digest must read as afterwards.
 	expected map[*Image]string
-	// isInParts has the slots that kustomize only passes on.
-	isInParts map[filledSlot]bool
 }
 
 type filledSlot struct {
@@ -81,7 +79,7 @@ func (p Parser) Fill(ctx context.Context, files []*File, wanted []Wanted) (*Edit
 		if err != nil {
 			return e, err
 		}
-		faults := e.disproved(p, written)
+		faults := p.disproved(files, written)
 		if len(faults) == 0 {
 			e.Skipped = append(left, e.Skipped...)
 			e.pinCharts(ctx, rendered)
@@ -97,10 +95,7 @@ func (p Parser) Fill(ctx context.Context, files []*File, wanted []Wanted) (*Edit
 }
 
 func fillAll(files []*File, wanted []*imageToPin) (*Editor, error) {
-	e := &Editor{
-		files: files, edits: map[*File][]edit{}, filled: map[filledSlot]digest.Digest{},
-		expected: map[*Image]string{}, isInParts: map[filledSlot]bool{},
-	}
+	e := &Editor{files: files, edits: map[*File][]edit{}, filled: map[filledSlot]digest.Digest{}, expected: map[*Image]string{}}
 	copies := make([]*imageToPin, len(wanted))
 	for i, img := range wanted {
 		copies[i] = new(*img)
@@ -110,6 +105,22 @@ func fillAll(files []*File, wanted []*imageToPin) (*Editor, error) {
 		err = cmp.Or(err, e.fill(img))
 	}
 	return e, err
+}
+
+// culprits halves some edits that do harm together, until it has those that do.
+func culprits[T any](all []T, doHarm func([]T) bool) []T {
+	var found []T
+	if len(all) > 1 {
+		for half := range slices.Chunk(all, (len(all)+1)/2) {
+			if doHarm(half) {
+				found = append(found, culprits(half, doHarm)...)
+			}
+		}
+	}
+	if found == nil {
+		return all
+	}
+	return found
 }
 
 // fill puts an image's digest in its slot. Several images may share one.
@@ -127,9 +138,7 @@ func (e *Editor) fill(u *imageToPin) error {
 	case !u.slot.fits(home.text):
 		return home.errorf(u.Line, "write the image on one line, with no escapes, so that it can be pinned")
 	case !isFilled:
-		if e.filled[filledSlot{home, u.slot}] = found; u.isInParts {
-			e.isInParts[filledSlot{home, u.slot}] = true
-		}
+		e.filled[filledSlot{home, u.slot}] = found
 		e.edits[home] = append(e.edits[home], edit{u.slot, found})
 		e.Pinned = append(e.Pinned, Pinned{f.PositionOf(u.Image), u.Written, pinned})
 	}

@@ -32,10 +32,12 @@ type chartFinder struct {
 	files map[string]*File
 	// isEditable has the files whose values were asked for.
 	isEditable map[*File]bool
+	isAsked    bool
 	// isReleased has the files that a release names.
 	isReleased map[*File]bool
 	opened     map[render.Dependency]openedChart
-	sources    map[sourceName]render.Dependency
+	// sources has the files with each object that says where charts are.
+	sources map[sourceName][]*File
 	// hasScene has the folders of charts.
 	hasScene map[string]bool
 	scenes   []*scene
@@ -53,13 +55,16 @@ var errNoChart = errors.New("its chart is out of sight; name it with --chart")
 func (p Parser) renderCharts(ctx context.Context, files []*File) []error {
 	c := &chartFinder{
 		Parser: p, files: map[string]*File{}, isEditable: map[*File]bool{}, isReleased: map[*File]bool{},
-		opened: map[render.Dependency]openedChart{}, sources: map[sourceName]render.Dependency{}, hasScene: map[string]bool{},
+		opened: map[render.Dependency]openedChart{}, sources: map[sourceName][]*File{}, hasScene: map[string]bool{},
 	}
 	files = slices.DeleteFunc(slices.Clone(files), func(f *File) bool { return !f.isLinked })
 	for _, f := range files {
 		c.files[RealPath(f.Path)] = f
 		c.isEditable[f] = p.includes(f, Helm) && (f.releases == nil || slices.Contains(p.Include, Helm))
-		maps.Copy(c.sources, f.chartSources)
+		for name := range f.chartSources {
+			c.sources[name] = append(c.sources[name], f)
+		}
+		c.isAsked = c.isAsked || c.isEditable[f] && (f.isChart || f.values != nil || f.releases != nil)
 	}
 	for _, f := range files {
 		for i := range f.releases {
@@ -144,7 +149,7 @@ func (c *chartFinder) addRelease(ctx context.Context, f *File, index int) {
 	r := f.releases[index]
 	s := &scene{home: f, release: r, releaseIndex: index, cannotPin: r.unseen}
 	layers := []layer{{file: f, values: r.parameters, isEditable: c.isEditable[f]}, {file: f, values: r.inline, isEditable: c.isEditable[f]}}
-	if !c.isEditable[f] && !slices.Contains(slices.Collect(maps.Values(c.isEditable)), true) {
+	if !c.isAsked {
 		s.err = errNotIncluded
 		c.addScene(s, layers...)
 		return
@@ -170,7 +175,7 @@ func (c *chartFinder) addRelease(ctx context.Context, f *File, index int) {
 // chartOf also returns the folder that the release's files are named from, if that is in sight.
 func (c *chartFinder) chartOf(ctx context.Context, f *File, r *release) (chart openedChart, root string) {
 	named := r.chart
-	if source, ok := c.sources[r.source]; ok {
+	if source, ok := c.sourceNear(f, r.source); ok {
 		named.Repository, named.Name, named.Version = source.Repository, cmp.Or(source.Name, named.Name), cmp.Or(source.Version, named.Version)
 	}
 	if filepath.IsLocal(r.path) {
@@ -189,6 +194,25 @@ func (c *chartFinder) chartOf(ctx context.Context, f *File, r *release) (chart o
 		return openedChart{err: errNoChart}, ""
 	}
 	return c.open(ctx, named, 0), ""
+}
+
+// sourceNear takes the object from the nearest folder that has one of the name, unless two there differ.
+func (c *chartFinder) sourceNear(f *File, name sourceName) (render.Dependency, bool) {
+	for near := absolute(f.Path); c.sources[name] != nil; near = filepath.Dir(near) {
+		var found []render.Dependency
+		for _, other := range c.sources[name] {
+			if below, err := filepath.Rel(near, absolute(other.Path)); err == nil && filepath.IsLocal(below) {
+				found = append(found, other.chartSources[name])
+			}
+		}
+		if found = distinct(found); len(found) == 1 {
+			return found[0], true
+		}
+		if found != nil || near == filepath.Dir(near) {
+			break
+		}
+	}
+	return render.Dependency{}, false
 }
 
 // valueFile finds a file that a release names. In Argo CD, $NAME/ stands for the top of a repository.

@@ -213,11 +213,11 @@ func (f *family) prove(ctx context.Context) []*attempt {
 				a.digest, a.reached = digest.FromString(fmt.Sprint("marker ", i)), nil
 			}
 		}
-		f.round(ctx, active)
+		hasFailed := f.round(ctx, active)
 		isProved := true
 		active = slices.DeleteFunc(active, func(a *attempt) bool {
 			isProved = isProved && a.isReal && a.fault == ""
-			return !f.advance(a)
+			return (!hasFailed || a.fault != "") && !f.advance(a) // where Helm has failed, nothing is known of the others
 		})
 		if isProved {
 			return active
@@ -296,14 +296,14 @@ func (s *scene) try(ctx context.Context, attempts []*attempt) trial {
 	return t
 }
 
-// round notes in each attempt what it has reached, and its fault.
-func (f *family) round(ctx context.Context, active []*attempt) {
-	trials, culprits := make([]trial, len(f.scenes)), make([][]*attempt, len(f.scenes))
+// round notes in each attempt what it has reached, and its fault. It reports whether Helm has failed.
+func (f *family) round(ctx context.Context, active []*attempt) (hasFailed bool) {
+	trials, blamed := make([]trial, len(f.scenes)), make([][]*attempt, len(f.scenes))
 	var running sync.WaitGroup
 	for i, s := range f.scenes {
 		running.Go(func() {
 			if trials[i] = s.try(ctx, active); trials[i].harm != "" && trials[i].faults == nil {
-				culprits[i] = s.culprits(ctx, active)
+				blamed[i] = culprits(active, func(some []*attempt) bool { return s.try(ctx, some).harm != "" && ctx.Err() == nil })
 			}
 		})
 	}
@@ -311,8 +311,8 @@ func (f *family) round(ctx context.Context, active []*attempt) {
 	f.outputs = map[*scene][]byte{}
 	for i, s := range f.scenes {
 		t := trials[i]
-		f.outputs[s] = t.output
-		for _, a := range culprits[i] {
+		f.outputs[s], hasFailed = t.output, hasFailed || t.output == nil && t.harm != ""
+		for _, a := range blamed[i] {
 			a.fault = t.harm
 		}
 		for _, a := range active {
@@ -330,22 +330,7 @@ func (f *family) round(ctx context.Context, active []*attempt) {
 			}
 		}
 	}
-}
-
-// culprits halves some attempts that do harm together, until it has those that do.
-func (s *scene) culprits(ctx context.Context, attempts []*attempt) []*attempt {
-	var found []*attempt
-	if len(attempts) > 1 && ctx.Err() == nil {
-		for half := range slices.Chunk(attempts, (len(attempts)+1)/2) {
-			if s.try(ctx, half).harm != "" {
-				found = append(found, s.culprits(ctx, half)...)
-			}
-		}
-	}
-	if found == nil {
-		return attempts
-	}
-	return found
+	return hasFailed
 }
 
 // leftOf lists the images that some scene still renders as it did.

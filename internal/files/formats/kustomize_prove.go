@@ -1,7 +1,6 @@
 package formats
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -75,7 +74,8 @@ func (f *File) lineNamedIn(err error) int {
 
 // takeImages drops the images that a patch or a replacement does away with, and adds those that it brings.
 func (p Parser) takeImages(f *File, output []byte) {
-	units, isBuilt, isKnown := p.objectsIn(output).Units, imagesIn(p.objectsIn(output)), map[string]bool{}
+	objects := p.objectsIn(output)
+	isBuilt, isKnown := imagesIn(objects), map[string]bool{}
 	for i := range f.Units {
 		f.Units[i].Images = slices.DeleteFunc(f.Units[i].Images, func(img Image) bool {
 			isKnown[img.Written] = true
@@ -86,14 +86,11 @@ func (p Parser) takeImages(f *File, output []byte) {
 	if doubts := f.kustomization.doubts; doubts != nil && doubts[len(doubts)-1].File == f.Path {
 		line = doubts[len(doubts)-1].Line
 	}
-	for _, u := range units {
+	for _, u := range objects.Units {
 		var brought []Image
 		for _, img := range u.Images {
 			if !isKnown[img.Written] {
-				brought = append(brought, Image{Place: img.Place, Written: img.Written, Line: line, route: &route{}})
-				if f.kustomization.listEnd.at == 0 || hasDigest(img.Written) {
-					brought[len(brought)-1].CannotPin = "a patch or a replacement sets it; change it there"
-				}
+				brought = append(brought, f.routeBrought(Image{Place: img.Place, Written: img.Written, Line: line}))
 			}
 		}
 		if u.Line, u.Images = line, brought; brought != nil {
@@ -102,7 +99,19 @@ func (p Parser) takeImages(f *File, output []byte) {
 	}
 }
 
-func hasDigest(written string) bool { return strings.Contains(written, "@") }
+// routeBrought sends an image's digest to the entry that gives its tag, or else to a new one.
+func (f *File) routeBrought(img Image) Image {
+	img.route = &route{}
+	for _, e := range f.kustomization.entries {
+		if e.setsVersion() && e.apply(strings.TrimPrefix(e.name, "~?")) == img.Written && e.slot.end > 0 {
+			img.Line, img.slot, img.route = e.line, e.slot, &route{source: filledSlot{f, e.slot}, isOwn: true}
+		}
+	}
+	if !img.route.isOwn && (f.kustomization.listEnd.at == 0 || strings.Contains(img.Written, "@")) {
+		img.CannotPin = "a patch or a replacement sets it; change it there"
+	}
+	return img
+}
 
 func imagesIn(objects *File) map[string]bool {
 	images := map[string]bool{}
@@ -114,58 +123,59 @@ func imagesIn(objects *File) map[string]bool {
 	return images
 }
 
-// disproved builds each kustomization with the edits, and says of some images why they must stay as they are.
-func (e *Editor) disproved(p Parser, wanted []*imageToPin) map[*imageToPin]string {
+// disproved builds each kustomization with the digests, and says of some images why they must stay as they are.
+func (p Parser) disproved(files []*File, wanted []*imageToPin) map[*imageToPin]string {
+	// kustomize only passes the parts of an image on.
 	wanted = slices.DeleteFunc(slices.Clone(wanted), func(img *imageToPin) bool { return img.route == nil || img.isInParts })
 	isWanted := map[render.Gain]bool{}
 	for _, img := range wanted {
 		isWanted[render.Gain{Before: img.Written, Digest: img.Digest}] = true
 	}
-	texts := map[*File][]byte{}
-	for f, edits := range e.edits {
-		texts[f] = f.edited(slices.DeleteFunc(slices.Clone(edits), func(one edit) bool { return e.isInParts[filledSlot{f, one.slot}] }))
-	}
-	faults, edits := map[*imageToPin]string{}, forRenderer(texts)
-	for _, f := range e.files {
-		if f.kustomization == nil || f.kustomization.built == nil || len(wanted) == 0 {
+	faults, all := map[*imageToPin]string{}, editsFor(files, wanted)
+	for _, f := range files {
+		if f.kustomization == nil || f.kustomization.built == nil || len(all) == 0 {
 			continue
-		}
-		// blame prefers the kustomization's own images, and falls back on all.
-		blame := func(why string, isSuspect func(*imageToPin) bool) {
-			for _, isPicked := range []func(*imageToPin) bool{
-				func(img *imageToPin) bool { return img.File == f && isSuspect(img) }, isSuspect,
-				func(img *imageToPin) bool { return img.File == f }, func(*imageToPin) bool { return true },
-			} {
-				if slices.ContainsFunc(wanted, isPicked) {
-					for _, img := range wanted {
-						if isPicked(img) {
-							faults[img] = cmp.Or(faults[img], why)
-						}
-					}
-					return
-				}
-			}
 		}
 		b := f.kustomization.built
-		after, _, err := b.Build(edits)
-		if err != nil {
-			blame("with a digest, kustomize fails: "+output.Shorten(err.Error(), 200), func(*imageToPin) bool { return false })
-			continue
-		}
-		for _, c := range render.Changes(b.output, after) {
-			if gains, ok := c.Gains(); !ok || slices.ContainsFunc(gains, func(g render.Gain) bool { return !isWanted[g] }) {
-				blame("a digest would also change "+c.Where()+" in the build of "+f.Path, func(img *imageToPin) bool {
-					_, tag, _ := splitReference(img.Written)
-					return c.Shows(img.Digest) || tag != "" && strings.Contains(c.After, tag+"@") && !strings.Contains(c.After, "@sha256:")
-				})
+		after, harm := b.try(all, isWanted)
+		if harm != "" {
+			for _, img := range culprits(wanted, func(some []*imageToPin) bool {
+				_, harm := b.try(editsFor(files, some), isWanted)
+				return harm != ""
+			}) {
+				faults[img] = "in the build of " + f.Path + ", " + harm
 			}
+			return faults // the rest is judged without these
 		}
 		left := imagesIn(p.objectsIn(after))
 		for _, img := range wanted {
 			if img.File == f && b.isWhole && left[img.Written] && !strings.HasSuffix(img.Written, "@"+img.Digest.String()) {
-				faults[img] = cmp.Or(faults[img], "a later step of the build sets it again")
+				faults[img] = "a later step of the build sets it again"
 			}
 		}
 	}
 	return faults
+}
+
+func editsFor(files []*File, wanted []*imageToPin) render.Edits {
+	e, _ := fillAll(files, wanted) // Fill has reported its mistakes
+	texts := map[*File][]byte{}
+	for f, edits := range e.edits {
+		texts[f] = f.edited(edits)
+	}
+	return forRenderer(texts)
+}
+
+// try returns the output with some edits, and what they do besides giving the wanted digests.
+func (b *built) try(edits render.Edits, isWanted map[render.Gain]bool) (after []byte, harm string) {
+	after, _, err := b.Build(edits)
+	if err != nil {
+		return nil, "a digest makes kustomize fail: " + output.Shorten(err.Error(), 200)
+	}
+	for _, c := range render.Changes(b.output, after) {
+		if gains, ok := c.Gains(); !ok || slices.ContainsFunc(gains, func(g render.Gain) bool { return !isWanted[g] }) {
+			return after, "a digest would also change " + c.Where()
+		}
+	}
+	return after, ""
 }
