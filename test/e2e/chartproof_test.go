@@ -68,25 +68,25 @@ func TestHelmProvesEachEdit(t *testing.T) {
 		"the tag as a version": pinnedAlone(chartOf(shopValues,
 			"apiVersion: monitoring.coreos.com/v1\nkind: Prometheus\nmetadata: {name: p}\nspec:\n  image: "+joined+"\n  version: {{ .Values.image.tag }}\n"),
 			shop, "would spoil spec.version; use pinner as a post-renderer"),
-		"the tag as a label":           pinnedAlone(chartOf(shopValues, podOf(joined)+tagAsLabel), shop, "would spoil metadata.labels.version"),
-		"a label and a digest key":     pinnedAlone(chartOf(shopValues+"  digest:\n", podOf(withDigest)+tagAsLabel), shop+"@"),
-		"a label and a sha key":        pinnedAlone(chartOf(shopValues+"  sha: ''\n", podOf(joined+"{{ with .Values.image.sha }}@sha256:{{ . }}{{ end }}")+tagAsLabel), shop+"@"),
-		"a label, a key and no tag":    pinnedAlone(chartOf("image: {repository: '§/shop', tag: '', digest: ''}", podOf(orAppTag+"{{ with .Values.image.digest }}@{{ . }}{{ end }}")+tagAsLabel), shop+"@"),
-		"a digest key with a switch":   pinnedAlone(chartOf(shopValues+"  digest: ''\n  useDigest: false\n", podOf(joined+"{{ if .Values.image.useDigest }}@{{ .Values.image.digest }}{{ end }}")), shop+"@"),
-		"that switch and a label":      pinnedAlone(chartOf(shopValues+"  digest: ''\n  useDigest: false\n", podOf(joined+"{{ if .Values.image.useDigest }}@{{ .Values.image.digest }}{{ end }}")+tagAsLabel), shop+"@"),
-		"one tag of two is compared":   pinnedAlone(chartOf(shopValues+workerValues, podOf(joined, worker)+`{{ if semverCompare ">1.0.0" .Values.image.tag }}  hostname: new{{ end }}`), shop+" §/worker:1.5.0@", "Helm fails"),
-		"a tag that changes a hash":    pinnedAlone(chartOf(shopValues+workerValues, podOf(joined, worker)+"  hostname: {{ sha1sum .Values.image.tag }}"), shop+" §/worker:1.5.0@", "would also change spec.hostname"),
-		"one tag for two images":       pinnedAlone(chartOf(shopValues, podOf(joined, "§/worker:{{ .Values.image.tag }}")), shop+" §/worker:1.4.0", "would go to both", "worker"),
-		"a suffix after the tag":       pinnedAlone(chartOf(shopValues, podOf(joined+"-slim")), shop+"-slim", "would spoil spec.containers[0].image"),
-		"the image's registry first":   pinnedAlone(chartOf(twoRegistries, podOf("{{ .Values.image.registry | default .Values.global.imageRegistry }}/"+joined)), shop+"@"),
-		"the global registry first":    pinnedAlone(chartOf(twoRegistries, podOf("{{ .Values.global.imageRegistry | default .Values.image.registry }}/"+joined)), "¶/shop:1.4.0@"),
-		"appVersion":                   pinnedAlone(chartOf("image:\n  repository: §/shop\n  tag: ''\n", podOf(orAppTag)), shop+"@"),
-		"appVersion, with no key":      pinnedAlone(chartOf("image:\r\n  repository: §/shop\r\n", podOf("{{ .Values.image.repository }}:{{ .Values.image.tag | default (print `v` .Chart.AppVersion) }}")), "§/shop:v1.4.0@"),
-		"a key of another name":        pinnedAlone(chartOf("shopVersion: 1.4.0\nimageName: x\n", podOf("§/shop:{{ .Values.shopVersion }}")), shop+"@"),
-		"random text":                  pinnedAlone(chartOf(shopValues, podOf(joined)+"  random: {{ randAlpha 20 }}{{ now.UnixNano }}\n"), shop+"@"),
-		"an image in a template":       pinnedAlone(chartOf(shopValues, podOf(joined, "§/db:1.4.0", "busybox")), shop+"@ §/db:1.4.0 busybox", "all.yaml:9: skipped", `"busybox" cannot be pinned: RegistryNotAllowed`),
-		"an operator's argument":       pinnedAlone(chartOf(shopValues+workerValues, podOf(joined)+"    args: ['--image: "+worker+" ']\n"), shop+"@ §/worker:1.5.0@"),
-		"a schema that forbids it":     pinnedAlone(chartOf(shopValues, podOf(joined), "chart/values.schema.json", `{"properties": {"image": {"properties": {"tag": {"maxLength": 9}}}}}`), shop, "Helm fails"),
+		"the tag as a label":         pinnedAlone(chartOf(shopValues, podOf(joined)+tagAsLabel), shop, "would spoil metadata.labels.version"),
+		"a label and a digest key":   pinnedAlone(chartOf(shopValues+"  digest:\n", podOf(withDigest)+tagAsLabel), shop+"@"),
+		"a label and a sha key":      pinnedAlone(chartOf(shopValues+"  sha: ''\n", podOf(joined+"{{ with .Values.image.sha }}@sha256:{{ . }}{{ end }}")+tagAsLabel), shop+"@"),
+		"a label, a key and no tag":  pinnedAlone(chartOf("image: {repository: '§/shop', tag: '', digest: ''}", podOf(orAppTag+"{{ with .Values.image.digest }}@{{ . }}{{ end }}")+tagAsLabel), shop+"@"),
+		"a digest key with a switch": pinnedAlone(chartOf(shopValues+"  digest: ''\n  useDigest: false\n", podOf(joined+"{{ if .Values.image.useDigest }}@{{ .Values.image.digest }}{{ end }}")), shop+"@"),
+		"that switch and a label":    pinnedAlone(chartOf(shopValues+"  digest: ''\n  useDigest: false\n", podOf(joined+"{{ if .Values.image.useDigest }}@{{ .Values.image.digest }}{{ end }}")+tagAsLabel), shop+"@"),
+		"one tag of two is compared": pinnedAlone(chartOf(shopValues+workerValues, podOf(joined, worker)+`{{ if semverCompare ">1.0.0" .Values.image.tag }}  hostname: new{{ end }}`), shop+" §/worker:1.5.0@", "Helm fails"),
+		"a tag that changes a hash":  pinnedAlone(chartOf(shopValues+workerValues, podOf(joined, worker)+"  hostname: {{ sha1sum .Values.image.tag }}"), shop+" §/worker:1.5.0@", "would also change spec.hostname"),
+		"one tag for two images":     pinnedAlone(chartOf(shopValues, podOf(joined, "§/worker:{{ .Values.image.tag }}")), shop+" §/worker:1.4.0", "would go to both", "worker"),
+		"a suffix after the tag":     pinnedAlone(chartOf(shopValues, podOf(joined+"-slim")), shop+"-slim", "would spoil spec.containers[0].image"),
+		"the image's registry first": pinnedAlone(chartOf(twoRegistries, podOf("{{ .Values.image.registry | default .Values.global.imageRegistry }}/"+joined)), shop+"@"),
+		"the global registry first":  pinnedAlone(chartOf(twoRegistries, podOf("{{ .Values.global.imageRegistry | default .Values.image.registry }}/"+joined)), "¶/shop:1.4.0@"),
+		"appVersion":                 pinnedAlone(chartOf("image:\n  repository: §/shop\n  tag: ''\n", podOf(orAppTag)), shop+"@"),
+		"appVersion, with no key":    pinnedAlone(chartOf("image:\r\n  repository: §/shop\r\n", podOf("{{ .Values.image.repository }}:{{ .Values.image.tag | default (print `v` .Chart.AppVersion) }}")), "§/shop:v1.4.0@"),
+		"a key of another name":      pinnedAlone(chartOf("shopVersion: 1.4.0\nimageName: x\n", podOf("§/shop:{{ .Values.shopVersion }}")), shop+"@"),
+		"random text":                pinnedAlone(chartOf(shopValues, podOf(joined)+"  random: {{ randAlpha 20 }}{{ now.UnixNano }}\n"), shop+"@"),
+		"an image in a template":     pinnedAlone(chartOf(shopValues, podOf(joined, "§/db:1.4.0", "busybox")), shop+"@ §/db:1.4.0 busybox", "all.yaml:9: skipped", `"busybox" cannot be pinned: RegistryNotAllowed`),
+		"an operator's argument":     pinnedAlone(chartOf(shopValues+workerValues, podOf(joined)+"    args: ['--image: "+worker+" ']\n"), shop+"@ §/worker:1.5.0@"),
+		"a schema that forbids it":   pinnedAlone(chartOf(shopValues, podOf(joined), "chart/values.schema.json", `{"properties": {"image": {"properties": {"tag": {"maxLength": 9}}}}}`), shop, "Helm fails"),
 		"a component that is off": {
 			files:   chartOf(shopValues+workerValues, podOf(joined)+ifWorker),
 			renders: map[string]string{alone: shop + "@", alone + " --set worker.enabled=true": shop + "@ §/worker:1.5.0@"},
@@ -158,6 +158,29 @@ func TestAChartThatDropsTheTagForADigest(t *testing.T) {
 		w.run("pinner pin --include helm --strict . " + flag).OK(t)
 		w.expect(alone, strings.Replace(w.pinned[w.hosts.Replace(shop)], ":1.4.0", "", 1))
 	}
+}
+
+func TestATagThatWasCopiedFromAChartIsListedOnceTheChartMovesOn(t *testing.T) {
+	t.Parallel()
+	const head = "apiVersion: v2\nname: chart\nversion: 1.0.0\ndependencies: [{name: db, version: 1.0.0}]\nappVersion: "
+	w := newWorkspace(t, chartOf("image:\r\n  repository: §/shop\r\n  tag: # why\r\n", podOf(orAppTag), "chart/Chart.yaml", head+"1.4.0",
+		"db/Chart.yaml", "apiVersion: v2\nname: db\nversion: 1.0.0\n",
+		"db/templates/a.yaml", podOf(joined, "{{ .Values.worker.image.repository }}:{{ .Values.worker.image.tag }}")))
+	pack := func(tag string) {
+		w.write("db/values.yaml", "image: {repository: '§/db', tag: "+tag+"}\nworker: {image: {repository: '§/worker', tag: 1.4.0}}")
+		w.run("helm package db -d chart/charts").OK(t)
+	}
+	const pin = "pinner pin --include helm --strict chart"
+	pack("1.4.0")
+	w.run(pin).OK(t)
+	w.expect(alone, "§/db:1.4.0@ §/worker:1.4.0@ "+shop+"@")
+	w.run(pin + " --exit-code").OK(t)
+
+	pack("1.5.0")
+	w.write("chart/Chart.yaml", head+"1.6.0")
+	moved := w.run("pinner check --include helm --strict chart")
+	moved.Refused(t, `which now has "1.5.0"`, `which now has "1.6.0"`)
+	equal(t, moved.Stderr, strings.Count(moved.Stderr, ": skipped: "), 2)
 }
 
 func TestReleasesGetTheirOwnDigests(t *testing.T) {

@@ -37,7 +37,7 @@ func (t *tree) blockOf(n *yaml.Node) block {
 		if isInHead = isInHead && (words == "" || words[0] == '#'); isInHead || outer <= 0 || outer > len(t.file.text) {
 			continue
 		}
-		end := t.endOfLine(outer)
+		end := t.file.endOfLine(outer)
 		if bytes.HasSuffix(t.file.text[:end], []byte(line)) && words != "" {
 			b.lines[len(b.lines)-1].outer = end
 			b.indent = end - len(line) - bytes.LastIndexByte(t.file.text[:end], '\n') - 1

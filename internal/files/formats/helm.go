@@ -21,9 +21,11 @@ type values struct {
 	// images has their parts by the keys that lead to them, as in ".web.image".
 	images    map[string]imageParts
 	documents []*yaml.Node
+	// newKeys has where each mapping can take another key.
+	newKeys map[string]slot
 }
 
-func newValues() *values { return &values{images: map[string]imageParts{}} }
+func newValues() *values { return &values{images: map[string]imageParts{}, newKeys: map[string]slot{}} }
 
 var (
 	namesImages = regexp.MustCompile(`(?i)images$`)
@@ -71,12 +73,12 @@ func (t *tree) isChartTest(document *yaml.Node) bool {
 func (t *tree) addValues(to *values, document *yaml.Node) {
 	to.documents = append(to.documents, document)
 	listed := len(t.file.Skipped)
-	t.readValues(to.images, document, "", false, 0)
+	t.readValues(to, document, "", false, 0)
 	slices.SortStableFunc(t.file.Skipped[listed:], func(a, b Skip) int { return cmp.Compare(a.Line, b.Line) })
 }
 
 // readValues notes the parts in and below n, which is at path.
-func (t *tree) readValues(found map[string]imageParts, n *yaml.Node, path string, isUnderImageKey bool, depth int) {
+func (t *tree) readValues(found *values, n *yaml.Node, path string, isUnderImageKey bool, depth int) {
 	key := path[strings.LastIndexByte(path, '.')+1:]
 	holdsImages := namesImages.MatchString(key)
 	n = t.resolve(n)
@@ -92,7 +94,7 @@ func (t *tree) readValues(found map[string]imageParts, n *yaml.Node, path string
 			parts.of[tagRole], parts.isDoubtful = t.partOf(member{key, n}, tagRole), true
 		}
 		if parts.line() != 0 {
-			found[path] = parts
+			found.images[path] = parts
 			t.count(n.Line)
 		}
 		t.listImagesInText(n)
@@ -102,8 +104,11 @@ func (t *tree) readValues(found map[string]imageParts, n *yaml.Node, path string
 		}
 	default:
 		if parts := t.partsOf(n, isUnderImageKey); parts.line() != 0 && !namesSource.MatchString(key) {
-			found[path] = parts.over(found[path]) // an earlier document's
+			found.images[path] = parts.over(found.images[path]) // an earlier document's
 			t.count(n.Line)
+		}
+		if len(n.Content) > 0 && n.Anchor == "" {
+			found.newKeys[path] = t.newKeySlot(n)
 		}
 		last := map[string]*yaml.Node{} // of a repeated key, Helm takes the last
 		for _, m := range t.members(n, 0) {

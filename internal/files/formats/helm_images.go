@@ -86,6 +86,9 @@ func (v chartView) add(s *scene) {
 		}
 	}
 	for _, p := range s.places {
+		if present := p.outdatedCopy(); present != "" && p.isEditable {
+			p.file.skip(p.own.line(), "this tag was copied from the chart, which now has "+image.Quote(present)+"; delete it with its digest, and run pinner pin")
+		}
 		v.isRendered[p.position()] = v.isRendered[p.position()] || s.imageOf(p) != ""
 	}
 	if !s.isOnlyGuard {

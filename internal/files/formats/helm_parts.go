@@ -122,7 +122,7 @@ func (t *tree) newKeySlot(n *yaml.Node) slot {
 	if isJSON := n.Tag == ""; isJSON || n.Style&yaml.FlowStyle != 0 {
 		return slot{end: start, after: ", "}
 	}
-	return slot{end: start, after: t.lineBreak(key.Column)}
+	return slot{end: start, after: t.file.lineBreak(key.Column)}
 }
 
 // withKey makes a newKeySlot add a key whose value is a text and the digest.

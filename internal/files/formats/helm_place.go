@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,8 +17,8 @@ import (
 type place struct {
 	layer
 	path string
-	// parts are those that Helm sees, and own those of the layer.
-	parts, own imageParts
+	// parts are those that Helm sees, own those of the layer, and below those of the lower layers.
+	parts, own, below imageParts
 	// origin is the chart that has the defaults, or nil.
 	origin *render.Chart
 }
@@ -37,6 +38,8 @@ func (s *scene) findPlaces() {
 				continue
 			case !p.own.of[tagRole].isGiven() && p.own.written() == "":
 				p.layer, p.own = l, parts
+			default:
+				p.below = p.below.over(parts)
 			}
 			p.parts, p.origin = p.parts.over(parts), cmp.Or(l.chart, p.origin)
 		}
@@ -129,12 +132,70 @@ func (p place) put(r role, text string, form digestForm) slot {
 	switch key := cmp.Or(p.parts.of[r].key, "tag"); {
 	case p.own.of[r].isGiven():
 		s.before += text
-	case r >= digestRole || p.origin == nil || p.origin.Dir != "": // else the chart's next version would bring no new tag
+	case r >= digestRole || p.canCopyTag():
 		s = p.own.newKey.withKey(key, text)
 	}
 	s.form = form
 	return s
 }
+
+// canCopyTag is false of the values for a remote chart, whose version may move with no change to any file.
+func (p place) canCopyTag() bool { return p.origin == nil || p.origin.Dir != "" || p.chart != nil }
+
+// copiedNote follows a tag that pinner has written out, so that it can tell when the chart has moved on.
+const copiedNote = " # copied from the chart"
+
+// putTag sets the tag, with the note if the layer had none.
+func (p place) putTag(text string, form digestForm) []slot {
+	s := p.put(tagRole, text, form)
+	switch {
+	case p.own.of[tagRole].text != "", s.end == 0, p.file.isJSON():
+		return []slot{s}
+	case strings.Contains(s.after, "\n"):
+		s.after = `"` + copiedNote + s.after[1:]
+		return []slot{s}
+	}
+	return []slot{s, {end: p.file.endOfLine(s.end), before: copiedNote, form: noDigest}}
+}
+
+// outdatedCopy returns the chart's present tag, if the place has a copy of another.
+func (p place) outdatedCopy() string {
+	tag := p.own.of[tagRole]
+	if p.origin == nil || tag.replace.end == 0 || !bytes.Contains(p.file.text[tag.replace.end:p.file.endOfLine(tag.replace.end)], []byte(copiedNote)) {
+		return ""
+	}
+	present := withoutDigest(cmp.Or(p.below.of[tagRole].text, p.origin.AppVersion))
+	if regexp.MustCompile(`(?:^|[^\d.])` + regexp.QuoteMeta(strings.TrimPrefix(present, "v")) + `(?:$|[^\d.])`).MatchString(withoutDigest(tag.text)) {
+		return ""
+	}
+	return present
+}
+
+// inParent moves a packed subchart's place to the values of the chart that is rendered, if they can take it.
+func (s *scene) inParent(p place) place {
+	top := s.layers[0]
+	if top.chart == nil || !top.isEditable || p.chart.Dir != "" || p.own.newKey.end == 0 || !plainPath.MatchString(p.path) {
+		return p
+	}
+	path := p.path
+	for path != "" && top.at(path) == nil {
+		path = path[:strings.LastIndexByte(path, '.')]
+	}
+	newKey := top.newKeys[path]
+	if text := top.file.text; path == "" && bytes.HasSuffix(text, []byte("\n")) {
+		newKey = slot{end: len(text), after: top.file.lineBreak(1)}
+	}
+	if !strings.Contains(newKey.after, "\n") {
+		return p
+	}
+	newKey.under, newKey.lineBreak = p.path[len(path):], newKey.after
+	top.prefix = p.prefix
+	p.layer, p.own = top, imageParts{newKey: newKey}
+	p.own.of[tagRole].line = bytes.Count(top.file.text[:newKey.end], []byte("\n")) + 1
+	return p
+}
+
+var plainPath = regexp.MustCompile(`^(?:\.[a-zA-Z][\w-]*)+$`)
 
 // ways lists the edits to try, the best first: a digest in the tag goes when the tag does.
 func (s *scene) ways(p place) []way {
@@ -143,6 +204,9 @@ func (s *scene) ways(p place) []way {
 	holder := p.parts.holder()
 	held := p.parts.of[holder].text
 	suffixed := func(r role, text string) way {
+		if r == tagRole {
+			return way{slots: p.putTag(withoutDigest(text)+"@", wholeDigest)}
+		}
 		return way{slots: []slot{p.put(r, withoutDigest(text)+"@", wholeDigest)}}
 	}
 	isHeld := sum != "" && bytes.Contains(s.output, []byte(sum))
@@ -162,9 +226,12 @@ func (s *scene) ways(p place) []way {
 		ways = append(ways, suffixed(repositoryRole, repository))
 	case ownTag != "":
 		ways = append(ways, suffixed(tagRole, ownTag))
+		if !p.own.of[tagRole].isGiven() { // or a digest key would outlive the lower layer's tag
+			alongside = p.putTag(ownTag, noDigest)
+		}
 	case s.takesAppVersion(p, tag):
 		ways = append(ways, suffixed(tagRole, tag))
-		alongside = append(alongside, p.put(tagRole, tag, noDigest))
+		alongside = p.putTag(tag, noDigest)
 	default:
 		return nil
 	}
@@ -174,7 +241,7 @@ func (s *scene) ways(p place) []way {
 	isMarked := p.parts.of[tagRole].isMarked || p.parts.of[repositoryRole].isMarked
 	for r, forms := range [...][]digestForm{digestRole: {wholeDigest, bareDigest}, shaRole: {bareDigest, wholeDigest}} {
 		for _, form := range forms {
-			if hasOwnTag := p.own.of[tagRole].isGiven() || p.origin == nil || p.origin.Dir != ""; p.parts.of[r].isGiven() && !isMarked && hasOwnTag {
+			if p.parts.of[r].isGiven() && !isMarked {
 				ways = append(ways, way{append(slices.Clip(alongside), p.put(role(r), "", form)), true})
 			}
 		}
@@ -192,7 +259,7 @@ func (p place) hasAppVersion(tag string) bool {
 // takesAppVersion reports whether a place's tag comes from its chart. One that comes from
 // another value must not be written out, or that value would cease to have its effect.
 func (s *scene) takesAppVersion(p place, tag string) bool {
-	return p.hasAppVersion(tag) && p.origin.Dir != "" && !slices.ContainsFunc(s.places, func(other place) bool {
+	return p.hasAppVersion(tag) && p.canCopyTag() && !slices.ContainsFunc(s.places, func(other place) bool {
 		name, otherTag, _ := other.reference()
 		return name == "" && otherTag == tag
 	})

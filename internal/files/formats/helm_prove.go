@@ -137,6 +137,9 @@ func (f *family) attempts() []*attempt {
 			rendered := s.imageOf(p)
 			_, isWanted := f.wanted[s.written[rendered]]
 			_, _, sum := p.reference()
+			if !p.isEditable && p.chart != nil && isWanted && sum == "" {
+				p = s.inParent(p)
+			}
 			isNoLead := rendered == "" && (p.parts.isDoubtful || sum != "") || rendered != "" && sum != "" && !isWanted
 			if !p.isEditable || s.isOnlyGuard || s.cannotPin != "" || isNoLead {
 				continue
@@ -145,7 +148,7 @@ func (f *family) attempts() []*attempt {
 			if len(ways) == 0 {
 				continue
 			}
-			key := filledSlot{p.file, slot{end: cmp.Or(p.own.newKey.end, ways[0].slots[0].end)}}
+			key := filledSlot{p.file, slot{end: cmp.Or(p.own.newKey.end, ways[0].slots[0].end), under: p.own.newKey.under}}
 			if byText[key] == nil {
 				byText[key] = &attempt{}
 				all = append(all, byText[key])

@@ -115,7 +115,7 @@ func (t *tree) listEnd(document *yaml.Node) listEnd {
 		key, list = ownMember(document, "images")
 	}
 	block := func(at, column int) listEnd {
-		indent := t.lineBreak(column)
+		indent := t.file.lineBreak(column)
 		return listEnd{at: at, line: cmp.Or(key, document).Line, first: indent, next: indent, keyBreak: indent + "  "}
 	}
 	switch {
@@ -127,7 +127,7 @@ func (t *tree) listEnd(document *yaml.Node) listEnd {
 		end.first += "images:" + end.next
 		return end
 	case list.Kind == yaml.ScalarNode && list.Value == "" && !t.isFlow(document):
-		return block(t.endOfLine(t.after(key)), key.Column)
+		return block(t.file.endOfLine(t.after(key)), key.Column)
 	case list.Kind != yaml.SequenceNode || list.Anchor != "":
 		return listEnd{}
 	case len(list.Content) == 0:
@@ -144,7 +144,7 @@ func (t *tree) listEnd(document *yaml.Node) listEnd {
 	if t.isFlow(list) {
 		return listEnd{at: at, line: key.Line, first: ", ", next: ", "}
 	}
-	return block(t.endOfLine(at), list.Column)
+	return block(t.file.endOfLine(at), list.Column)
 }
 
 // entrySlot is an entry's digest, or else the end of its newTag, so that whatever changes the tag
@@ -191,17 +191,17 @@ func (t *tree) past(from int, sign byte) int {
 	return from + bytes.IndexByte(t.file.text[from:], sign) + 1
 }
 
-func (t *tree) endOfLine(from int) int {
-	if found := bytes.IndexAny(t.file.text[from:], "\r\n"); found >= 0 {
+func (f *File) endOfLine(from int) int {
+	if found := bytes.IndexAny(f.text[from:], "\r\n"); found >= 0 {
 		return from + found
 	}
-	return len(t.file.text)
+	return len(f.text)
 }
 
 // lineBreak ends a line as the file's first one ends, and indents the next to a column.
-func (t *tree) lineBreak(column int) string {
+func (f *File) lineBreak(column int) string {
 	indent := strings.Repeat(" ", column-1)
-	if bytes.HasPrefix(t.file.text[t.endOfLine(0):], []byte("\r\n")) {
+	if bytes.HasPrefix(f.text[f.endOfLine(0):], []byte("\r\n")) {
 		return "\r\n" + indent
 	}
 	return "\n" + indent

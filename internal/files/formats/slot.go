@@ -18,6 +18,8 @@ type slot struct {
 	old           string
 	before, after string
 	form          digestForm
+	// under has the keys, each after a dot, of new mappings around a new key. lineBreak starts each of their lines.
+	under, lineBreak string
 }
 
 // digestForm is how a slot spells its digest.
@@ -54,14 +56,30 @@ func (e edit) text() string {
 	return e.before + [...]string{wholeDigest: e.digest.String(), bareDigest: e.digest.Encoded(), noDigest: ""}[e.form] + e.after
 }
 
+// opening is the lines of the new mappings that the edit before it, at the same offset, has not begun.
+func (e edit) opening(previous edit) string {
+	if e.under == "" {
+		return ""
+	}
+	var lines strings.Builder
+	keys := strings.Split(e.under, ".")[1:]
+	for i, key := range keys {
+		if begun := "." + strings.Join(keys[:i+1], ".") + "."; previous.end != e.end || !strings.HasPrefix(previous.under+".", begun) {
+			lines.WriteString(strings.Repeat("  ", i) + key + ":" + e.lineBreak)
+		}
+	}
+	return lines.String() + strings.Repeat("  ", len(keys))
+}
+
 // edited keeps the order of edits that end at one offset.
 func (f *File) edited(edits []edit) []byte {
-	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(a.end, b.end) })
+	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.end, b.end), cmp.Compare(a.under+".", b.under+".")) })
 	text, from := make([]byte, 0, len(f.text)+len(edits)*80), 0
+	var previous edit
 	for _, e := range edits {
 		text = append(text, f.text[from:max(from, e.end-len(e.old))]...)
-		text = append(text, e.text()...)
-		from = e.end
+		text = append(text, e.opening(previous)+e.text()...)
+		from, previous = e.end, e
 	}
 	return append(text, f.text[from:]...)
 }
