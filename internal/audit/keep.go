@@ -70,11 +70,12 @@ func (s *Scanner) Keep(ctx context.Context, scope Scope, o KeepOptions) (*KeepRe
 	needs := controllerLosses("the digests in their templates are not kept")
 	needs[inventory.Rollouts], needs[inventory.Pins], needs[inventory.Locks] = "", "the digests that a rollback would use are not kept", "their digests are not kept"
 	r, err := s.read(ctx, scope, needs)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if o.Prune && (scope.Namespace != "" || scope.Selector != "" || scope.Exempt != nil) {
+	case o.Prune && (scope.Namespace != "" || scope.Selector != "" || scope.Exempt != nil):
 		return nil, errors.New("--prune must see every user of a tag, so it takes no -n, -l or --exempt; name the repositories instead")
-	} else if o.Prune && r.unread != nil {
+	case o.Prune && r.unread != nil:
 		return nil, errors.New("--prune must see every user of a tag, and " + r.unread[0].Message)
 	}
 	repositories := r.neededDigests(o.Images)

@@ -211,23 +211,23 @@ func withMarks(text string) string    { return anyDigest.ReplaceAllString(text, 
 // run pins the files as they are and as Windows saves them, and then again.
 func (c buildCase) run(t *testing.T, p files.Pinner) {
 	t.Helper()
-			asOnWindows := eachBuildFile(c.files, func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") })
-			for _, want := range []map[string]string{c.files, asOnWindows} {
-				got, plan := pinBuildFiles(t, p, eachBuildFile(want, withoutMarks), c.named)
-				if diff := cmp.Diff(want, eachBuildFile(got, withMarks)); diff != "" {
-					t.Error(diff)
-				}
-				if !slices.EqualFunc(plan.Skipped, c.skips, func(s formats.Skip, part string) bool { return strings.Contains(s.Why, part) }) {
-					t.Errorf("skipped %v, want %q", plan.Skipped, c.skips)
-				}
-				updater := p
-				updater.Update = true
-				for _, second := range []files.Pinner{p, updater} {
-					if again, _ := pinBuildFiles(t, second, got, c.named); !maps.Equal(again, got) {
-						t.Errorf("a second run gave %q", again)
-					}
-				}
+	asOnWindows := eachBuildFile(c.files, func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") })
+	for _, want := range []map[string]string{c.files, asOnWindows} {
+		got, plan := pinBuildFiles(t, p, eachBuildFile(want, withoutMarks), c.named)
+		if diff := cmp.Diff(want, eachBuildFile(got, withMarks)); diff != "" {
+			t.Error(diff)
+		}
+		if !slices.EqualFunc(plan.Skipped, c.skips, func(s formats.Skip, part string) bool { return strings.Contains(s.Why, part) }) {
+			t.Errorf("skipped %v, want %q", plan.Skipped, c.skips)
+		}
+		updater := p
+		updater.Update = true
+		for _, second := range []files.Pinner{p, updater} {
+			if again, _ := pinBuildFiles(t, second, got, c.named); !maps.Equal(again, got) {
+				t.Errorf("a second run gave %q", again)
 			}
+		}
+	}
 }
 
 func TestBuildFiles(t *testing.T) {

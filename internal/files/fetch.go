@@ -41,7 +41,7 @@ func (c ChartFetcher) Fetch(ctx context.Context, d render.Dependency) (*render.C
 	folder, isOCI := strings.CutPrefix(repository, "oci://")
 	address, err := url.Parse(repository)
 	switch {
-	case err != nil, address.Host == "", address.User != nil:
+	case err != nil, address.Host == "", address.User != nil, address.RawQuery != "": // it may hold a password
 		return nil, errors.New("its repository is no plain URL")
 	case c.Subject.Offline:
 		return nil, errors.New("nothing is fetched offline")

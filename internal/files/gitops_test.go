@@ -22,6 +22,13 @@ func TestWhatDeploysImagesIsPinnedOrListed(t *testing.T) {
 		"an ApplicationSet": oneBuildFile("a.yaml", resource(argo, "ApplicationSet", "{template: {spec: {sources: [{kustomize: {images: ['a:1§', 'b:{{tag}}']}}]}}}"), hasVariable),
 		"Flux's images":     oneBuildFile("a.yaml", resource(flux, "Kustomization", "{images: [{name: a, newName: r.io/b, newTag: '1§'}]}")),
 		"a post-renderer":   oneBuildFile("a.yaml", resource("helm.toolkit.fluxcd.io", "HelmRelease", "{postRenderers: [{kustomize: {images: [{name: a, newTag: v1§}]}}]}"), "--chart"),
+		"a patch":           oneBuildFile("a.yaml", resource(flux, "Kustomization", "{patches: [{patch: 'image: a'}, {patch: 'replicas: 1'}]}"), "may set an image"),
+		"a source":          oneBuildFile(".argocd-source.yaml", "kustomize: {images: ['a:1§']}\n"),
+		"a new name with a star": {
+			files: map[string]string{"a.yaml": resource(argo, "Application", "{source: {kustomize: {images: ['a=b:*']}}}"), "pod.yaml": shopPod("a:1")},
+			skips: []string{"gets its tag elsewhere", "would pass to the new name"},
+		},
+		".env and an include": {files: map[string]string{".env": "TAG=2\n", "compose.yaml": "include: [x/y.yaml]\nservices:\n  a: {image: 'a:$TAG'}\n"}, skips: []string{"has another use"}},
 		"a new name alone": {
 			files: map[string]string{"a.yaml": resource(flux, "Kustomization", "{images: [{name: a, newName: b}]}"), "pod.yaml": shopPod("a:1")},
 			skips: []string{"gets its tag elsewhere", "would pass to the new name"},
@@ -55,7 +62,7 @@ func TestWhatDeploysImagesIsPinnedOrListed(t *testing.T) {
 			files: map[string]string{".env": "TAG=2\nB=2\n", "compose.yaml": "services:\n  a: {image: 'a:${TAG}'}\n  b: {image: 'b:${TAG}'}\n  c: {image: 'c:$B', labels: [v=$B]}\n"},
 			skips: []string{"has another use", "has another use", "has another use"},
 		},
-		".env for a container": {files: map[string]string{".env": "TAG=2\n", "compose.yaml": "services:\n  a: {image: 'a:$TAG', env_file: .env}\n"}, skips: []string{"has another use"}},
+		".env for a container": {files: map[string]string{".env": "TAG=2\n", "compose.yaml": "services:\n  a: {image: 'a:$TAG', env_file: [a.env, .env]}\n"}, skips: []string{"has another use"}},
 
 		"Terraform":      oneBuildFile("main.tf", "image = \"nginx:1.27\"\n# image = \"a:1\"\nurl = \"https://r.io/a:1\"\nhost = \"db:5432\"\nimage = \"debian-cloud/debian-12\"\nx = \"r.io/a:latest\"\n", `"nginx:1.27"`, `"r.io/a:latest"`),
 		"an Earthfile":   oneBuildFile("Earthfile", "VERSION 0.8\nFROM golang:1.26\nb:\n  FROM +a\n  SAVE IMAGE r.io/own:1\n", `"golang:1.26"`),

@@ -17,7 +17,7 @@ import (
 const maxTableBytes = 15_000
 
 // markdown is a report for a pull request's comment.
-type markdown struct{ strings.Builder }
+type markdown []byte
 
 // CheckMarkdown writes the outcome of a check.
 func CheckMarkdown(w io.Writer, r Report) error {
@@ -50,13 +50,13 @@ func LockMarkdown(w io.Writer, found Locking, before, after lock.Entries) error 
 }
 
 func (m *markdown) heading(command, summary string) {
-	fmt.Fprintf(m, "### pinner %s: %s\n", command, summary)
+	*m = fmt.Appendf(*m, "### pinner %s: %s\n", command, summary)
 }
 
 func (m *markdown) finish(w io.Writer, p Problems, skips []formats.Skip) error {
 	addTable(m, "Problems", slices.Concat(p.Failures, p.Warnings), []string{"Where", "What"}, func(f verdict.Finding) []string { return []string{f.Where(), f.Message} })
 	addTable(m, "Skipped", skips, []string{"Where", "Why"}, func(s formats.Skip) []string { return []string{s.Where(), s.Why} })
-	_, err := io.WriteString(w, m.String())
+	_, err := w.Write(*m)
 	return err
 }
 
@@ -64,17 +64,17 @@ func addTable[T any](m *markdown, title string, items []T, columns []string, row
 	if len(items) == 0 {
 		return
 	}
-	fmt.Fprintf(m, "\n**%s**\n\n| %s |\n%s|\n", title, strings.Join(columns, " | "), strings.Repeat("|---", len(columns)))
-	limit := m.Len() + maxTableBytes
+	*m = fmt.Appendf(*m, "\n**%s**\n\n| %s |\n%s|\n", title, strings.Join(columns, " | "), strings.Repeat("|---", len(columns)))
+	limit := len(*m) + maxTableBytes
 	for i, item := range items {
-		if m.Len() > limit {
-			fmt.Fprintf(m, "\nAnd %d more.\n", len(items)-i)
+		if len(*m) > limit {
+			*m = fmt.Appendf(*m, "\nAnd %d more.\n", len(items)-i)
 			return
 		}
 		for _, text := range row(item) {
-			m.WriteString("| " + codeSpan(text) + " ")
+			*m = fmt.Appendf(*m, "| %s ", codeSpan(text))
 		}
-		m.WriteString("|\n")
+		*m = append(*m, "|\n"...)
 	}
 }
 

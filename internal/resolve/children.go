@@ -56,7 +56,7 @@ func (r *Resolver) Children(ctx context.Context, q Query) (image.Children, *imag
 		case problem != nil && problem.Reason.IsLookupFailure():
 			return indexAnswer{problem: problem}, 0, nil
 		case problem != nil:
-			return indexAnswer{problem: problem}, RefusalTTL, nil
+			return indexAnswer{problem: problem}, RefusalTTL, nil //nolint:nilerr // a refusal is an answer, and is cached
 		case children.AreFew():
 			r.children.Put(q.Ref, children, 0)
 		}

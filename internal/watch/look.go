@@ -47,7 +47,7 @@ func (l *look) run(ctx context.Context) {
 	defer cancel()
 	defer func() { // one tenant's object must not take each leader down in turn, and admission with it
 		if cause := recover(); cause != nil {
-			l.Log.Error("panic", "workload", l.Workload.Workload.String(), "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			l.Log.Error("panic", "workload", l.String(), "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
 			l.version, l.rules, l.due, l.retry = l.nextVersion, l.nextRules, time.Now().Add(l.period), time.Time{}
 		}
 	}()
@@ -90,7 +90,7 @@ func (l *look) run(ctx context.Context) {
 // failed has the look repeated if there is an error, and reports whether there is.
 func (l *look) failed(action string, err error, longestRetry time.Duration) bool {
 	if err != nil && l.failures == 0 {
-		l.Log.Warn("cannot "+action+"; trying again", "workload", l.Workload.Workload.String(), "error", err)
+		l.Log.Warn("cannot "+action+"; trying again", "workload", l.String(), "error", err)
 	}
 	if err != nil {
 		l.tryAgain(longestRetry)

@@ -64,6 +64,7 @@ func TestHelmProvesEachEdit(t *testing.T) {
 		ifWorker      = "{{- if .Values.worker.enabled }}\n  - name: w\n    image: " + worker + "\n{{- end }}\n"
 		underProd     = alone + " -f chart/prod.yaml"
 	)
+	sharesTag := podOf("§/db:{{ .Values.image.tag }}")
 	for name, c := range map[string]renderCase{
 		"the tag as a version": pinnedAlone(chartOf(shopValues,
 			"apiVersion: monitoring.coreos.com/v1\nkind: Prometheus\nmetadata: {name: p}\nspec:\n  image: "+joined+"\n  version: {{ .Values.image.tag }}\n"),
@@ -99,10 +100,33 @@ func TestHelmProvesEachEdit(t *testing.T) {
 			files:   chartOf(shopValues, podOf(joined)+`{{ if ne .Values.mode "a" }}{{ fail "no" }}{{ end }}`, "chart/ci/a-values.yaml", "mode: a"),
 			renders: map[string]string{alone + " --set mode=a": shop + "@"},
 		},
-		"overrides of the tag and the repository": {
-			files:   chartOf(shopValues, podOf(joined), "chart/prod.yaml", "image: {tag: 1.5.0}", "chart/ci/fork.json", `{"image": {"repository": "§/db"}}`),
-			renders: map[string]string{alone: shop + "@", underProd: "§/shop:1.5.0@", alone + " -f chart/ci/fork.json": "§/db:1.4.0@"},
+		"an override of the repository": {
+			files:   chartOf(shopValues, podOf(joined), "chart/ci/fork.json", `{"image": {"repository": "§/db"}}`),
+			renders: map[string]string{alone: shop + "@", alone + " -f chart/ci/fork.json": "§/db:1.4.0@"},
 		},
+		"two overrides that may be used together": {
+			files:   chartOf(shopValues, podOf(joined), "chart/prod.yaml", "image: {tag: 1.5.0, repository: '§/shop'}", "chart/eu.yaml", "image: {repository: '§/db'}"),
+			renders: map[string]string{underProd: "§/shop:1.5.0@", alone + " -f chart/eu.yaml": "§/db:1.4.0"}, skips: []string{"would overrule chart/prod.yaml:1", "would go to both"},
+		},
+		"a component that is off and shares the tag": {
+			files:   chartOf(shopValues+"job: {enabled: false}\n", podOf(joined), "chart/templates/job.yaml", "{{ if .Values.job.enabled }}\n"+sharesTag+"{{ end }}"),
+			renders: map[string]string{alone + " --set job.enabled=true": shop + " §/db:1.4.0"}, skips: []string{"would go to both", "db:1.4.0"},
+		},
+		"an upgrade that shares the tag": {
+			files:   chartOf(shopValues, podOf(joined), "chart/templates/job.yaml", "{{ if .Release.IsUpgrade }}\n"+sharesTag+"{{ end }}"),
+			renders: map[string]string{alone + " --is-upgrade": shop + " §/db:1.4.0"}, skips: []string{"would go to both", "db:1.4.0"},
+		},
+		"values that bring in a use of the tag": {
+			files:   chartOf(shopValues, podOf(joined)+"{{ if .Values.mode }}\n---\n"+sharesTag+"{{ end }}", "chart/values-b.yaml", "mode: b"),
+			renders: map[string]string{alone + " -f chart/values-b.yaml": shop + " §/db:1.4.0"}, skips: []string{"would go to both"},
+		},
+		"a release with values that are out of sight": pinnedAlone(chartOf(shopValues, podOf(joined), "flux.yaml", helmRelease("chart: chart", "GitRepository", "valuesFrom: [{kind: ConfigMap, name: a}]")),
+			shop, "valuesFrom are out of sight"),
+		"an ApplicationSet for any chart": pinnedAlone(chartOf(shopValues, podOf(joined), "set.yaml",
+			strings.Replace(application("parameters: [{name: image.repository, value: other}]"), "path: chart", "path: '{{path}}'", 1)), shop, "set.yaml:8: skipped", "would also apply to set.yaml:8"),
+		"a release that an overlay patches": pinnedAlone(chartOf(shopValues, podOf(joined), "app/flux.yaml", helmRelease("chart: chart", "GitRepository", "values: {image: {tag: 1.5.0}}"),
+			"app/kustomization.yaml", "resources: [flux.yaml]\npatches:\n- target: {kind: HelmRelease}\n  patch: |\n    - {op: add, path: /spec/values/image/repository, value: other}\n"),
+			shop, "app/flux.yaml:6: skipped", "a kustomization patches"),
 		"an override of a digest key": {
 			files:   chartOf(shopValues+"  digest: ''\n", podOf(withDigest)+tagAsLabel, "chart/prod.yaml", "\ufeffimage:\r\n  tag: 1.5.0\r\n"),
 			renders: map[string]string{alone: shop + "@", underProd: "§/shop:1.5.0@"},
@@ -234,6 +258,16 @@ func TestAChartThatHelmRefusesIsAnError(t *testing.T) {
 		equal(t, got.String(), got.Code, 2)
 		contains(t, got.Stderr, want)
 	}
+}
+
+func TestNoPasswordIsPrinted(t *testing.T) {
+	t.Parallel()
+	got := newWorkspace(t, chartOf(shopValues+"password: hunter2\n", podOf(joined),
+		"chart/values.schema.json", `{"properties": {"password": {"pattern": "^x"}}}`,
+		"chart/Chart.yaml", "apiVersion: v2\nname: chart\nversion: 1.0.0\ndependencies: [{name: a, repository: 'https://charts.example/a?token=hunter2'}]",
+		"app/kustomization.yaml", "patches: [{patch: 'password: hunter2'}]")).run("pinner check --offline --include all .")
+	contains(t, got.Stderr, "'/password'", "no plain URL", "kustomize refuses it")
+	equal(t, got.String(), strings.Contains(got.String(), "hunter2"), false)
 }
 
 func TestAChartIsFetchedOnlyIfThatIsAllowed(t *testing.T) {

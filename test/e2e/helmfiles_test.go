@@ -56,7 +56,7 @@ func TestHelmRendersPinnedValues(t *testing.T) {
 	writeChart(t, chart, map[string]string{
 		"values.yaml":      fmt.Sprintf(values, "web") + "  digest:\n",
 		"values-prod.yaml": "image:\n  tag: 2\ndb:\n  image: {tag: 2}\n",
-		"values-fork.yaml": "image: {repository: fork}\ndb:\n  image:\n    repository: fork\n",
+		"values-fork.yaml": "image: {repository: fork, tag: 1}\ndb:\n  image:\n    repository: fork\n    tag: 1\n",
 	})
 	fork := registry.Push("fork:1")
 	want := map[string]string{

@@ -31,7 +31,7 @@ func (f *Fingerprint) add(d *jsontext.Decoder, path uint64) error {
 	below := func(step string) uint64 {
 		return maphash.Comparable(fingerprintSeed, [2]uint64{path, maphash.String(fingerprintSeed, step)})
 	}
-	switch d.PeekKind() {
+	switch d.PeekKind() { //nolint:exhaustive // every other kind is one value
 	case '{':
 		return each(d, '{', '}', func() error {
 			key, err := d.ReadToken()

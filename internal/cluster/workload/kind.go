@@ -68,8 +68,9 @@ func KindOf(group, kind string) (Kind, bool) {
 		return k, group == "apps"
 	case Job, CronJob:
 		return k, group == "batch"
+	default:
+		return "", false
 	}
-	return "", false
 }
 
 // SpecPath is the keys that lead from an object of this kind to its pod spec.

@@ -79,7 +79,7 @@ func protectSharedVariables(env *File, isEditable bool, project []*File) {
 		switch {
 		case !isEditable:
 			img.CannotPin = "name its .env too"
-		case uses[img.variable] > images[use{img.variable, img.Written}]+1, passesEnv.Match(all):
+		case uses[img.variable] > images[use{img.variable, img.Written}]+1, passesEnv.Match(all[len(env.text):]):
 			img.CannotPin = "the variable " + img.variable + " has another use, which the digest would reach; give the image a variable of its own"
 		}
 	})
@@ -87,6 +87,6 @@ func protectSharedVariables(env *File, isEditable bool, project []*File) {
 
 var (
 	variableName = regexp.MustCompile(`\w+`)
-	// passesEnv matches a service that gets all of .env.
-	passesEnv = regexp.MustCompile(`env_file["']?:[\s\["'-]*(?:path:\s*["']?)?(?:\./)?\.env["'\]}\s,]`)
+	// passesEnv matches a service that gets all of .env, and a file that takes services from another.
+	passesEnv = regexp.MustCompile(`(?m)(?:^|[\s"'\[,/])\.env(?:$|["'\]}\s,])|^\W*include["']?:|\bfile["']?:\s*\S+\.ya?ml`)
 )

@@ -33,6 +33,7 @@ var formats = []format{
 	envFiles{},
 	otherFiles{},
 	kustomizations{},
+	argoSources{},
 	kubernetesObjects{},
 	githubFiles{},
 	otherCIFiles{},

@@ -1,10 +1,10 @@
 package formats
 
 import (
-	"path"
 	"cmp"
 	"errors"
 	"maps"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,7 +17,8 @@ import (
 
 // release is a chart with its values, as an Application or a HelmRelease names them.
 type release struct {
-	line            int
+	line int
+	// object is the name of the Application or the HelmRelease.
 	object          string
 	name, namespace string
 	// The chart is at path in a repository of files, or else chart and source name it.
@@ -26,6 +27,8 @@ type release struct {
 	source sourceName
 	// isSurelyHelm is false if the path may hold plain manifests.
 	isSurelyHelm bool
+	// isAnyCharts is set if its chart may be any of the repository's.
+	isAnyCharts bool
 
 	valueFiles                                []string
 	namesFilesFromChart, forgivesMissingFiles bool
@@ -41,7 +44,29 @@ type sourceName struct{ kind, name string }
 
 // isPatchOf reports whether r names no chart, and would be merged into the other.
 func (r *release) isPatchOf(other *release) bool {
-	return r.object == other.object && r.path == "" && r.source.name == "" && r.chart.Repository == ""
+	return r.object == other.object && !r.isAnyCharts && r.path == "" && r.source.name == "" && r.chart.Repository == ""
+}
+
+func (r *release) hasImagesOf(other *release) bool {
+	isSame := func(a, b imageParts) bool { return a.written() == b.written() }
+	return maps.EqualFunc(r.inline.images, other.inline.images, isSame) && maps.EqualFunc(r.parameters.images, other.parameters.images, isSame)
+}
+
+// argoSources is the format of .argocd-source.yaml, which overrides the source of each Application that deploys its folder.
+type argoSources struct{}
+
+func (argoSources) claim(f *File) claim {
+	if strings.HasPrefix(f.name, ".argocd-source") {
+		return documents
+	}
+	return notMine
+}
+
+func (argoSources) read(t *tree, n *yaml.Node) bool {
+	o := t.newObject(Unit{Line: n.Line, IsKubernetes: true, Namespace: t.Namespace, Title: "the source"}, "", "")
+	o.readSource(n, ".", "")
+	t.addUnit(o.unit)
+	return true
 }
 
 // readGitOps reads the objects with which Argo CD and Flux deploy.
@@ -64,14 +89,14 @@ func (o *object) readGitOps(n *yaml.Node) {
 	}
 }
 
-func (o *object) newRelease(n *yaml.Node) *release {
-	r := &release{line: n.Line, object: o.unit.Title, inline: newValues(), parameters: newValues()}
+func (o *object) newRelease(n *yaml.Node, object string) *release {
+	r := &release{line: n.Line, object: object, inline: newValues(), parameters: newValues()}
 	o.file.releases, o.file.isLinked = append(o.file.releases, r), true
 	return r
 }
 
 func (o *object) readHelmRelease(n *yaml.Node) {
-	spec, r := o.get(n, "spec"), o.newRelease(n)
+	spec, r := o.get(n, "spec"), o.newRelease(n, o.text(n, "metadata", "name"))
 	chart, target := o.get(spec, "chart", "spec"), o.text(spec, "targetNamespace")
 	source := cmp.Or(o.get(spec, "chartRef"), o.get(chart, "sourceRef"))
 	r.isSurelyHelm, r.source = true, sourceName{o.text(source, "kind"), o.text(source, "name")}
@@ -97,34 +122,38 @@ func (o *object) readApplication(n *yaml.Node) {
 	spec := o.get(n, "spec")
 	o.unit.Namespace = cmp.Or(o.text(spec, "destination", "namespace"), o.unit.Namespace)
 	for _, source := range append([]*yaml.Node{o.get(spec, "source")}, o.items(spec, "sources")...) {
-		if source = o.resolve(source); source == nil {
-			continue
+		if source = o.resolve(source); source != nil {
+			o.readSource(source, o.text(source, "path"), o.text(n, "metadata", "name"))
 		}
-		path, chart, helm := o.text(source, "path"), o.text(source, "chart"), o.get(source, "helm")
-		for _, item := range o.items(o.get(source, "kustomize"), "images") {
-			o.readOverride(o.resolve(item), path)
-		}
-		if path == "" && chart == "" && helm == nil {
-			continue
-		}
-		r := o.newRelease(source)
-		r.name, r.namespace = cmp.Or(o.text(helm, "releaseName"), o.text(n, "metadata", "name")), o.unit.Namespace
-		if variable.MatchString(r.name + r.namespace) {
-			r.name, r.namespace = "", o.Namespace
-		}
-		r.isSurelyHelm, r.namesFilesFromChart = chart != "" || helm != nil, true
-		if repository := o.text(source, "repoURL"); chart == "" {
-			r.path = filepath.Clean(path)
-		} else if r.chart = (render.Dependency{Name: chart, Version: o.text(source, "targetRevision"), Repository: repository}); !strings.Contains(repository, "://") {
-			r.chart.Repository = "oci://" + repository
-		}
-		r.valueFiles, r.forgivesMissingFiles = o.texts(helm, "valueFiles"), o.text(helm, "ignoreMissingValueFiles") == "true"
-		if o.get(helm, "fileParameters") != nil {
-			r.unseen = "the values under fileParameters are out of sight"
-		}
-		o.readInline(r, cmp.Or(o.get(helm, "valuesObject"), o.get(helm, "values")))
-		o.readParameters(r, o.items(helm, "parameters"))
 	}
+}
+
+func (o *object) readSource(source *yaml.Node, path, application string) {
+	chart, helm := o.text(source, "chart"), o.get(source, "helm")
+	for _, item := range o.items(o.get(source, "kustomize"), "images") {
+		o.readOverride(o.resolve(item), path)
+	}
+	o.listPatches(o.get(source, "kustomize"))
+	if path == "" && chart == "" && helm == nil {
+		return
+	}
+	r := o.newRelease(source, application)
+	r.name, r.namespace = cmp.Or(o.text(helm, "releaseName"), application), o.unit.Namespace
+	if variable.MatchString(r.name + r.namespace) {
+		r.name, r.namespace = "", o.Namespace
+	}
+	r.isSurelyHelm, r.namesFilesFromChart = chart != "" || helm != nil, true
+	if repository := o.text(source, "repoURL"); chart == "" {
+		r.path, r.isAnyCharts = filepath.Clean(path), variable.MatchString(path)
+	} else if r.chart = (render.Dependency{Name: chart, Version: o.text(source, "targetRevision"), Repository: repository}); !strings.Contains(repository, "://") {
+		r.chart.Repository = "oci://" + repository
+	}
+	r.valueFiles, r.forgivesMissingFiles = o.texts(helm, "valueFiles"), o.text(helm, "ignoreMissingValueFiles") == "true"
+	if o.get(helm, "fileParameters") != nil {
+		r.unseen = "the values under fileParameters are out of sight"
+	}
+	o.readInline(r, cmp.Or(o.get(helm, "valuesObject"), o.get(helm, "values")))
+	o.readParameters(r, o.items(helm, "parameters"))
 }
 
 func (t *tree) texts(n *yaml.Node, key string) []string {

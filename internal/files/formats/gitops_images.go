@@ -21,10 +21,19 @@ type rename struct {
 
 // readEntries reads the images that Flux adds to a kustomization, which is at path if it has one.
 func (o *object) readEntries(n *yaml.Node, path string) {
+	o.listPatches(n)
 	for _, item := range o.items(n, "images") {
 		if item = o.resolve(item); item != nil {
 			o.covered[item] = true
 			o.addEntry(o.readEntry(item), path)
+		}
+	}
+}
+
+func (o *object) listPatches(n *yaml.Node) {
+	for _, item := range o.items(n, "patches") {
+		if o.mentionsImage(item, 0) {
+			o.file.skip(item.Line, "this patch may set an image, and is not applied; set it under images")
 		}
 	}
 }
@@ -42,9 +51,12 @@ func (o *object) readOverride(n *yaml.Node, path string) {
 	e := imageEntry{line: n.Line, slot: o.suffixSlot(n)}
 	e.newName, e.newTag, e.digest = splitReference(written)
 	e.slot = suffixSlot(written, e.slot.end)
-	if e.name, _, _ = splitReference(old); e.newName == "*" || e.newTag == "*" {
-		o.file.skip(n.Line, "the image "+image.Quote(written)+" keeps a part of the kustomization's")
+	if e.name, _, _ = splitReference(old); e.newName == "*" {
+		o.file.skip(n.Line, "the image "+image.Quote(written)+" gets its name elsewhere; give it one here")
 		return
+	}
+	if e.newTag == "*" {
+		e.newTag, e.digest = "", ""
 	}
 	o.addEntry(e, path)
 }

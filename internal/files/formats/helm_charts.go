@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -108,7 +108,7 @@ func (c *chartFinder) addFile(ctx context.Context, f *File) {
 	}
 }
 
-// addChart adds a chart by itself, and under each override beside it that the run leaves out.
+// addChart adds a chart by itself, and under each override in it that is not pinned in this run.
 // One in another's charts folder is rendered as part of that.
 func (c *chartFinder) addChart(ctx context.Context, home *File, dir string) {
 	for filepath.Base(filepath.Dir(dir)) == "charts" && exists(filepath.Join(dir, "..", "..", chartName)) {
@@ -127,15 +127,22 @@ func (c *chartFinder) addChart(ctx context.Context, home *File, dir string) {
 		return
 	}
 	c.addScene(&scene{home: home, chart: chart.Chart})
-	entries, _ := os.ReadDir(dir) // it has just been read
-	for _, entry := range entries {
-		if name := entry.Name(); isDataName(name) && name != "values.yaml" && name != chartName && name != "requirements.yaml" {
-			if f := c.read(filepath.Join(dir, name)); f != nil && !c.isEditable[f] && len(f.values.images) > 0 {
-				c.addScene(&scene{home: home, chart: chart.Chart, isOnlyGuard: true}, c.layerOf(f))
-			}
+	for _, name := range chart.Names() {
+		if !isDataName(name) || notOverride.MatchString(name) {
+			continue
+		}
+		f := c.read(filepath.Join(dir, name))
+		if f == nil {
+			continue
+		}
+		// One with no images can switch on a component that shares a tag.
+		if hasImages := len(f.values.images) > 0; hasImages && !c.isEditable[f] || !hasImages && strings.HasPrefix(name, "values") {
+			c.addScene(&scene{home: home, chart: chart.Chart, isOnlyGuard: true}, c.layerOf(f))
 		}
 	}
 }
+
+var notOverride = regexp.MustCompile(`^(?:templates|crds|tests?|files|dashboards)/|^(?:Chart\.yaml|values\.yaml|requirements\.yaml|values\.schema\.json)$`)
 
 func (c *chartFinder) refuseChart(home *File, dir string, err error) {
 	if f := c.files[filepath.Join(dir, chartName)]; f != nil && yamlError.MatchString(err.Error()) {
@@ -147,7 +154,7 @@ func (c *chartFinder) refuseChart(home *File, dir string, err error) {
 
 func (c *chartFinder) addRelease(ctx context.Context, f *File, index int) {
 	r := f.releases[index]
-	s := &scene{home: f, release: r, releaseIndex: index, cannotPin: r.unseen}
+	s := &scene{home: f, release: r, releaseIndex: index, cannotPin: r.unseen, isAnyCharts: r.isAnyCharts}
 	layers := []layer{{file: f, values: r.parameters, isEditable: c.isEditable[f]}, {file: f, values: r.inline, isEditable: c.isEditable[f]}}
 	if !c.isAsked {
 		s.err = errNotIncluded
@@ -178,7 +185,7 @@ func (c *chartFinder) chartOf(ctx context.Context, f *File, r *release) (chart o
 	if source, ok := c.sourceNear(f, r.source); ok {
 		named.Repository, named.Name, named.Version = source.Repository, cmp.Or(source.Name, named.Name), cmp.Or(source.Version, named.Version)
 	}
-	if filepath.IsLocal(r.path) {
+	if filepath.IsLocal(r.path) && !r.isAnyCharts {
 		if root = folderAbove(f.Path, filepath.Join(r.path, chartName)); root != "" {
 			named = render.Dependency{Repository: localScheme + RealPath(filepath.Join(root, r.path))}
 			if r.namesFilesFromChart {

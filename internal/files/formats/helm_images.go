@@ -172,7 +172,7 @@ func (p place) mentionsIn(output []byte) []string {
 
 // locate points an image at its values, if any of the run's files have them.
 func (s *scene) locate(img Image) Image {
-	img.isRendered, img.CannotPin, img.IsIncidental = true, s.cannotPin, s.isSwitchedOn
+	img.isRendered, img.CannotPin, img.IsIncidental = true, s.cannotPin, s.switchedOn != nil
 	p := s.placeOf(img.Written)
 	if p == nil || !p.isEditable {
 		if img.IsIncidental = true; s.release != nil && (img.file == nil || img.file == s.home) {
@@ -237,7 +237,7 @@ func (v chartView) listRest(s *scene) {
 	if u.Images != nil {
 		s.home.Units = append(s.home.Units, u)
 	}
-	if s.err != nil && (!isListed || s.chart != nil && s.overrides == 0) && !s.isAnyCharts {
+	if s.err != nil && (!isListed || s.chart != nil && s.overrides == 0) && (!s.isAnyCharts || s.release != nil) {
 		s.home.skip(u.Line, why)
 	}
 }

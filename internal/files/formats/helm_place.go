@@ -142,33 +142,42 @@ func (p place) put(r role, text string, form digestForm) slot {
 // canCopyTag is false of the values for a remote chart, whose version may move with no change to any file.
 func (p place) canCopyTag() bool { return p.origin == nil || p.origin.Dir != "" || p.chart != nil }
 
-// copiedNote follows a tag that pinner has written out, so that it can tell when the chart has moved on.
-const copiedNote = " # copied from the chart"
+// copiedNote follows a tag that pinner has written out, and is followed by the chart's. So it shows when the chart has moved on.
+const copiedNote = "# copied from the chart's "
 
-// putTag sets the tag, with the note if the layer had none.
+// chartsTag is the one that the place has with none of its own.
+func (p place) chartsTag() string {
+	tag := cmp.Or(p.below.of[tagRole].text, cmp.Or(p.origin, &render.Chart{}).AppVersion)
+	return render.Word.FindString(withoutDigest(tag))
+}
+
+// putTag sets the tag, with the note if the layer had none. Other tools read comments, so it joins none.
 func (p place) putTag(text string, form digestForm) []slot {
-	s := p.put(tagRole, text, form)
+	s, note := p.put(tagRole, text, form), copiedNote+p.chartsTag()
 	switch {
-	case p.own.of[tagRole].text != "", s.end == 0, p.file.isJSON():
+	case p.own.of[tagRole].text != "", p.own.of[tagRole].isMarked, s.end == 0, p.file.isJSON():
 		return []slot{s}
 	case strings.Contains(s.after, "\n"):
-		s.after = `"` + copiedNote + s.after[1:]
+		s.after = `" ` + note + s.after[1:]
 		return []slot{s}
 	}
-	return []slot{s, {end: p.file.endOfLine(s.end), before: copiedNote, form: noDigest}}
+	end, gap := p.file.endOfLine(s.end), " "
+	if bytes.Contains(p.file.text[s.end:end], []byte("#")) {
+		line := p.file.text[bytes.LastIndexByte(p.file.text[:s.end], '\n')+1 : end]
+		gap = p.file.lineBreak(1 + len(line) - len(bytes.TrimLeft(line, " ")))
+	}
+	return []slot{s, {end: end, before: gap + note, form: noDigest}}
 }
+
+var noteAfterTag = regexp.MustCompile(`^[^#\r\n]*(?:#.*\s+)??` + copiedNote + `(\S+)`)
 
 // outdatedCopy returns the chart's present tag, if the place has a copy of another.
 func (p place) outdatedCopy() string {
-	tag := p.own.of[tagRole]
-	if p.origin == nil || tag.replace.end == 0 || !bytes.Contains(p.file.text[tag.replace.end:p.file.endOfLine(tag.replace.end)], []byte(copiedNote)) {
-		return ""
+	end := p.own.of[tagRole].replace.end
+	if note := noteAfterTag.FindSubmatch(p.file.text[end:]); end > 0 && note != nil && string(note[1]) != p.chartsTag() {
+		return p.chartsTag()
 	}
-	present := withoutDigest(cmp.Or(p.below.of[tagRole].text, p.origin.AppVersion))
-	if regexp.MustCompile(`(?:^|[^\d.])` + regexp.QuoteMeta(strings.TrimPrefix(present, "v")) + `(?:$|[^\d.])`).MatchString(withoutDigest(tag.text)) {
-		return ""
-	}
-	return present
+	return ""
 }
 
 // inParent moves a packed subchart's place to the values of the chart that is rendered, if they can take it.
@@ -190,7 +199,7 @@ func (s *scene) inParent(p place) place {
 	}
 	newKey.under, newKey.lineBreak = p.path[len(path):], newKey.after
 	top.prefix = p.prefix
-	p.layer, p.own = top, imageParts{newKey: newKey}
+	p.layer, p.own, p.below = top, imageParts{newKey: newKey}, p.parts
 	p.own.of[tagRole].line = bytes.Count(top.file.text[:newKey.end], []byte("\n")) + 1
 	return p
 }

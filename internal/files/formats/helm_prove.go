@@ -164,10 +164,22 @@ func (f *family) attempts() []*attempt {
 // safeWays leaves out those that an override which no render shows would turn wrong.
 func (f *family) safeWays(s *scene, p place) []way {
 	const outlives = "a digest in a key of its own would outlive a tag from "
-	var override, renamed string
+	var override, renamed, blocked string
+	copiesTag := p.chart == nil && !p.own.of[tagRole].isGiven() && p.parts.of[tagRole].text != ""
+	if copiesTag && p.parts.of[tagRole].isMarked {
+		blocked = "a copy of the tag would stay when Flux moves it; give it a tag here"
+	}
 	for _, other := range f.scenes {
 		if other.release != nil && p.chart != nil {
 			override = other.home.at(other.release.line).Where()
+		}
+		if other.cannotPin != "" && slices.ContainsFunc(other.layers[2:], func(l layer) bool { return l.file == p.file }) {
+			blocked = "in " + other.home.at(other.release.line).Where() + ", " + other.cannotPin
+		}
+		for _, over := range other.places {
+			if copiesTag && s.release == nil && over.path == p.path && over.chart == nil && over.own.of[tagRole].text != "" {
+				blocked = "a copy of the chart's tag would overrule " + over.position().Where() + "; give it a tag here"
+			}
 		}
 	}
 	for _, other := range f.blind {
@@ -189,6 +201,8 @@ func (f *family) safeWays(s *scene, p place) []way {
 		switch {
 		case slices.ContainsFunc(w.slots, func(one slot) bool { return !one.fits(p.file.text) }):
 			why = "give it a tag of its own in this file, as a string with no anchor"
+		case blocked != "":
+			why = blocked
 		case renamed != "":
 			why = "its digest would also apply to " + renamed + "; give that image its own tag"
 		case w.outlivesTag && override != "":

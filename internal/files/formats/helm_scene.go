@@ -30,12 +30,12 @@ type scene struct {
 	isOnlyGuard bool
 	// isAnyCharts is set for values whose chart is not known.
 	isAnyCharts bool
-	// isSwitchedOn is set if components that the values leave off are on.
-	isSwitchedOn bool
 	// cannotPin says why no edit can be proved, although the scene renders.
 	cannotPin string
 
-	// testValues and set give the chart what it requires, and switch its components on.
+	// switchedOn turns on components that the values leave off.
+	switchedOn []render.Switch
+	// testValues and set give the chart what it requires.
 	testValues [][]byte
 	set        []string
 	// output is what Helm has printed, and err why there is none.
@@ -62,7 +62,7 @@ type layer struct {
 
 // template renders the scene with other texts for some files.
 func (s *scene) template(ctx context.Context, texts map[*File][]byte) ([]byte, error) {
-	r := render.Release{Chart: s.chart, Namespace: s.parser.Namespace, Values: slices.Clone(s.testValues), Set: slices.Clone(s.set)}
+	r := render.Release{Chart: s.chart, Namespace: s.parser.Namespace, Values: slices.Clone(s.testValues), Set: slices.Clone(s.set), Switches: s.switchedOn}
 	for _, l := range slices.Backward(s.layers[:s.overrides]) {
 		if text := texts[l.file]; l.values == l.file.values && text != nil {
 			r.Values = append(r.Values, text)
@@ -93,7 +93,7 @@ func (s *scene) open(ctx context.Context) []*scene {
 	var first *scene
 	var both sync.WaitGroup
 	if untouched := *s; switches != nil {
-		both.Go(func() { first = untouched.switchedOn(ctx, switches) })
+		both.Go(func() { first = untouched.with(ctx, switches) })
 	}
 	s.output, s.err = s.template(ctx, nil)
 	_, isRefused := errors.AsType[*render.Refusal](s.err)
@@ -161,9 +161,13 @@ func (s *scene) valueAt(path string) *yaml.Node {
 
 var switchKeys = []string{".enabled", ".enable", ".create", ".install", ".deploy"}
 
-// switches lists the values that are false above an image which the scene is there to pin.
-func (s *scene) switches() []string {
+// switches turns on what is off above an image that the scene is there to pin, and the templates that may share its tag.
+func (s *scene) switches() []render.Switch {
 	var paths []string
+	var switches []render.Switch
+	if s.overrides == 0 || s.release != nil {
+		paths, switches = s.chart.Conditions()
+	}
 	for _, p := range s.places {
 		if !p.isEditable || p.parts.isDoubtful || s.overrides > 0 && p.chart != nil || strings.ContainsAny(p.path, `[,=\`) {
 			continue
@@ -179,13 +183,12 @@ func (s *scene) switches() []string {
 		}
 	}
 	slices.Sort(paths)
-	var set []string
 	for _, path := range slices.Compact(paths) {
 		if n := s.valueAt(path); n != nil && n.Value == "false" {
-			set = append(set, path[1:]+"=true")
+			switches = append(switches, render.TurnOn(path[1:]))
 		}
 	}
-	return set
+	return switches
 }
 
 // conditionsOf lists the values that switch on the subchart at a path.
@@ -201,9 +204,9 @@ func (s *scene) conditionsOf(path string) []string {
 	return paths
 }
 
-// switchedOn returns nil if the chart does not render so.
-func (s scene) switchedOn(ctx context.Context, switches []string) *scene {
-	s.set, s.isSwitchedOn = slices.Concat(s.set, switches), true
+// with returns nil if the chart does not render so.
+func (s scene) with(ctx context.Context, switches []render.Switch) *scene {
+	s.switchedOn = switches
 	if s.output, s.err = s.template(ctx, nil); s.err != nil {
 		return nil
 	}
@@ -211,14 +214,14 @@ func (s scene) switchedOn(ctx context.Context, switches []string) *scene {
 }
 
 // switchOn finds groups of switches that go together.
-func (s *scene) switchOn(ctx context.Context, switches []string) []*scene {
-	if on := s.switchedOn(ctx, switches); on != nil {
+func (s *scene) switchOn(ctx context.Context, switches []render.Switch) []*scene {
+	if on := s.with(ctx, switches); on != nil {
 		return []*scene{on}
 	}
 	return s.switchOnHalves(ctx, switches)
 }
 
-func (s *scene) switchOnHalves(ctx context.Context, switches []string) []*scene {
+func (s *scene) switchOnHalves(ctx context.Context, switches []render.Switch) []*scene {
 	if len(switches) < 2 || ctx.Err() != nil {
 		return nil
 	}

@@ -75,7 +75,7 @@ func (t *tree) readKind(n *yaml.Node, group, kind string, depth int) {
 		u.Kind = builtin
 		t.readPod(&u, n)
 	}
-	o := object{tree: t, unit: u, group: group, kind: kind, judged: map[*yaml.Node]bool{}, covered: map[*yaml.Node]bool{}}
+	o := t.newObject(u, group, kind)
 	o.readFields(n)
 	if o.unit.Images != nil || u.Kind == workload.Pod {
 		t.addUnit(o.unit)
@@ -91,6 +91,10 @@ type object struct {
 	judged map[*yaml.Node]bool
 	// covered has those below which nothing more is to be listed.
 	covered map[*yaml.Node]bool
+}
+
+func (t *tree) newObject(u Unit, group, kind string) *object {
+	return &object{tree: t, unit: u, group: group, kind: kind, judged: map[*yaml.Node]bool{}, covered: map[*yaml.Node]bool{}}
 }
 
 // readFields adds the images that paths name, and lists what else looks like one.

@@ -106,6 +106,12 @@ func (kustomizations) read(t *tree, document *yaml.Node) bool {
 	}
 	for _, chart := range slices.Concat(t.items(document, "helmCharts"), t.items(document, "helmChartInflationGenerator")) {
 		k.hasCharts = true
+		if given := t.get(chart, "valuesInline"); given != nil {
+			o := t.newObject(Unit{}, "", "")
+			r := o.newRelease(chart, "")
+			r.isSurelyHelm, r.isAnyCharts, r.namespace = true, true, t.Namespace
+			o.readInline(r, given)
+		}
 		t.file.skip(chart.Line, "the chart is not rendered"+buildInstead)
 	}
 	t.file.kustomization, t.file.isLinked = k, true

@@ -1,8 +1,6 @@
 package formats
 
 import (
-	"errors"
-	"io/fs"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -31,7 +29,7 @@ func (p Parser) buildKustomizations(files []*File) []error {
 		b := &built{Kustomization: render.Kustomization{Dir: RealPath(filepath.Dir(f.Path))}}
 		var err error
 		if b.output, b.isWhole, err = b.Build(nil); err != nil {
-			if b.isWhole && !k.isPartial && !errors.Is(err, fs.ErrNotExist) && !notBuildable.MatchString(err.Error()) {
+			if b.isWhole && !k.isPartial && !notBuildable.MatchString(err.Error()) {
 				errs = append(errs, f.errorf(f.lineNamedIn(err), "kustomize refuses it: %s", output.Shorten(err.Error(), 500)))
 				continue
 			}
@@ -39,12 +37,13 @@ func (p Parser) buildKustomizations(files []*File) []error {
 			b.output, _, err = b.Build(nil)
 		}
 		if b.isWhole = b.isWhole && !b.IsBare && !k.isPartial; b.isWhole {
-			p.takeImages(f, b.output)
+			p.takeImages(f, p.objectsIn(b.output))
 		} else {
 			f.Skipped = append(f.Skipped, k.doubts...)
 		}
 		if err == nil {
 			k.built = b
+			protectPatched(files, p.objectsIn(b.output).releases)
 			continue
 		}
 		for _, u := range f.Units {
@@ -73,8 +72,7 @@ func (f *File) lineNamedIn(err error) int {
 }
 
 // takeImages drops the images that a patch or a replacement does away with, and adds those that it brings.
-func (p Parser) takeImages(f *File, output []byte) {
-	objects := p.objectsIn(output)
+func (p Parser) takeImages(f, objects *File) {
 	isBuilt, isKnown := imagesIn(objects), map[string]bool{}
 	for i := range f.Units {
 		f.Units[i].Images = slices.DeleteFunc(f.Units[i].Images, func(img Image) bool {
@@ -95,6 +93,25 @@ func (p Parser) takeImages(f *File, output []byte) {
 		}
 		if u.Line, u.Images = line, brought; brought != nil {
 			f.Units = append(f.Units, u)
+		}
+	}
+}
+
+// protectPatched notes the releases whose images a build changes, as their files then do not say what Helm gets.
+func protectPatched(files []*File, built []*release) {
+	for _, result := range built {
+		var sources []*release
+		for _, f := range files {
+			for _, r := range f.releases {
+				if r.object != "" && strings.Contains(result.object, r.object) {
+					sources = append(sources, r)
+				}
+			}
+		}
+		if !slices.ContainsFunc(sources, result.hasImagesOf) {
+			for _, r := range sources {
+				r.unseen = "a kustomization patches the images in its values; give each overlay's release whole values"
+			}
 		}
 	}
 }

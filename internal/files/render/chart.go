@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -42,6 +41,9 @@ type Dependency struct {
 
 // File returns nil for one that the chart lacks.
 func (c *Chart) File(name string) []byte { return c.files[name] }
+
+// Names lists the chart's own files.
+func (c *Chart) Names() []string { return slices.Sorted(maps.Keys(c.files)) }
 
 // Subchart returns nil for one that is missing.
 func (c *Chart) Subchart(name string) *Chart {
@@ -169,7 +171,7 @@ func (l *loader) unpack(archive []byte) (*Chart, error) {
 func (l *loader) chartOf(dir string, files map[string][]byte) (*Chart, error) {
 	c := &Chart{Dir: dir, files: files}
 	if files["Chart.yaml"] == nil {
-		return nil, fmt.Errorf("Chart.yaml: %w", fs.ErrNotExist)
+		return nil, errors.New("it has no Chart.yaml")
 	}
 	if err := cmp.Or(yaml.Unmarshal(files["Chart.yaml"], c), yaml.Unmarshal(files["requirements.yaml"], c)); err != nil {
 		return nil, err

@@ -37,7 +37,15 @@ type Release struct {
 	Values [][]byte
 	// Set and SetString have items such as image.tag=2.
 	Set, SetString []string
+	// Switches turn on what is off.
+	Switches []Switch
 }
+
+// Switch is an argument for helm template that has a chart render more.
+type Switch string
+
+// TurnOn sets the value at a path such as web.enabled to true.
+func TurnOn(path string) Switch { return Switch("--set=" + path + "=true") }
 
 // Template runs helm template on a copy of the chart.
 func (r Release) Template(ctx context.Context, edits Edits) ([]byte, error) {
@@ -50,6 +58,9 @@ func (r Release) Template(ctx context.Context, edits Edits) ([]byte, error) {
 		}
 		for _, item := range r.Set {
 			args = append(args, "--set="+item)
+		}
+		for _, on := range r.Switches {
+			args = append(args, string(on))
 		}
 		for _, item := range r.SetString {
 			args = append(args, "--set-string="+item)
@@ -114,12 +125,17 @@ func runHelm(ctx context.Context, dir string, args ...string) ([]byte, error) {
 	if err := cmd.Run(); err != nil {
 		if _, message, ok := strings.Cut("\n"+string(stderr), "\nError: "); ok {
 			message, _, _ = strings.Cut(message, "Use --debug")
+			if strings.Contains(message, "specifications of the schema") { // it quotes the values, which may be passwords
+				message = quotedValue.ReplaceAllString(message, "$1 it has the wrong form")
+			}
 			return nil, errors.New(strings.Join(strings.Fields(message), " "))
 		}
 		return nil, fmt.Errorf("helm: %w", cmp.Or(ctx.Err(), err))
 	}
 	return stdout, nil
 }
+
+var quotedValue = regexp.MustCompile(`(?m)(^\s*- at '[^']*':) '.*'(?: does not match.*| is not valid.*)`)
 
 type boundedBuffer []byte
 
@@ -180,6 +196,39 @@ func (c *Chart) Required() []string {
 		}
 	}
 	return paths
+}
+
+var (
+	firstCondition = regexp.MustCompile(`\{\{-?\s*if [^}]*`)
+	switchUse      = regexp.MustCompile(`\.Values((?:\.\w+)*\.(?:enabled?|create|install|deploy))\b`)
+	neededAPI      = regexp.MustCompile(`APIVersions\.Has "([\w./-]+)"`)
+)
+
+// Conditions finds what keeps the chart's own templates from rendering, where they may use a tag:
+// the paths of values, and the other switches.
+func (c *Chart) Conditions() (paths []string, switches []Switch) {
+	for name, text := range c.files {
+		switch {
+		case !strings.HasPrefix(name, "templates/"), !strings.HasSuffix(name, "ml"):
+			continue
+		case bytes.Contains(text, []byte(".tag")):
+		case bytes.Contains(text, []byte("image:")):
+			text = firstCondition.Find(text)
+		default:
+			continue
+		}
+		for _, found := range switchUse.FindAllSubmatch(text, -1) {
+			paths = append(paths, string(found[1]))
+		}
+		for _, found := range neededAPI.FindAllSubmatch(text, -1) {
+			switches = append(switches, Switch("--api-versions="+string(found[1])))
+		}
+		if bytes.Contains(text, []byte(".Release.Is")) {
+			switches = append(switches, "--is-upgrade")
+		}
+	}
+	slices.Sort(switches)
+	return paths, slices.Compact(switches)
 }
 
 // TestValues are the files with which the chart's authors have chart-testing install it.

@@ -50,8 +50,14 @@ func (k Kustomization) Build(edits Edits) (output []byte, isWhole bool, err erro
 	if err == nil {
 		output, err = objects.AsYaml()
 	}
-	return output, !disk.hasLeftOut, cmp.Or(disk.mistake, err)
+	if err = cmp.Or(disk.mistake, err); err != nil {
+		err = errors.New(quotedText.ReplaceAllString(err.Error(), "…"))
+	}
+	return output, !disk.hasLeftOut, err
 }
+
+// quotedText matches the patches and settings in kustomize's errors, which may hold passwords.
+var quotedText = regexp.MustCompile("(?s)`.*`|\\[patch: .*|\\{.*\\}|literal source.*")
 
 // localDisk shows kustomize the edited files, and nothing that would send it elsewhere.
 type localDisk struct {

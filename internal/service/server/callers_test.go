@@ -37,7 +37,7 @@ func startCalled(t *testing.T, cluster *kubetest.Server, options ...func(*servic
 	if listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", caller+":0"); err != nil {
 		t.Skip("this system has only one loopback address: ", err)
 	} else {
-		listener.Close()
+		_ = listener.Close()
 	}
 	f := start(t, "revisionPins: {enabled: false}", append(options, func(o *service.Options) { o.Cluster, o.Exempt = cluster.Client, []string{"kube-system"} })...)
 	f.Client = &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext}}
