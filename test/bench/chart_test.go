@@ -55,7 +55,7 @@ spec:
 				}
 			}
 			if b.ReportMetric(median(ratios), "x-helm"); median(ratios) > 5 {
-				b.Error("that is more than five times")
+				b.Errorf("it takes %.1f times as long", median(ratios))
 			}
 		})
 	}

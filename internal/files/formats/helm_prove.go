@@ -36,9 +36,11 @@ type attempt struct {
 	place
 	// ways begins with the one that is being tried.
 	ways []way
-	// digest is first one that no image has, which shows where the edit lands. Then it is the real one.
+	// digest is first one that no other attempt has, which shows where the edit lands. Then it is the real one.
 	digest digest.Digest
 	isReal bool
+	// guess is that of the likeliest image. If it is right, it saves a round.
+	guess digest.Digest
 	// isLikely is set if the text of some image points at the place.
 	isLikely bool
 	// reached has the images that gain the digest, and fault what else it does.
@@ -155,6 +157,9 @@ func (f *family) attempts() []*attempt {
 			}
 			if a := byText[key]; !a.isLikely {
 				*a = attempt{place: p, ways: ways, isLikely: rendered != ""}
+				if !strings.Contains(rendered, "@") {
+					a.guess = f.wanted[s.written[rendered]]
+				}
 			}
 		}
 	}
@@ -225,18 +230,32 @@ func (a *attempt) edits() []edit {
 func (f *family) prove(ctx context.Context) []*attempt {
 	active := f.attempts()
 	for len(active) > 0 && ctx.Err() == nil {
+		claims := map[digest.Digest]int{"": 1}
+		for _, a := range active {
+			if claims[a.guess]++; a.isReal && a.digest != a.guess {
+				claims[a.digest]++
+			}
+		}
 		for i, a := range active {
-			if a.fault = ""; !a.isReal {
-				a.digest, a.reached = digest.FromString(fmt.Sprint("marker ", i)), nil
+			if a.fault = ""; a.isReal {
+				continue
+			}
+			if a.digest, a.reached = a.guess, nil; claims[a.guess] > 1 {
+				a.digest = digest.FromString(fmt.Sprint("marker ", i))
 			}
 		}
 		hasFailed := f.round(ctx, active)
 		isProved := true
 		active = slices.DeleteFunc(active, func(a *attempt) bool {
-			isProved = isProved && a.isReal && a.fault == ""
-			return (!hasFailed || a.fault != "") && !f.advance(a) // where Helm has failed, nothing is known of the others
+			if hasFailed && a.fault == "" { // nothing is known of it
+				return false
+			}
+			tried := a.digest
+			goesOn := f.advance(a)
+			isProved = isProved && goesOn && a.isReal && a.digest == tried
+			return !goesOn
 		})
-		if isProved {
+		if isProved && !hasFailed {
 			return active
 		}
 	}
