@@ -1,9 +1,15 @@
 package main
 
 import (
+	"context"
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // paceCollector makes the collector run once in about 11 MiB of garbage, nearly
@@ -15,8 +21,26 @@ func paceCollector() (stop func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
-	ballast, before := make([]byte, 28<<20), debug.SetGCPercent(33)
+	const ballastSize, large, usualPercent, largePercent = 28 << 20, 20 << 20, 33, 15
+	ballast, before := make([]byte, ballastSize), debug.SetGCPercent(usualPercent)
+	ctx, cancel := context.WithCancel(context.Background())
+	var pacing sync.WaitGroup
+	pacing.Go(func() {
+		live, percent := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, usualPercent
+		wait.UntilWithContext(ctx, func(context.Context) {
+			next := usualPercent
+			if metrics.Read(live); live[0].Value.Uint64() > ballastSize+large {
+				next = largePercent
+			}
+			if next != percent {
+				percent = next
+				debug.SetGCPercent(percent)
+			}
+		}, 200*time.Millisecond)
+	})
 	return func() {
+		cancel()
+		pacing.Wait()
 		debug.SetGCPercent(before)
 		runtime.KeepAlive(ballast)
 	}

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pinner.dev/pinner/internal/service"
+	"pinner.dev/pinner/internal/testing/kubetest"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
 )
@@ -54,6 +56,37 @@ func BenchmarkScale(b *testing.B) {
 				b.ReportMetric(held/p.Metric("pinner_cache_entries"), "B/entry")
 			}
 		})
+	}
+}
+
+// BenchmarkCallers admits a warm pod with and without the check on callers, and fails if that costs 2%.
+// The two take turns at each request, as whole processes differ by more than that.
+func BenchmarkCallers(b *testing.B) {
+	r, cluster := registrytest.New(b), kubetest.New(b)
+	r.Push("app:1")
+	body := servicetest.Encode(servicetest.Create(servicetest.Pod(r.Image("app:1"))))
+	start := func(anyCaller bool) *servicetest.Pinner {
+		return servicetest.Start(b, servicetest.Allow(r), func(o *service.Options) {
+			o.Decisions, o.PollInterval, o.Cluster, o.AnyCaller = io.Discard, 0, cluster.Client, anyCaller
+		})
+	}
+	checked, open := start(false), start(true)
+	times := map[*servicetest.Pinner][]time.Duration{}
+	for range 20_000 {
+		for _, p := range []*servicetest.Pinner{checked, open} {
+			began := time.Now()
+			if reply := p.Do(http.MethodPost, "/mutate", body); !bytes.Contains(reply.Body, []byte(`"patch"`)) {
+				b.Fatalf("%.300s", reply.Body)
+			}
+			times[p] = append(times[p], time.Since(began))
+		}
+	}
+	median := func(p *servicetest.Pinner) float64 {
+		return float64(slices.Sorted(slices.Values(times[p]))[len(times[p])/2])
+	}
+	cost := 100 * (median(checked)/median(open) - 1)
+	if b.ReportMetric(cost, "%-more-time"); cost >= 2 {
+		b.Errorf("the check costs %.1f%%", cost)
 	}
 }
 

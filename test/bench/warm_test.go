@@ -111,22 +111,6 @@ func BenchmarkWarm(b *testing.B) {
 	}
 }
 
-// BenchmarkCallers compares warm admission with and without the check on callers.
-func BenchmarkCallers(b *testing.B) {
-	s := newStage(b)
-	policy := rig.ReadFile(b, s.pinner.PolicyFile)
-	checking := rig.StartPinner(b, s.certs, policy, "--kubeconfig", s.Kubeconfig)
-	open := rig.StartPinner(b, s.certs, policy, "--kubeconfig", s.Kubeconfig, "--any-caller")
-	var rates []float64
-	for range 3 {
-		all := takeTurns(b, s.owned, checking.URL()+"/mutate", open.URL()+"/mutate")
-		rate, _ := all[0].against(all[1])
-		rates = append(rates, rate)
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(100*median(rates), "%-of-unchecked")
-}
-
 func (s *stage) profile(b *testing.B, name, path, body string) {
 	b.Helper()
 	var profile string

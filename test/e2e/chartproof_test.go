@@ -85,7 +85,7 @@ func TestHelmProvesEachEdit(t *testing.T) {
 		"appVersion, with no key":    pinnedAlone(chartOf("image:\r\n  repository: §/shop\r\n", podOf("{{ .Values.image.repository }}:{{ .Values.image.tag | default (print `v` .Chart.AppVersion) }}")), "§/shop:v1.4.0@"),
 		"a key of another name":      pinnedAlone(chartOf("shopVersion: 1.4.0\nimageName: x\n", podOf("§/shop:{{ .Values.shopVersion }}")), shop+"@"),
 		"random text":                pinnedAlone(chartOf(shopValues, podOf(joined)+"  random: {{ randAlpha 20 }}{{ now.UnixNano }}\n"), shop+"@"),
-		"an image in a template":     pinnedAlone(chartOf(shopValues, podOf(joined, "§/db:1.4.0", "busybox")), shop+"@ §/db:1.4.0 busybox", "all.yaml:9: skipped", `"busybox" cannot be pinned: RegistryNotAllowed`),
+		"an image in a template":     pinnedAlone(chartOf(shopValues, podOf(joined, "§/db:1.4.0", "busybox")), shop+"@ §/db:1.4.0@ busybox", `"busybox" cannot be pinned: RegistryNotAllowed`),
 		"an operator's argument":     pinnedAlone(chartOf(shopValues+workerValues, podOf(joined)+"    args: ['--image: "+worker+" ']\n"), shop+"@ §/worker:1.5.0@"),
 		"a schema that forbids it":   pinnedAlone(chartOf(shopValues, podOf(joined), "chart/values.schema.json", `{"properties": {"image": {"properties": {"tag": {"maxLength": 9}}}}}`), shop, "Helm fails"),
 		"a component that is off": {

@@ -40,9 +40,11 @@ func (t *tree) blockOf(n *yaml.Node) block {
 		end := t.file.endOfLine(outer)
 		if bytes.HasSuffix(t.file.text[:end], []byte(line)) && words != "" {
 			b.lines[len(b.lines)-1].outer = end
-			b.indent = end - len(line) - bytes.LastIndexByte(t.file.text[:end], '\n') - 1
+			b.indent = end - len(line) - bytes.LastIndexAny(t.file.text[:end], "\r\n") - 1
 		}
-		outer = t.past(end, '\n')
+		if outer = end + 1; bytes.HasPrefix(t.file.text[end:], []byte("\r\n")) {
+			outer++
+		}
 	}
 	return b
 }

@@ -92,7 +92,9 @@ func (c *collector) walk(root string) {
 		case entry.IsDir() && below && (slices.Contains(foreignFolders, name) || c.Exclude.match(path)):
 			return fs.SkipDir
 		case entry.IsDir() && below && name == "templates" && exists(filepath.Join(path, "..", "Chart.yaml")):
-			if !slices.Contains(c.Include, Helm) {
+			if slices.Contains(c.Include, Helm) {
+				c.readTemplates(path)
+			} else {
 				c.skip(path, "these are Helm templates; add --include helm, or "+renderFirst)
 			}
 			return fs.SkipDir

@@ -160,7 +160,7 @@ func (e *Editor) Changes(p Parser) ([]Change, error) {
 			after[i].text = f.edited(edits)
 			changes = append(changes, Change{f, f.text, after[i].text})
 		}
-		if p.read(after[i]) != nil {
+		if f.literals == nil && p.read(after[i]) != nil {
 			return nil, f.errorf(0, harm)
 		}
 	}

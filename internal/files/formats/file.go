@@ -46,6 +46,8 @@ type File struct {
 	kustomization *kustomization
 	// values is set for a file of Helm values.
 	values *values
+	// literals is set for a chart's template that spells out images.
+	literals *values
 	// isChart is set for a Chart.yaml.
 	isChart bool
 	// releases, chartSources and renames come from the objects of Argo CD and Flux.

@@ -72,19 +72,19 @@ func (argoSources) read(t *tree, n *yaml.Node) bool {
 // readGitOps reads the objects with which Argo CD and Flux deploy.
 func (o *object) readGitOps(n *yaml.Node) {
 	spec := o.get(n, "spec")
-	switch o.group + "/" + o.kind {
-	case "argoproj.io/Application":
+	switch o.group + "/" + strings.ToLower(o.kind) {
+	case "argoproj.io/application":
 		o.readApplication(n)
-	case "argoproj.io/ApplicationSet":
+	case "argoproj.io/applicationset":
 		o.readApplication(o.get(spec, "template"))
-	case "helm.toolkit.fluxcd.io/HelmRelease":
+	case "helm.toolkit.fluxcd.io/helmrelease":
 		o.readHelmRelease(n)
-	case "kustomize.toolkit.fluxcd.io/Kustomization":
+	case "kustomize.toolkit.fluxcd.io/kustomization":
 		o.unit.Namespace = cmp.Or(o.text(spec, "targetNamespace"), o.unit.Namespace)
 		o.readEntries(spec, o.text(spec, "path"))
-	case "source.toolkit.fluxcd.io/HelmRepository":
+	case "source.toolkit.fluxcd.io/helmrepository":
 		o.addChartSource(n, render.Dependency{Repository: o.text(spec, "url")})
-	case "source.toolkit.fluxcd.io/OCIRepository":
+	case "source.toolkit.fluxcd.io/ocirepository":
 		o.readOCIRepository(n)
 	}
 }

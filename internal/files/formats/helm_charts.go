@@ -339,6 +339,11 @@ func (c *chartFinder) addDefaults(s *scene, chart *render.Chart, prefix string) 
 	l := c.layerOf(f)
 	l.prefix, l.chart = prefix, chart
 	s.layers = append(s.layers, l)
+	for _, name := range chart.Names() {
+		if f := c.files[filepath.Join(chart.Dir, name)]; f != nil && f.literals != nil {
+			s.layers = append(s.layers, layer{f, f.literals, prefix, chart, true})
+		}
+	}
 	subcharts := chart.ByKey()
 	for _, key := range slices.Sorted(maps.Keys(subcharts)) {
 		if len(s.layers) < maxLayers {

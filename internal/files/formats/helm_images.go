@@ -183,7 +183,7 @@ func (s *scene) locate(img Image) Image {
 		}
 		img.advice = "its chart sets it; give the " + p.name() + " a tag in your own values"
 	} else {
-		img.file, img.Line = p.file, p.own.line()
+		img.file, img.Line, img.IsIncidental = p.file, p.own.line(), img.IsIncidental || p.file.literals != nil
 	}
 	if p.isEditable && p.inheritsDigest(img.Written) {
 		img.ForeignDigest = "has the digest of the values that it overrides; pinner pin gives it its own"

@@ -50,6 +50,9 @@ func (s *scene) findPlaces() {
 }
 
 func (p place) name() string {
+	if p.file.literals != nil {
+		return "text " + image.Quote(p.own.written())
+	}
 	return "value " + image.Quote(cmp.Or(strings.TrimPrefix(p.path, "."), "image"))
 }
 
@@ -82,6 +85,8 @@ func (p place) likeness(rendered string) int {
 	switch {
 	case sum != "" && sum == ownSum && (tag == ownTag || tag == ""):
 		return likeness + 3
+	case p.file.literals != nil && p.own.written() != rendered:
+		return 0
 	case ownTag == tag:
 		return likeness + 2
 	case ownTag == "", ownName != "" && strings.Contains(tag, strings.TrimPrefix(ownTag, "v")):
