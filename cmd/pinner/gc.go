@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// paceCollector makes the collector run once in about 11 MiB of garbage, nearly
+// paceCollector makes the collector run once in 6 to 16 MiB of garbage, nearly
 // whatever is live. Go's own pace is in proportion to the live heap: a server
 // with a few MiB collects fifty times a second under load, and one with many pins
 // holds twice their size. The ballast is never touched, so it is not resident.
@@ -21,7 +21,7 @@ func paceCollector() (stop func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
-	const ballastSize, large, usualPercent, largePercent = 28 << 20, 20 << 20, 33, 15
+	const ballastSize, large, usualPercent, largePercent = 28 << 20, 20 << 20, 33, 12
 	ballast, before := make([]byte, ballastSize), debug.SetGCPercent(usualPercent)
 	ctx, cancel := context.WithCancel(context.Background())
 	var pacing sync.WaitGroup
