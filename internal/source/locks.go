@@ -5,7 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"pinner.dev/pinner/internal/cluster/inventory"
+	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/lock"
+	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/verdict"
@@ -105,6 +108,23 @@ func (s *Subject) IsLocked(ref image.Ref, answer *resolve.Answer) bool {
 	}
 	pins, _ := s.Pins()
 	return pins.WereLocked(pinned)
+}
+
+// WasLocked asks the API server whether the revision's pin was made under a lock, if the watch of
+// pins is broken. Another replica may then have made one that is not in memory.
+func (s *Subject) WasLocked(ctx context.Context, pinned image.Ref) bool {
+	store := s.service.Pins
+	if s.owner.Kind == "" || store.Inventory.State(inventory.Pins).Err == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	r, err := store.readRevision(ctx, s.owner)
+	tagged, _ := pinned.Tagged()
+	return err == nil && slices.ContainsFunc([]image.Ref{tagged, pinned}, func(ref image.Ref) bool {
+		object, err := kube.Get[pin.Object](ctx, store.Cluster, pin.Resource, s.owner.Namespace, r.PinName(ref.String()))
+		return err == nil && object.Pin() != nil && !object.Pin().IsOrphan && pin.Pins{object.Pin()}.WereLocked(pinned)
+	})
 }
 
 // frozen is the only source of a subject that may use nothing but its locks.

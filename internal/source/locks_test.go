@@ -175,6 +175,35 @@ func TestReplicasAgreeOnARevisionThatWasMadeAgain(t *testing.T) {
 	}
 }
 
+func TestAPinFromWhileTheWatchWasBrokenStillCounts(t *testing.T) {
+	f := newFixture(t)
+	putRevision(f.cluster)
+	f.apply("images", lock.Entry{Image: f.app, Digest: other})
+	f.start(t, "requireLock: true")
+	f.cluster.Before(func(req *http.Request) int32 {
+		if strings.HasSuffix(req.URL.Path, "/imagepins") {
+			return http.StatusServiceUnavailable
+		}
+		return 0
+	})
+	f.cluster.Forbid("imagepins") // ends the watch
+	servicetest.Eventually(t, "the break", func() bool { return strings.Contains(f.Log.String(), "cannot watch imagepins") })
+	f.cluster.Refuse("imagepins", 0)
+
+	earlier := f.app + "@" + tested.String()
+	pod := owned(earlier, "apps/v1", "ReplicaSet")
+	isAllowed := func() bool { return f.Review("/validate", servicetest.Create(pod)).Allowed }
+	if isAllowed() {
+		t.Fatal("admitted with no pin")
+	}
+	owner := pod.OwnerReferences[0]
+	held := servicetest.Pin(pin.Revision{Kind: workload.ReplicaSet, Name: owner.Name, UID: owner.UID}, earlier)
+	held.Metadata.Annotations.Lock = "images"
+	if kubetest.PutValue(f.cluster, pin.Resource, held); !isAllowed() {
+		t.Error("refused, although another replica has pinned it under a lock")
+	}
+}
+
 func TestLocksThatDisagreeNameEachOther(t *testing.T) {
 	f := newFixture(t)
 	f.apply("a", lock.Entry{Image: f.app, Digest: tested}, lock.Entry{Image: "x:1", Digest: tested}, lock.Entry{Image: "docker.io/library/x:1", Digest: other})

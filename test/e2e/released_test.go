@@ -29,6 +29,8 @@ var masks = []struct {
 	{regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`), "TIME"},
 	{regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`), "UID"},
 	{regexp.MustCompile(`"name": "pinner",\s*"version": "[^"]*"`), `"name": "pinner"`},
+	// SARIF describes one more rule.
+	{regexp.MustCompile(`\{\s*"id": "StaleDigest",[^}]*\}\s*\},\s*`), ""},
 	// The findings themselves are compared.
 	{regexp.MustCompile(`(checked \d+ images?): [1-9]\d* findings?`), "$1: some findings"},
 }

@@ -24,7 +24,7 @@ var requireLock = judge.Rule{
 		pinned := c.Ref.Pin(c.Answer.Digest)
 		held, err := c.ReadLocks(ctx)
 		switch pins, areAll := c.Pins(); {
-		case pins.WereLocked(pinned) || held.Covering(pinned) != nil:
+		case pins.WereLocked(pinned) || held.Covering(pinned) != nil || c.WasLocked(ctx, pinned):
 			return judge.Check{}
 		case err != nil && held.Missing == "" || !areAll:
 			return judge.Check{Problem: image.Problemf(image.Unavailable, "a lock is required, and the namespace's locks and pins are not known: %s",
