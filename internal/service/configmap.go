@@ -75,8 +75,10 @@ func (m *mountedPolicy) see(configMap *corev1.ConfigMap) {
 		if previous, exists := m.data[m.key]; exists && m.isSource {
 			m.replaced = append(m.replaced, previous)
 		}
+		// The first sight of what the file has is no news, and must not undo the file's next change.
+		policy, exists := configMap.Data[m.key]
+		m.isWaiting = exists && (m.data != nil || policy != string(m.file))
 		m.data = configMap.Data
-		_, m.isWaiting = m.data[m.key]
 		m.compare()
 	}
 }
