@@ -234,7 +234,9 @@ func reasonsByCase(findings []verdict.Finding) map[string]image.Reason {
 }
 
 func (d judges) check(dir string) map[string]image.Reason {
-	return reasonsByCase(decodeJSON[files.Report](d.t, execute(d.t, "check", "--config", d.server.PolicyFile, "-o", "json", dir).Stdout).Findings)
+	findings := decodeJSON[files.Report](d.t, execute(d.t, "check", "--config", d.server.PolicyFile, "-o", "json", dir).Stdout).Findings
+	// That a digest is not its tag's is a warning about the file, and no rule of the policy.
+	return reasonsByCase(slices.DeleteFunc(findings, func(f verdict.Finding) bool { return f.Reason == image.StaleDigest && f.Advisory }))
 }
 
 // pin returns the failures, and the images of the other cases once they are pinned.
