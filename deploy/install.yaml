@@ -75,10 +75,14 @@ spec:
     - name: v1alpha1
       served: true
       storage: true
+      subresources: {status: {}}
       additionalPrinterColumns:
         - {name: Generation, type: integer, jsonPath: .metadata.generation}
         - {name: First image, type: string, jsonPath: '.spec.images[0].image'}
         - {name: First digest, type: string, jsonPath: '.spec.images[0].digest', priority: 1}
+        - {name: Running, type: integer, jsonPath: .status.running}
+        - {name: Differing, type: integer, jsonPath: .status.differing}
+        - {name: State, type: string, jsonPath: '.status.conditions[0].reason'}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
@@ -115,6 +119,35 @@ spec:
                         type: string
                         maxLength: 135
                         pattern: ^(sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128})$
+            status:
+              description: What pinner's leader has found.
+              type: object
+              properties:
+                running:
+                  description: The workloads that name one of its tags, and have its digests.
+                  type: integer
+                differing:
+                  description: The workloads that name one of its tags, and have another digest or have yet to start this one.
+                  type: integer
+                gone:
+                  description: Its digests that workloads name, and that their registry no longer has.
+                  type: array
+                  maxItems: 100
+                  items: {type: string, maxLength: 135}
+                conditions:
+                  description: RolledOut is True when no workload differs and no digest is gone.
+                  type: array
+                  maxItems: 8
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string, maxLength: 63}
+                      status: {type: string, enum: ["True", "False", Unknown]}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime: {type: string, format: date-time}
+                      reason: {type: string, maxLength: 63}
+                      message: {type: string, maxLength: 1024}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -187,6 +220,61 @@ spec:
                   description: When the registry was asked.
                   type: string
                   format: date-time
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: imagesightings.pinner.dev
+spec:
+  group: pinner.dev
+  scope: Namespaced
+  names:
+    kind: ImageSighting
+    listKind: ImageSightingList
+    plural: imagesightings
+    singular: imagesighting
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Image, type: string, jsonPath: .spec.image}
+        - {name: Moved, type: date, jsonPath: .spec.movedAt}
+        - {name: Digest, type: string, jsonPath: '.spec.digests[-1:].digest', priority: 1}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          description: >-
+            When pinner first saw each digest under one tag. It is the clock of the cooldown.
+            Deleting it makes the tag one that pinner has never seen.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              type: object
+              required: [image, digests, movedAt, lastUsed]
+              properties:
+                image: {description: 'host/path:tag.', type: string, maxLength: 1024}
+                namespace: {description: The first to use the tag. It counts against that namespace's limit., type: string, maxLength: 63}
+                movedAt: {description: When the last of the digests became the tag's., type: string, format: date-time}
+                lastUsed: {description: Renewed once a week while the tag is in use., type: string, format: date-time}
+                digests:
+                  description: In the order in which the tag last named them.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  minItems: 1
+                  maxItems: 24
+                  items:
+                    type: object
+                    required: [digest, firstSeen]
+                    properties:
+                      digest: {type: string, maxLength: 135, pattern: '^(sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128})$'}
+                      firstSeen: {type: string, format: date-time}
+                      first: {description: The tag had it when pinner first saw the tag., type: boolean}
+                      wasRunning: {description: Pods ran it before the rule came., type: boolean}
 ---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
@@ -305,6 +393,7 @@ metadata:
 rules:
   - {apiGroups: [pinner.dev], resources: [imagepins], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [pinner.dev], resources: [imagelocks], verbs: [list, watch]}
+  - {apiGroups: [pinner.dev], resources: [imagelocks/status], verbs: [patch]}
   # For their labels, if the policy chooses namespaces by a selector.
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   # To know which digests are in use, and which a rollback would use.
@@ -386,6 +475,17 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [pinner], verbs: [get, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: pinner-sightings
+  namespace: "pinner-system"
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+rules:
+  - {apiGroups: [pinner.dev], resources: [imagesightings], verbs: [get, list, watch, create, update, delete]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: pinner
@@ -427,6 +527,17 @@ metadata:
     app.kubernetes.io/name: pinner
     app.kubernetes.io/instance: "pinner"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pinner-leader}
+subjects: [{kind: ServiceAccount, name: pinner, namespace: "pinner-system"}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: pinner-sightings
+  namespace: "pinner-system"
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pinner-sightings}
 subjects: [{kind: ServiceAccount, name: pinner, namespace: "pinner-system"}]
 ---
 apiVersion: v1
@@ -708,6 +819,27 @@ spec:
       message: only pinner sets or changes the annotation pinner.dev/replaces
       reason: Forbidden
 ---
+# Whoever writes or deletes a sighting can end a cooldown, and many roles grant "*". A restore,
+# and the deletion of the namespace, may if their user could remove this policy anyway.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: pinner-sightings
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [pinner.dev], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: [imagesightings]}
+  validations:
+    - expression: >-
+        request.userInfo.username == 'system:serviceaccount:pinner-system:pinner'
+        || object != null && oldObject != null && object.spec == oldObject.spec
+        || request.operation != 'UPDATE' && authorizer.group('admissionregistration.k8s.io').resource('validatingadmissionpolicies').check('delete').allowed()
+      message: only pinner writes sightings
+      reason: Forbidden
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -728,4 +860,15 @@ metadata:
     app.kubernetes.io/instance: "pinner"
 spec:
   policyName: pinner-pins
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: pinner-sightings
+  labels:
+    app.kubernetes.io/name: pinner
+    app.kubernetes.io/instance: "pinner"
+spec:
+  policyName: pinner-sightings
   validationActions: [Deny]

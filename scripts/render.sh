@@ -6,7 +6,7 @@ cd "${1:-$(dirname "$0")/../deploy}"
 
 # Helm cannot follow a reference to another file, so the schema is copied in.
 schema=helm/pinner/values.schema.json
-values=$(POLICY=$(grep -v '"$schema"' policy.schema.json | tr -s ' \n' ' ') \
+values=$(POLICY=$(grep -v '"$schema"' policy.schema.json | sed 's|"#/|"#/definitions/policyFile/|' | tr -s ' \n' ' ') \
 	awk '/^    "policyFile":/ { $0 = "    \"policyFile\": " ENVIRON["POLICY"]; sub(/ $/, "") } 1' $schema)
 printf '%s\n' "$values" >$schema
 

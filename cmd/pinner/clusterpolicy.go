@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -32,6 +33,11 @@ func (f *policyFlags) addClusterPolicy(cmd *cobra.Command, cluster *clusterFlags
 	f.inCluster.cluster = cluster
 	flag := cmd.Flags().VarPF(&f.inCluster, "cluster-policy", "", "use the policy of the cluster's pinner, from this ConfigMap")
 	flag.NoOptDefVal = defaultConfigMap
+}
+
+// ownNamespace is that of the cluster's pinner.
+func (f *policyFlags) ownNamespace() string {
+	return cmp.Or(f.inCluster.namespace, setting("PINNER_NAMESPACE"), "pinner-system")
 }
 
 func (f *clusterPolicyFlag) Type() string { return "namespace/name" }
@@ -69,7 +75,7 @@ func (f *clusterPolicyFlag) load(cmd *cobra.Command) (policy.File, error) {
 	case apierrors.IsForbidden(err):
 		return policy.File{}, fmt.Errorf("--cluster-policy takes the right to get the ConfigMap %s: %w", f, err)
 	case apierrors.IsNotFound(err):
-		return policy.File{}, fmt.Errorf("there is no ConfigMap %s; name that of your release, as in --cluster-policy=namespace/name", f)
+		return policy.File{}, fmt.Errorf("there is no ConfigMap %s; name that of your release, as in --cluster-policy=namespace/name (%w)", f, err)
 	case err != nil:
 		return policy.File{}, fmt.Errorf("--cluster-policy: %w", err)
 	}

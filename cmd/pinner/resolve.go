@@ -9,6 +9,7 @@ import (
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/service/api"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 func newResolve() *cobra.Command {
@@ -65,6 +66,9 @@ func (f *referenceFlags) print(cmd *cobra.Command, results []api.Result, line fu
 	for _, result := range results {
 		if result.Unchecked != "" {
 			cmd.PrintErrf("warning: the image %s is checked in part: %s\n", image.Quote(result.Image), result.Unchecked)
+		}
+		if result.Source == verdict.FromCooldown {
+			cmd.PrintErrf("warning: image %s gets an earlier digest, since %s\n", image.Quote(result.Image), output.Printable(result.Held.String()))
 		}
 		for _, advisory := range result.Findings {
 			if result.Reason == "" {

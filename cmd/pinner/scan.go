@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +14,7 @@ import (
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/audit/report/htmlpage"
+	"pinner.dev/pinner/internal/cluster/sighting"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/record/output"
@@ -57,7 +59,7 @@ address is allowed.`,
 	exitZero := cmd.Flags().Bool("exit-zero", false, "exit with 0 despite findings and failed lookups")
 	only := cmd.Flags().StringSlice("only", nil, fmt.Sprintf("report only these `findings`, of %v", verdict.Kinds()))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		scope, err := scopeFlags.scope(metav1.NamespaceSystem, cmp.Or(setting("PINNER_NAMESPACE"), "pinner-system"))
+		scope, err := scopeFlags.scope(metav1.NamespaceSystem, policyFlags.ownNamespace())
 		if err != nil {
 			return err
 		}
@@ -140,7 +142,10 @@ func newScanner(cmd *cobra.Command, policyFlags *policyFlags, clusterFlags *clus
 	}
 	options := policyFlags.coreOptions(logs, pol)
 	options.Cluster, options.Secrets = scanner.Cluster, scanner.Cluster
-	options.Labels = labelsIn(scanner.Cluster)
+	if options.Labels = labelsIn(scanner.Cluster); len(pol.Cooldown) > 0 {
+		options.Sightings = sighting.New(scanner.Cluster, policyFlags.ownNamespace(), time.Now)
+		options.Sightings.Load(cmd.Context())
+	}
 	scanner.Core = core.New(options)
 	return scanner, nil
 }

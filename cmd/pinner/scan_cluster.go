@@ -77,6 +77,14 @@ func (f *clusterFlags) connect() (*kube.Client, error) {
 	return kube.New(config)
 }
 
+// contextNamespace is the one that kubectl would use with no -n.
+func (f *clusterFlags) contextNamespace() (string, error) {
+	overrides := f.overrides
+	overrides.Context.Namespace = ""
+	namespace, _, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(f.loading, &overrides).Namespace()
+	return namespace, err
+}
+
 // name is the context's, or else the API server's host. Call it after connect has succeeded.
 func (f *clusterFlags) name() string {
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(f.loading, &f.overrides)

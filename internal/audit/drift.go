@@ -53,7 +53,7 @@ func (e *workloadScan) inspectPinned(ctx context.Context, h *containerImage) obs
 		case !h.resolved:
 			return outcome + "pin another"
 		}
-		return outcome + e.restartAdvice("to resolve the tag afresh")
+		return outcome + e.restartAdvice(h.ref, "to resolve the tag afresh")
 	})
 	if !known {
 		return s
@@ -135,7 +135,7 @@ func (e *workloadScan) findMoved(s observedDigest, current digestFacts) {
 	} else if s.ref.IsPinned() && !s.resolved {
 		next = "pinner pin --update takes it"
 	} else {
-		next = e.restartAdvice("to take it")
+		next = e.restartAdvice(s.ref, "to take it")
 	}
 	f := s.finding(verdict.Moved, fmt.Sprintf("the tag has moved from %s to %s; %s", s.digest, current.digest, next))
 	f.Current = current.digest
@@ -188,7 +188,7 @@ func (e *workloadScan) findMixed(seen []observedDigest) {
 			f.Pods += use.Pods
 			shares[i] = fmt.Sprintf("%s in %d", use.Digest, use.Pods)
 		}
-		f.Message = fmt.Sprintf("%s runs %s of its pods; %s", f.Revision, strings.Join(shares, " and "), e.restartAdvice(""))
+		f.Message = fmt.Sprintf("%s runs %s of its pods; %s", f.Revision, strings.Join(shares, " and "), e.restartAdvice(tag, ""))
 		e.addFinding(f)
 	}
 }

@@ -63,7 +63,7 @@ func (e *workloadScan) findOffLock(h *containerImage, entry lockEntry, inUse dig
 	}
 	next := "write that digest, or update the lock"
 	if !h.ref.IsPinned() || h.resolved {
-		next = e.restartAdvice("to take it")
+		next = e.restartAdvice(h.ref, "to take it")
 	}
 	e.addFinding(verdict.Finding{
 		Kind: verdict.OffLock, Container: h.container, Image: h.written, Pods: pods, Digest: inUse, Locked: entry.digest,

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"pinner.dev/pinner/internal/cluster/inventory"
+	"pinner.dev/pinner/internal/cluster/rollout"
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge"
@@ -18,7 +19,7 @@ import (
 func (e *workloadScan) predict(ctx context.Context, nextPods []*nextPod) {
 	afresh := sync.OnceValue(func() (found []verdict.Finding) {
 		for _, p := range nextPods {
-			if e.Next == nil || p.from == e.Next || p.from == e.Present {
+			if e.isCurrent(p) {
 				found = append(found, e.judgeNext(ctx, p, nil)...)
 			}
 		}
@@ -55,12 +56,24 @@ func (e *workloadScan) predict(ctx context.Context, nextPods []*nextPod) {
 	}
 }
 
-// restartAdvice ends a message whose remedy is a new revision.
-func (e *workloadScan) restartAdvice(purpose string) string {
+// isCurrent reports whether a new revision would have the pod's template.
+func (e *workloadScan) isCurrent(p *nextPod) bool {
+	return e.Next == nil || p.from == e.Next || p.from == e.Present
+}
+
+// restartAdvice ends a message whose remedy is a new revision with the present digest of ref's tag.
+func (e *workloadScan) restartAdvice(ref image.Ref, purpose string) string {
 	if f := e.restartRefusal(); f != nil {
 		return fmt.Sprintf("do not restart the workload yet: its new pods would be denied (%s)", f.Reason)
 	}
-	return strings.TrimSpace("restart the workload " + purpose)
+	command := "restart the workload"
+	if rollout.CanRoll(e.Workload.Workload) {
+		command = fmt.Sprintf("run pinner refresh -n %s %s/%s", e.namespace.Name, strings.ToLower(e.Kind), e.Name)
+	}
+	if tag, _ := ref.Tagged(); e.holds[tag] != nil {
+		command = e.holds[tag].String() + "; then " + command
+	}
+	return strings.TrimSpace(command + " " + purpose)
 }
 
 // judgeNext returns the findings of a pod in a revision; nil stands for a new one.
@@ -72,6 +85,9 @@ func (e *workloadScan) judgeNext(ctx context.Context, p *nextPod, revision *inve
 	found := next.LabelFindings()
 	for _, r := range slices.Concat(next.Rulings, unreplaced.Rulings) {
 		found = append(found, e.violations(&r, r.Place)...)
+		if tag, _ := r.Ref.Tagged(); r.Answer != nil && r.Answer.Source == verdict.FromCooldown {
+			e.holds[tag] = r.Answer.Held
+		}
 	}
 	for i := range found {
 		found[i].Kind, found[i].Pods = verdict.Denied, p.pods

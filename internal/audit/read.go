@@ -90,6 +90,8 @@ type workloadScan struct {
 	pods   int
 	// restartRefusal is why a new revision would be refused, or nil. It is asked at most once.
 	restartRefusal func() *verdict.Finding
+	// holds are those that the judge has told of so far, by tag.
+	holds map[image.Ref]*verdict.Hold
 	workloadResult
 }
 
@@ -107,7 +109,7 @@ func (r *run) workloads(isWanted func(*workloadScan) bool) []*workloadScan {
 }
 
 func (r *run) newScan(namespace *inventory.Namespace, w *inventory.Workload) *workloadScan {
-	e := &workloadScan{run: r, Workload: w, namespace: namespace}
+	e := &workloadScan{run: r, Workload: w, namespace: namespace, holds: map[image.Ref]*verdict.Hold{}}
 	for _, g := range w.Pods {
 		if !g.IsDeleting && !g.HasFailed && !g.IsMirror {
 			e.groups, e.pods = append(e.groups, g), e.pods+g.Count
@@ -156,6 +158,7 @@ func (e *workloadScan) subject(t *inventory.Template, revision *inventory.Revisi
 	if e.hasLocks {
 		subject.Locks = e.namespace.Locks
 	}
+	subject.NamespacePins = e.namespace
 	if revision != nil {
 		subject.Predict(revision)
 	}

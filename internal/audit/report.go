@@ -95,6 +95,7 @@ type workloadResult struct {
 	images     []AuditedImage
 	rows       []*imageRow
 	candidates []candidate
+	refresh    *Refresh
 }
 
 func (l *workloadResult) addFinding(f verdict.Finding) {

@@ -124,10 +124,14 @@ type Look struct {
 	Party     registry.Party
 }
 
+func (s *Scanner) newLook(namespace *inventory.Namespace, w *inventory.Workload, look Look) *workloadScan {
+	r := &run{Scope: &Scope{Offline: look.Offline}, Scanner: s, look: look, policy: s.Policy, hasLocks: !namespace.Locks.IsPartial}
+	return r.newScan(namespace, w)
+}
+
 // ScanWorkload returns the findings of one workload, and the reasons for which a registry has not said yes or no.
 func (s *Scanner) ScanWorkload(ctx context.Context, namespace *inventory.Namespace, w *inventory.Workload, look Look) (_ []verdict.Finding, unanswered []image.Reason) {
-	r := &run{Scope: &Scope{Offline: look.Offline}, Scanner: s, look: look, policy: s.Policy, hasLocks: !namespace.Locks.IsPartial}
-	e := r.newScan(namespace, w)
+	e := s.newLook(namespace, w, look)
 	if w.Lock != nil {
 		e.do(ctx, (*workloadScan).findMissingInLock)
 	} else if e.isActive() {

@@ -75,6 +75,7 @@ var sarifRules = []sarifRule{
 	{image.DeniedDigest, sarifText{"The policy denies the digest"}},
 	{image.NotLocked, sarifText{"No lock lists the image with this digest"}},
 	{image.Unverified, sarifText{"The image lacks a signature or an attestation"}},
+	{image.TooNew, sarifText{"The tag's digest has not waited out the cooldown"}},
 	{image.StaleDigest, sarifText{"The digest is not that of the tag beside it"}},
 	{image.RateLimited, sarifText{"The registry is limiting requests"}},
 	{image.Unavailable, sarifText{"The registry gave no usable answer"}},

@@ -20,6 +20,7 @@ const (
 	DeniedDigest       Reason = "DeniedDigest"
 	NotLocked          Reason = "NotLocked"
 	Unverified         Reason = "Unverified"
+	TooNew             Reason = "TooNew"
 	// StaleDigest is found only in files.
 	StaleDigest Reason = "StaleDigest"
 
@@ -31,7 +32,7 @@ const (
 func Reasons() []Reason {
 	return []Reason{
 		InvalidReference, RegistryNotAllowed, ForbiddenTag, NotPinned, MissingLabel,
-		NotFound, Unauthorized, DeniedDigest, NotLocked, Unverified, RateLimited, Unavailable,
+		NotFound, Unauthorized, DeniedDigest, NotLocked, Unverified, TooNew, RateLimited, Unavailable,
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 // Sources give the digests.
 type Sources interface {
-	// Choose gives a Choice for each reference, in order, and writes nothing.
+	// Choose gives a Choice for each reference, in order, and stores no pin.
 	Choose(ctx context.Context, subject *source.Subject, wants []source.Want) []source.Choice
 	// Commit gets the choices that are uncommitted.
 	Commit(ctx context.Context, subject *source.Subject, choices []*source.Choice, isAdmitted bool)
@@ -103,7 +103,9 @@ func (c *call) choose(ctx context.Context, rulings []Ruling) {
 		default:
 			c.find(r, applied{}, problem)
 		}
-		r.isRefused = problem != nil
+		if r.isRefused = problem != nil; r.Answer.Held != nil {
+			c.judgeHold(r)
+		}
 	}
 }
 

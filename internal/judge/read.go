@@ -37,7 +37,7 @@ func (c *call) limitToDigestRules(r *Ruling) {
 		isLimited = !trial.isRefused
 	}
 	if isLimited {
-		r.Exempt = true
+		r.Exempt, r.onlyDigestRules = true, r.isKept && c.rules().HasCooldown(r.Ref)
 		for range c.covering(r.Ref, false) {
 			r.onlyDigestRules = true
 		}

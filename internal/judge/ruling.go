@@ -104,7 +104,7 @@ func (c *call) find(r *Ruling, rule applied, problem *image.Problem) {
 // that it makes a pod: its image, its Secret, its lock, its signature or another build may be on the way.
 func (c *call) mayHealByItself(r *Ruling, reason image.Reason) bool {
 	switch reason {
-	case image.NotFound, image.Unauthorized, image.NotLocked, image.Unverified, image.RateLimited, image.Unavailable:
+	case image.NotFound, image.Unauthorized, image.NotLocked, image.Unverified, image.TooNew, image.RateLimited, image.Unavailable:
 		return c.Form.isTemplate
 	default:
 		return c.Form.isTemplate && reason.IsAboutDigest() && !r.Ref.IsPinned()
@@ -116,6 +116,9 @@ func (r *Ruling) entry(pinning bool) verdict.Image {
 	entry := verdict.Image{Container: r.Place.Key(), Image: r.Place.Written, Result: verdict.Passed, Signer: r.Signer(), Waivers: r.Waivers}
 	if r.Rewritten {
 		entry.Rewritten = r.Ref.String()
+	}
+	if r.Answer != nil {
+		entry.Held = r.Answer.Held
 	}
 	if r.Exception != nil {
 		entry.Exception = r.Exception.Name

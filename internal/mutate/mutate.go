@@ -60,7 +60,7 @@ func Review(ctx context.Context, c *core.Core, pol *policy.Policy, req *workload
 	}
 	for _, f := range judged.Findings {
 		// The backstop can refuse the pod before /validate gives the cause.
-		if (f.Rule == "" && f.Reason != image.InvalidReference || f.Reason.IsLookupFailure()) && f.Action != verdict.Audit {
+		if (f.Rule == "" && f.Reason != image.InvalidReference || f.Reason.IsLookupFailure() || f.Reason == image.TooNew) && f.Action != verdict.Audit {
 			m.Warnings = append(m.Warnings, f.Message)
 		}
 	}

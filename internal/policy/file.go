@@ -36,6 +36,8 @@ type File struct {
 	RequireLock   bool                   `json:"requireLock,omitzero"`
 	Presets       []Preset               `json:"presets,omitzero"`
 	Watch         Watch                  `json:"watch,omitzero"`
+	Cooldown      []CooldownRule         `json:"cooldown,omitzero"`
+	Follow        []FollowRule           `json:"follow,omitzero"`
 }
 
 // Defaults is the policy of an empty file. It allows no registry.

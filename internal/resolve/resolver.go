@@ -58,7 +58,9 @@ type Answer struct {
 	MediaType types.MediaType
 	Source    verdict.Source
 	// Lock names a lock that gives the digest, or once did for this revision.
-	Lock       string
+	Lock string
+	// Held is set if the tag's digest is too new. Digest is then an earlier one, if there is one that may stand in.
+	Held       *verdict.Hold
 	ResolvedAt time.Time
 	Problem    *image.Problem
 	Warnings   []string

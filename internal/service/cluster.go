@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"pinner.dev/pinner/internal/cluster/inventory"
+	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/record"
 	"pinner.dev/pinner/internal/watch"
@@ -41,6 +42,11 @@ func (s *Service) startClusterWork(ctx context.Context) {
 	perResource("pinner_inventory_objects", "Objects in memory.", func(c inventory.Collection) float64 { return float64(inv.Len(c)) })
 	perResource("pinner_inventory_failing", "1 while a resource cannot be listed or watched.", func(c inventory.Collection) float64 { return oneIf(inv.State(c).Err != nil) })
 	s.recorder.Gauge("pinner_locks", "ImageLocks in memory.", func() float64 { return float64(inv.Len(inventory.Locks)) })
+	s.recorder.Gauge("pinner_sightings", "Tags whose first sights are in memory.", func() float64 { return float64(s.core.Lookups.Sightings.Len()) })
+	s.recorder.Gauge("pinner_sightings_failing", "1 while the policy has a cooldown, and its first sights cannot be listed or watched.", func() float64 {
+		_, err := s.core.Lookups.Sightings.Peek(image.Ref{})
+		return oneIf(err != nil && len(s.policy.Load().Cooldown) > 0)
+	})
 	s.recorder.Gauge("pinner_revision_pins", "Revision pins in memory.", func() float64 { return float64(inv.Len(inventory.Pins)) })
 	s.recorder.Counter("pinner_revision_pins_adopted_total", "Pins made of the digest that a revision's pods run.", func() float64 { return float64(pins.Adopted.Load()) })
 	s.recorder.Counter("pinner_revision_pins_suspended_total", "Images resolved without the revision pin that they needed.",
@@ -65,6 +71,11 @@ func (s *Service) exportWatcher() {
 			for kind, n := range counts {
 				set(float64(n), string(kind), namespace)
 			}
+		}
+	})
+	export("pinner_follow_stopped", "Workloads whose refresh has failed, or that follow leaves because another's has.", []string{"namespace"}, func(status watch.Status, set record.SetGauge) {
+		for namespace, n := range status.Stopped {
+			set(float64(n), namespace)
 		}
 	})
 	export("pinner_webhook_missing", "1 while a webhook configuration sends no pods.", []string{"configuration"}, func(status watch.Status, set record.SetGauge) {
@@ -106,6 +117,7 @@ func (s *Service) prepareFor(ctx context.Context, pol *policy.Policy) {
 		s.watcher.SetPolicy(pol)
 		once("watcher", true, func() { s.watcher.Run(ctx) })
 	}
+	once("sightings", len(pol.Cooldown) > 0, func() { s.core.Lookups.Sightings.Follow(ctx, log) })
 	once("public root", pol.NeedsPublicRoot(), func() { s.core.PublicRoot.Run(ctx) })
 	once("no evidence", verifies && s.core.Evidence == nil, func() {
 		log.Warn("no evidence of signatures is kept, so a restart during a registry outage stops verified images; give cluster access and --namespace")

@@ -16,6 +16,7 @@ import (
 	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/lock"
+	"pinner.dev/pinner/internal/cluster/sighting"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
@@ -144,7 +145,7 @@ func (s *Service) assemble(ctx context.Context) {
 	parts := core.Options{
 		Registry: o.Registry, CacheSize: policy.Defaults().Cache.Size,
 		DockerConfig: o.DockerConfig, Clouds: o.Clouds, Cluster: o.Cluster, Now: o.Now, Log: o.Log,
-		Namespace: o.Namespace, Exempt: o.Exempt, TUF: o.TUF, Verifications: s.recorder,
+		Namespace: o.Namespace, Exempt: o.Exempt, TUF: o.TUF, Verifications: s.recorder, Sightings: sighting.New(o.Cluster, o.Namespace, o.Now),
 	}
 	parts.Registry.Observer = s.recorder
 	if s.readsSecrets() {

@@ -133,7 +133,7 @@ func (a *attempt) chooseNew(ctx context.Context, r revision) (Choice, error) {
 	answer, notices, err := a.subject.inherit(ctx, a.want, &inventory.Revision{Revision: r.Revision, Pins: pins, Pods: pods})
 	choice := Choice{Answer: answer}
 	if err == nil && answer.Digest == "" {
-		choice = a.resolveAfresh(ctx)
+		choice = a.resolveAfresh(ctx, r)
 	}
 	choice.draft = &draft{attempt: a, notices: notices}
 	return choice, err
@@ -156,9 +156,12 @@ func (a *attempt) pods(ctx context.Context, r revision) ([]*inventory.PodGroup, 
 
 // resolveAfresh passes over the cache, unless the last attempt ran out of time with no
 // stale answer. Whatever the cache then has is the result of that attempt's lookup.
-func (a *attempt) resolveAfresh(ctx context.Context) Choice {
+func (a *attempt) resolveAfresh(ctx context.Context, r revision) Choice {
 	fresh := *a.subject
 	fresh.Freshness, fresh.isForPin = resolve.Freshness{OrStale: true}, true
+	if !a.Inventory.WasDeleted(r.Revision, a.want.Ref) { // whoever deletes a pin wants the tag's digest
+		fresh.Refresh = r.refresh
+	}
 	if _, isRetry := a.timedOut.Get(a.key); isRetry {
 		fresh.Freshness.MaxAge = slowLookupTTL
 	}

@@ -1,20 +1,18 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/goccy/go-json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/pin"
+	"pinner.dev/pinner/internal/cluster/rollout"
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/verdict"
@@ -36,15 +34,15 @@ func (s *Subject) Revival(ctx context.Context, kind workload.Kind, req *workload
 		return nil
 	}
 	candidates := s.revisionsWithItsTags(kind, req)
-	stored := make([]*storedRevision, len(candidates))
+	stored := make([]*revisionObject, len(candidates))
 	s.InParallel(ctx, len(candidates), func(ctx context.Context, i int) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		stored[i], _ = kube.Get[storedRevision](ctx, s.service.Cluster, candidates[i].Kind.Resource(), req.Namespace, candidates[i].Name)
+		stored[i], _ = kube.Get[revisionObject](ctx, s.service.Cluster, candidates[i].Kind.Resource(), req.Namespace, candidates[i].Name)
 	})
 	v := &Revival{Workload: kind.Named(req.Namespace, req.Name)}
 	for i, r := range candidates {
-		if stored[i] == nil || stored[i].Metadata.UID != r.UID {
+		if stored[i] == nil || stored[i].UID != r.UID {
 			continue
 		}
 		switch found, template := stored[i].revisionOf(v.Workload, r); {
@@ -89,43 +87,26 @@ func (s *Subject) revisionsWithItsTags(kind workload.Kind, req *workload.Request
 	return revisions
 }
 
-// storedRevision is a ReplicaSet or a ControllerRevision.
-type storedRevision struct {
-	Metadata metav1.ObjectMeta `json:"metadata"`
-	Spec     jsontext.Value    `json:"spec"`
-	Data     struct {
-		Spec jsontext.Value `json:"spec"`
-	} `json:"data"`
-	Revision int `json:"revision"`
-}
-
 // revisionOf returns nil if the object is not the workload's.
-func (s *storedRevision) revisionOf(w verdict.Workload, r pin.Revision) (*inventory.Revision, workload.Fingerprint) {
-	var spec struct {
-		Template workload.Fingerprint `json:"template"`
-	}
-	controller := metav1.GetControllerOf(&s.Metadata)
-	if controller == nil || controller.Kind != w.Kind || controller.Name != w.Name || workload.Decode(append(s.Spec, s.Data.Spec...), &spec) != nil {
-		return nil, spec.Template
+func (o *revisionObject) revisionOf(w verdict.Workload, r pin.Revision) (*inventory.Revision, workload.Fingerprint) {
+	template, ok := templateOf[workload.Fingerprint](o)
+	controller := metav1.GetControllerOf(o)
+	if controller == nil || controller.Kind != w.Kind || controller.Name != w.Name || !ok {
+		return nil, template
 	}
 	owner := pin.Owner{Namespace: w.Namespace, Kind: r.Kind, Name: r.Name, UID: r.UID}
 	if r.Kind == workload.ControllerRevision {
 		owner = pin.Owner{Namespace: w.Namespace, Kind: workload.Kind(w.Kind), Name: w.Name, UID: controller.UID, History: r.Name}
 	}
-	serial, _ := strconv.Atoi(s.Metadata.Annotations["deployment.kubernetes.io/revision"])
-	return &inventory.Revision{Revision: r, Owner: owner, Serial: cmp.Or(s.Revision, serial)}, spec.Template
+	return &inventory.Revision{Revision: r, Owner: owner, Serial: o.serial()}, template
 }
 
 // OlderBuilds has a sentence for each tag whose digest goes back to an older one.
 func (v *Revival) OlderBuilds() (sentences []string) {
-	forward := fmt.Sprintf("kubectl rollout undo %s/%s", strings.ToLower(v.Workload.Kind), v.Workload.Name)
-	if v.Workload.Kind == string(workload.Rollout) {
-		forward = "kubectl argo rollouts undo " + v.Workload.Name
-	}
 	v.eachChange(func(old, running *pin.Pin) {
 		if old.IsOlder(running) {
-			sentences = append(sentences, fmt.Sprintf("%s goes back to the older build %s, from %s; to go forward again, run: %s -n %s --to-revision=%d",
-				old.Image, old.Digest, running.Digest, forward, v.Workload.Namespace, v.From.Serial))
+			sentences = append(sentences, fmt.Sprintf("%s goes back to the older build %s, from %s; to go forward again, run: %s",
+				old.Image, old.Digest, running.Digest, rollout.UndoCommand(v.Workload, v.From.Serial)))
 		}
 	})
 	return sentences

@@ -9,6 +9,7 @@ import (
 	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/lock"
+	"pinner.dev/pinner/internal/cluster/sighting"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/registry/credentials"
 	"pinner.dev/pinner/internal/resolve"
@@ -24,6 +25,8 @@ type Options struct {
 	// Inventory and Events are set for a service that keeps pins.
 	Inventory *inventory.Inventory
 	Events    *event.Sender
+	// Sightings is nil for a command that reads no cluster. No cooldown applies then.
+	Sightings *sighting.Store
 	// Locks is nil if it is not known which there are. With IsFrozen, they are the only source.
 	Locks    lock.Source
 	IsFrozen bool
@@ -48,7 +51,7 @@ type Service struct {
 // New starts nothing, and makes no call.
 func New(o Options) *Service {
 	s := &Service{Options: o, Inspector: running.NewInspector(o.Resolver, o.Cluster, o.Now)}
-	fresh := Sources{locks{}, registries{o.Resolver}}
+	fresh := Sources{locks{}, Known(refreshed), cooldown{}, registries{o.Resolver}}
 	s.unowned = append(Sources{Known(given)}, fresh...)
 	s.predicting = append(Sources{Known(given), listedPins{}}, fresh...)
 	if o.Inventory != nil {
@@ -62,7 +65,7 @@ func New(o Options) *Service {
 	return s
 }
 
-// Choose returns a Choice for each reference, in order. It writes nothing.
+// Choose returns a Choice for each reference, in order. It stores no pin.
 func (s *Service) Choose(ctx context.Context, subject *Subject, wants []Want) []Choice {
 	choices := make([]Choice, len(wants))
 	var waiting map[image.Ref][]int

@@ -36,6 +36,10 @@ type Subject struct {
 	DryRun bool
 	// Locks is nil if it is not known which there are.
 	Locks lock.Source
+	// NamespacePins is nil unless the subject may know what its namespace runs.
+	NamespacePins PinFinder
+	// Refresh is the one that has made the subject's revision, or would. It may be nil.
+	Refresh *workload.Refresh
 	Pace
 
 	service *Service
@@ -46,6 +50,13 @@ type Subject struct {
 	listed *inventory.Revision
 	// isForPin is set if the revision will keep the answer.
 	isForPin bool
+	// startsClocks is set if what the subject's lookups find is stored as a first sight.
+	startsClocks bool
+}
+
+// PinFinder knows the pins of a namespace.
+type PinFinder interface {
+	FindPins(namespace string, isWanted func(*pin.Pin) bool) pin.Pins
 }
 
 // Anonymous is the subject that has no logins.
@@ -76,7 +87,9 @@ func (s *Service) withLogins(rules *policy.Rules, logins inventory.Logins, image
 		pod.Spellings = workload.Spellings(images)
 	}
 	subject := s.Anonymous(rules)
-	subject.logins = logins
+	if subject.logins = logins; s.Inventory != nil {
+		subject.NamespacePins = s.Inventory
+	}
 	subject.Keychain = s.Logins.Keychain(pod, rules.Policy.Credentials.Cloud)
 	subject.Freshness = resolve.Freshness{MaxAge: time.Duration(rules.Policy.Cache.TTL), OrStale: true}
 	return subject
@@ -100,7 +113,7 @@ func (s *Service) Request(rules *policy.Rules, kind workload.Kind, req *workload
 		images, confide = spec.Images(), s.confideIn(kind, req)
 	}
 	subject := s.withLogins(rules, logins, images, confide)
-	subject.deadline, subject.DryRun = req.Deadline, req.DryRun
+	subject.deadline, subject.DryRun, subject.startsClocks = req.Deadline, req.DryRun, true
 	if s.Pins != nil && kind == workload.Pod {
 		owner := pin.OwnerOf(req.Namespace, req.Object.Meta())
 		// OpenKruise moves a running pod to the next revision by changing its images.
@@ -133,6 +146,13 @@ func (s *Service) confideIn(kind workload.Kind, req *workload.Request) credentia
 	}
 }
 
+// ImageReview is the subject of an ImagePolicyWebhook request.
+func (s *Service) ImageReview(rules *policy.Rules) Subject {
+	subject := s.Node(rules)
+	subject.startsClocks = !slices.Contains(s.Exempt, rules.Namespace)
+	return subject
+}
+
 // MakePins has a subject with a revision choose the digests that it has no pins for.
 func (s *Subject) MakePins() {
 	if s.owner.Kind != "" {
@@ -149,7 +169,7 @@ func (s *Subject) Adopt(owner pin.Owner) {
 // Predict has a subject get what the next pod of a revision would. It never stores anything.
 func (s *Subject) Predict(r *inventory.Revision) {
 	if r.Owner.IsPinnedUnder(s.Rules.Policy.RevisionPins) {
-		s.listed, s.sources = r, s.service.predicting
+		s.listed, s.sources, s.Refresh = r, s.service.predicting, r.Refresh
 	}
 }
 

@@ -68,7 +68,7 @@ func reviewRevival(ctx context.Context, c *core.Core, question judge.Request, re
 // ImageReview judges the images of an ImagePolicyWebhook request.
 func ImageReview(ctx context.Context, c *core.Core, pol *policy.Policy, review *workload.ImageReview) judge.Verdict {
 	return c.Judge.Decide(ctx, &judge.Request{
-		Subject:    c.Lookups.Node(pol.For(review.Spec.Namespace)),
+		Subject:    c.Lookups.ImageReview(pol.For(review.Spec.Namespace)),
 		Form:       judge.FinalPod,
 		Images:     review.Images(),
 		BreakGlass: review.Spec.Annotations.BreakGlass,

@@ -13,8 +13,12 @@ const (
 	Given   Source = "given"
 	FromPin Source = "pin"
 	// Adopted means that a revision's unpinned pods run the digest.
-	Adopted      Source = "adopted"
-	FromLock     Source = "lock"
+	Adopted  Source = "adopted"
+	FromLock Source = "lock"
+	// FromRefresh means that the refresh which made the revision has named the digest.
+	FromRefresh Source = "refresh"
+	// FromCooldown means an earlier digest of the tag, as the present one is too new.
+	FromCooldown Source = "cooldown"
 	FromCache    Source = "cache"
 	FromRegistry Source = "registry"
 	Stale        Source = "stale"
@@ -63,6 +67,7 @@ type Image struct {
 	Rewritten string       `json:"rewritten,omitzero"`
 	Pinned    string       `json:"pinned,omitzero"`
 	Source    Source       `json:"source,omitzero"`
+	Held      *Hold        `json:"held,omitzero"`
 	Signer    string       `json:"signer,omitzero"`
 	Reason    image.Reason `json:"reason,omitzero"`
 	Message   string       `json:"message,omitzero"`

@@ -8,7 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/opencontainers/go-digest"
+
 	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/cluster/event"
 	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
@@ -40,6 +43,22 @@ type look struct {
 	findings    []verdict.Finding
 	// longestRetry is 0 unless something has failed.
 	longestRetry time.Duration
+	// again is when the workload needs a look although nothing has failed, or zero.
+	again time.Time
+	// said are the Events that steps have raised, besides those of the findings.
+	said []func(addNotice)
+}
+
+// say raises an Event, unless one with the same reason and id is there.
+func (l *look) say(reason event.Reason, id, format string, args ...any) {
+	l.said = append(l.said, func(add addNotice) { add(reason, id, fmt.Sprintf(format, args...)) })
+}
+
+// lookAgainAt passes over the zero time.
+func (l *look) lookAgainAt(at time.Time) {
+	if l.again.IsZero() || !at.IsZero() && at.Before(l.again) {
+		l.again = at
+	}
 }
 
 func (l *look) run(ctx context.Context) {
@@ -71,20 +90,22 @@ func (l *look) run(ctx context.Context) {
 	}
 	l.isPrepared = l.longestRetry == 0
 	l.reviseHastyPins(ctx)
+	l.noteSightings(ctx)
 	l.scan(ctx)
 	l.replaceGonePins(ctx)
 	l.replacePods(ctx)
+	l.follow(ctx)
 	l.writeNotices(ctx)
 
 	if isDue { // from the end, so that every answer is older than the period by then
 		l.due = time.Now().Add(l.period)
 	}
 	if l.longestRetry == 0 {
-		l.retry, l.failures = time.Time{}, 0
+		l.retry, l.failures = l.again, 0
 		return
 	}
-	l.retry = time.Now().Add(min(time.Second<<min(l.failures, 10), l.longestRetry))
-	l.failures++
+	l.lookAgainAt(time.Now().Add(min(time.Second<<min(l.failures, 10), l.longestRetry)))
+	l.retry, l.failures = l.again, l.failures+1
 }
 
 // failed has the look repeated if there is an error, and reports whether there is.
@@ -138,6 +159,12 @@ func (l *look) scan(ctx context.Context) {
 		l.tryAgain(3 * urgentRetry)
 	case unanswered != nil: // a wrong login must not get its account locked
 		l.tryAgain(usualRetry)
+	}
+	if l.gone = nil; l.Lock != nil && !how.Offline && unanswered == nil {
+		l.gone = []digest.Digest{}
+		for _, f := range l.findings {
+			l.gone = append(l.gone, f.Digest)
+		}
 	}
 	l.kinds = slices.DeleteFunc(verdict.Kinds(), func(kind verdict.Kind) bool {
 		isFound := slices.ContainsFunc(l.findings, func(f verdict.Finding) bool { return f.Kind == kind })

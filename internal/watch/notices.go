@@ -29,6 +29,7 @@ const (
 // renewals say when the Event of a lasting finding is made again. The others are made once.
 var renewals = map[event.Reason]time.Duration{
 	event.DigestGone: eventLife, event.WouldBeDenied: eventLife, event.MixedBuilds: eventLife, event.TagMoved: 24 * time.Hour, event.Unpinned: 24 * time.Hour,
+	event.RefreshFailed: eventLife, event.FollowStopped: eventLife, event.NotRefreshed: 24 * time.Hour,
 }
 
 var reasons = map[verdict.Kind]event.Reason{
@@ -69,6 +70,9 @@ func (l *look) writeNotices(ctx context.Context) {
 	}
 	l.noticeReplacements(add)
 	l.noticeFindings(add)
+	for _, say := range l.said {
+		say(add)
+	}
 	if previous := l.Previous(); previous != nil {
 		if older := (&source.Revival{Workload: l.Workload.Workload, To: l.Present, From: previous}).OlderBuilds(); older != nil {
 			add(event.OlderBuild, fmt.Sprint(l.Present.Serial), strings.Join(older, ". "))

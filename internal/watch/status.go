@@ -16,6 +16,8 @@ import (
 type Status struct {
 	// Findings counts, by namespace, the workloads that have each kind.
 	Findings map[string]map[verdict.Kind]int
+	// Stopped counts, by namespace, the workloads at which follow has stopped.
+	Stopped map[string]int
 	// IsMissing says of each webhook configuration whether it fails to send pods to pinner.
 	IsMissing map[string]bool
 	// LastUnjudged is when the newest pod that pinner has not judged was created, or zero.
@@ -31,9 +33,11 @@ func (w *Watcher) Status() (Status, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	status := t.status
-	status.Findings = map[string]map[verdict.Kind]int{}
+	status.Findings, status.Stopped = map[string]map[verdict.Kind]int{}, map[string]int{}
 	for name, s := range t.spaces {
-		status.Findings[name] = s.counts
+		if status.Findings[name] = s.counts; s.stopped > 0 {
+			status.Stopped[name] = s.stopped
+		}
 	}
 	return status, true
 }

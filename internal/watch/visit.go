@@ -38,12 +38,16 @@ type space struct {
 	workloads map[verdict.Workload]*memory
 	// quietUntil is set after the API server has refused an Event or a deletion.
 	quietUntil time.Time
+	// hasStatuses is set while the status of a lock may be out of date.
+	hasStatuses bool
 }
 
 // totals count a namespace's workloads: those with each finding, and those that still lack a pin or evidence.
 type totals struct {
 	counts map[verdict.Kind]int
 	open   int
+	// stopped counts those at which follow has stopped.
+	stopped int
 }
 
 // memory is what the leader remembers of one workload.
@@ -51,7 +55,7 @@ type memory struct {
 	// version and rules are those of the last look.
 	version uint64
 	rules   time.Time
-	// due is the time of the next regular look, and retry that of a look after a failure, or zero.
+	// due is the time of the next regular look, and retry that of an earlier one, or zero.
 	due, retry time.Time
 	failures   int
 	// isOnline is set from the first regular look on. Those are spread over the period, so a new leader sends no burst.
@@ -60,6 +64,11 @@ type memory struct {
 	isPrepared bool
 	kinds      []verdict.Kind
 	notices    []notice
+	// following is nil without a follow rule. isStopped is set if a rollout has failed, here or with the digest that it waits for.
+	following *following
+	isStopped bool
+	// gone are the missing digests of a lock. It is nil if its registries have not answered.
+	gone []digest.Digest
 }
 
 func (m *memory) next() time.Time {
@@ -93,9 +102,11 @@ func (t *term) visit(ctx context.Context, name string) time.Duration {
 	}
 	_ = group.Wait() // a look keeps its own failures
 
-	if began.After(s.quietUntil) {
-		if err := cmp.Or(t.tell(ctx, s), t.deleteOrphans(ctx, namespace)); err != nil && ctx.Err() == nil {
-			t.Log.Warn("cannot create an Event, or delete a pin with no owner; trying again", "namespace", name, "error", err)
+	if s.hasStatuses = namespace.Locks.All != nil; began.After(s.quietUntil) {
+		var err error
+		s.hasStatuses, err = t.writeLockStatuses(ctx, s, namespace, pol.For(name))
+		if err := cmp.Or(err, t.tell(ctx, s), t.deleteOrphans(ctx, namespace)); err != nil && ctx.Err() == nil {
+			t.Log.Warn("cannot create an Event, write a lock's status, or delete a pin with no owner; trying again", "namespace", name, "error", err)
 			s.quietUntil = time.Now().Add(failurePause)
 		}
 	}
@@ -138,6 +149,11 @@ func (t *term) plan(s *space, namespace *inventory.Namespace, pol *timedPolicy, 
 			looks = append(looks, l)
 		}
 	}
+	for w, m := range known {
+		if m.following != nil && s.workloads[w] == nil {
+			t.slots.free(w)
+		}
+	}
 	return append(stuck, looks...)
 }
 
@@ -156,13 +172,16 @@ func (s *space) tally(namespace *inventory.Namespace) (sum totals, next time.Tim
 			next = at
 		}
 	}
-	hasWrites := namespace.Orphans != nil
+	hasWrites := namespace.Orphans != nil || s.hasStatuses
 	for _, m := range s.workloads {
 		for _, kind := range m.kinds {
 			sum.counts[kind]++
 		}
 		if !m.isPrepared {
 			sum.open++
+		}
+		if m.isStopped {
+			sum.stopped++
 		}
 		wants(m.next())
 		hasWrites = hasWrites || slices.ContainsFunc(m.notices, notice.isPending)

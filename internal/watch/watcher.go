@@ -88,6 +88,7 @@ type chore uint8
 const (
 	collectEvidence chore = iota + 1
 	checkWebhooks
+	collectSightings
 )
 
 // term is one stretch of leading. Nothing of it outlasts that.
@@ -97,6 +98,9 @@ type term struct {
 	adoptions, events *rate.Limiter
 	// judgedSince is the time from which every new pod should have passed a pinner.
 	judgedSince time.Time
+	slots       *slots
+	// noLockStatus is when to try again, after the cluster has turned out to take no status of a lock.
+	noLockStatus atomic.Pointer[time.Time]
 
 	mu     sync.Mutex
 	spaces map[string]*space
@@ -110,7 +114,7 @@ func (w *Watcher) lead(ctx context.Context, installed time.Time) {
 	w.Log.Info("this replica leads")
 	t := &term{
 		Watcher: w, queue: workqueue.NewTypedDelayingQueue[task](), spaces: map[string]*space{}, judgedSince: latest(installed, time.Now().Add(-unjudgedWindow)),
-		adoptions: rate.NewLimiter(adoptionsPerSecond, 1), events: rate.NewLimiter(eventsPerSecond, eventsPerSecond),
+		slots: newSlots(), adoptions: rate.NewLimiter(adoptionsPerSecond, 1), events: rate.NewLimiter(eventsPerSecond, eventsPerSecond),
 	}
 	context.AfterFunc(ctx, t.queue.ShutDown)
 	if !t.awaitInventory(ctx) {
@@ -119,6 +123,7 @@ func (w *Watcher) lead(ctx context.Context, installed time.Time) {
 	w.term.Store(t)
 	defer w.term.Store(nil)
 	t.queue.Add(task{chore: checkWebhooks})
+	t.queue.AddAfter(task{chore: collectSightings}, time.Hour) // by then, those in use are renewed
 	t.sweep(false)
 	var working sync.WaitGroup
 	for range workers {
@@ -153,6 +158,13 @@ func (t *term) do(ctx context.Context, next task) time.Duration {
 			t.Log.Warn("evidence is not being collected", "error", err)
 		}
 		return time.Hour
+	case collectSightings:
+		if pol := t.policy.Load(); len(pol.Cooldown) > 0 {
+			if err := t.Core.Lookups.Sightings.Collect(ctx, pol.LongestCooldown()); err != nil && ctx.Err() == nil {
+				t.Log.Warn("sightings are not being collected", "error", err)
+			}
+		}
+		return time.Hour
 	case checkWebhooks:
 		return t.checkWebhooks(ctx)
 	default:
@@ -177,6 +189,13 @@ func (t *term) sweep(haveRulesChanged bool) {
 		t.wake(name, haveRulesChanged)
 	}
 	t.queue.Add(task{chore: collectEvidence})
+}
+
+// hasSwept reports whether every namespace has been visited under the present policy.
+func (t *term) hasSwept() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.unswept == nil
 }
 
 // noteSwept needs t.mu.

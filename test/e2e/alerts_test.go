@@ -62,6 +62,14 @@ var alertCases = map[string]struct{ firing, silent []series }{
 		firing: []series{{`pinner_findings{finding="mixed",namespace="a"}`: "1x30"}},
 		silent: []series{{`pinner_findings{finding="mixed",namespace="a"}`: "1x5 stale"}},
 	},
+	"PinnerFollowStopped": {
+		firing: []series{{`pinner_follow_stopped{namespace="a"}`: "1x30"}},
+		silent: []series{{`pinner_follow_stopped{namespace="a"}`: "1x5 stale"}},
+	},
+	"PinnerCooldownFailing": {
+		firing: []series{{`pinner_sightings_failing`: "1x30"}},
+		silent: []series{{`pinner_sightings_failing`: "0x27 1x3"}},
+	},
 	"PinnerOverloaded": {
 		firing: []series{{`pinner_rejected_requests_total{code="429"}`: "0+5x30"}},
 		silent: []series{

@@ -19,6 +19,8 @@ var newKeys = map[string]string{
 	"verify[].actions":      "verify: [{actions: [Warn]}]",
 	"exceptions[].waive":    "exceptions: [{waive: [ForbiddenTag]}]",
 	"watch":                 "watch: {every: 1m}",
+	"cooldown":              "cooldown: []",
+	"follow":                "follow: []",
 	"revisionPins.whenGone": "revisionPins: {whenGone: Keep}",
 	"revisionPins.owners":   "revisionPins: {owners: []}",
 	"exceptions[].digests":  "exceptions: [{digests: []}]",

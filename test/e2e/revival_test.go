@@ -3,9 +3,7 @@
 package e2e
 
 import (
-	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -25,24 +23,7 @@ func TestNoOldBuildComesBackInSilence(t *testing.T) {
 
 	for name, loseRestart := range map[string]func(*testing.T, trio){
 		"replace": func(t *testing.T, three trio) { w.Tool("kubectl", three.manifest(), "replace", "-f", "-").OK(t) },
-		// Flux takes over the fields of kubectl's managers, and then applies its own manifest.
-		"flux": func(t *testing.T, three trio) {
-			const restarted = `template:
-    metadata: {annotations: {kubectl.kubernetes.io/restartedAt: %q}, `
-			for i, name := range three.names() {
-				at := w.Field(name, `.spec.template.metadata.annotations.kubectl\.kubernetes\.io/restartedAt`)
-				own := strings.Split(three.manifest(), "---")[i]
-				w.Apply(strings.Replace(own, "template:\n    metadata: {", fmt.Sprintf(restarted, at), 1), "--server-side", "--field-manager=kustomize-controller").OK(t)
-				for strings.Contains(w.Kubectl("get", name, "--show-managed-fields", "-o", "jsonpath={..manager}").OK(t), "kubectl") {
-					managers := strings.Fields(w.Kubectl("get", name, "--show-managed-fields", "-o", "jsonpath={..manager}").OK(t))
-					at := slices.IndexFunc(managers, func(m string) bool { return strings.HasPrefix(m, "kubectl") })
-					w.Kubectl("patch", name, "--type=json", "-p", fmt.Sprintf(`[{"op":"remove","path":"/metadata/managedFields/%d"}]`, at)).OK(t)
-				}
-			}
-			for _, dryRun := range []string{"server", "none"} {
-				w.Apply(three.manifest(), "--server-side", "--field-manager=kustomize-controller", "--dry-run="+dryRun).OK(t)
-			}
-		},
+		"flux":    func(t *testing.T, three trio) { three.applyAsFlux(t) },
 	} {
 		t.Run(name+" keeps the fix", func(t *testing.T) {
 			three := w.startTrio(t, name)

@@ -136,3 +136,28 @@ func (f *fleet) awaitLogs(t *testing.T, text string, n int) {
 		})
 	}
 }
+
+// applyAsFlux takes over the fields of kubectl's managers, as Flux does, and then applies the manifest.
+func (w trio) applyAsFlux(t *testing.T) {
+	t.Helper()
+	const restarted = `template:
+    metadata: {annotations: {kubectl.kubernetes.io/restartedAt: %q}, `
+	for i, name := range w.names() {
+		own := strings.Split(w.manifest(), "---")[i]
+		if at := w.Field(name, `.spec.template.metadata.annotations.kubectl\.kubernetes\.io/restartedAt`); at != "" {
+			own = strings.Replace(own, "template:\n    metadata: {", fmt.Sprintf(restarted, at), 1)
+		}
+		w.Apply(own, "--server-side", "--field-manager=kustomize-controller").OK(t)
+		for {
+			managers := strings.Fields(w.Kubectl("get", name, "--show-managed-fields", "-o", "jsonpath={..manager}").OK(t))
+			at := slices.IndexFunc(managers, func(m string) bool { return strings.HasPrefix(m, "kubectl") })
+			if at < 0 {
+				break
+			}
+			w.Kubectl("patch", name, "--type=json", "-p", fmt.Sprintf(`[{"op":"remove","path":"/metadata/managedFields/%d"}]`, at)).OK(t)
+		}
+	}
+	for _, dryRun := range []string{"server", "none"} {
+		w.Apply(w.manifest(), "--server-side", "--field-manager=kustomize-controller", "--dry-run="+dryRun).OK(t)
+	}
+}

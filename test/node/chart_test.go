@@ -11,7 +11,7 @@ import (
 
 // installChart installs or upgrades the chart with an image of this build. It
 // enforces, so that no pod passes unpinned. One replica is enough for one emulated core.
-func (l *lab) installChart(t *testing.T, pinnedForm string) {
+func (l *lab) installChart(t *testing.T, pinnedForm string, flags ...string) {
 	t.Helper()
 	l.registry.Put("pinner:test", pinnerImage(t, l.certs))
 	l.Helm(fmt.Sprintf(`
@@ -21,7 +21,7 @@ webhooks: {timeoutSeconds: 30}
 policy:
   pinnedForm: %s
   registries: {allow: [%q, %q]}`, pinnedForm, l.registry.Host, l.private.Host),
-		"--set", "image.repository="+l.registry.Image("pinner"), "--set", "image.tag=test").OK(t)
+		append(flags, "--set", "image.repository="+l.registry.Image("pinner"), "--set", "image.tag=test")...).OK(t)
 	l.Kubectl("-n", rig.OwnNamespace, "rollout", "status", "deployment/pinner", "--timeout", patience.String()).OK(t)
 	// A kubelet brings a changed ConfigMap after a minute or more, but at once if the pod changes.
 	l.Kubectl("-n", rig.OwnNamespace, "annotate", "pods", "--all", "--overwrite", "example.com/form="+pinnedForm).OK(t)

@@ -18,6 +18,7 @@ func TestOnARealNode(t *testing.T) {
 	t.Run("APrivateImagePullsWithItsSecret", l.aPrivateImagePullsWithItsSecret)
 	t.Run("ATenantsPodGainsNothingAtEitherPort", l.aTenantsPodGainsNothingAtEitherPort)
 	t.Run("BothPinnedFormsRun", l.bothPinnedFormsRun)
+	t.Run("AHostileBuildNeverRunsAndAFixIsFollowed", l.aHostileBuildNeverRunsAndAFixIsFollowed)
 	t.Run("ACollectedDigestIsHealedOrKept", l.aCollectedDigestIsHealedOrKept)
 }
 

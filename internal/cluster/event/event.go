@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,12 +48,17 @@ const (
 	MixedBuilds   Reason = "MixedBuilds"
 	Unpinned      Reason = "Unpinned"
 	NeverJudged   Reason = "NeverJudged"
+
+	Refreshed     Reason = "Refreshed"
+	NotRefreshed  Reason = "NotRefreshed"
+	RefreshFailed Reason = "RefreshFailed"
+	FollowStopped Reason = "FollowStopped"
 )
 
 // New returns an Event. Creating it twice under one id makes one object.
 func New(o verdict.Workload, uid types.UID, reason Reason, id, message string) *corev1.Event {
 	now, severity := metav1.Now(), corev1.EventTypeWarning
-	if reason == TagMoved || reason == Unpinned { // neither stops a pod
+	if slices.Contains([]Reason{TagMoved, Unpinned, Refreshed, NotRefreshed}, reason) { // none stops a pod
 		severity = corev1.EventTypeNormal
 	}
 	return &corev1.Event{

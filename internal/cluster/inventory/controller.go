@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/workload"
 )
 
@@ -65,9 +66,19 @@ type controller struct {
 	isUnused bool
 	// isPartitioned is set if some pods of a StatefulSet stay at their revision.
 	isPartitioned bool
+	// refresh is the one that has made a revision, or the last one of a workload.
+	refresh *workload.Refresh
 }
 
-func (c *controller) size() int { return 128 + c.Template.size() + ownerSize(c.owner) + len(c.version) }
+func (c *controller) size() int {
+	return 128 + c.Template.size() + ownerSize(c.owner) + len(c.version) + c.refresh.Size()
+}
+
+// StampOf is Workload.Stamp for an object that has been read anew.
+func StampOf(kind workload.Kind, object kube.Raw) string {
+	c, _ := decodeAs(object, func(o *controllerObject) item { return new(Inventory).newController(kind, o) }).(*controller)
+	return cmp.Or(c, new(controller)).version
+}
 
 func (inv *Inventory) newController(kind workload.Kind, o *controllerObject) item {
 	meta, template := &o.Metadata, &o.Spec.Template
@@ -98,6 +109,11 @@ func (inv *Inventory) newController(kind workload.Kind, o *controllerObject) ite
 			template = &data.Spec.Template
 		}
 	default:
+	}
+	if annotation := template.Metadata.Annotations.Refreshed; kind.IsRevision() || kind == workload.ControllerRevision {
+		c.refresh = workload.ParseRefresh(annotation, c.owner.UID).Of(c.serial)
+	} else {
+		c.refresh = workload.ParseRefresh(annotation, c.uid)
 	}
 	c.Template = inv.newTemplate(template, addedLabels[kind]...)
 	return c

@@ -28,6 +28,7 @@ type metadata struct {
 		DeploymentRevision  string `json:"deployment.kubernetes.io/revision"`
 		RolloutRevision     string `json:"rollout.argoproj.io/revision"`
 		DaemonSetGeneration string `json:"deprecated.daemonset.template.generation"`
+		Refreshed           string `json:"pinner.dev/refreshed"`
 	} `json:"annotations"`
 }
 

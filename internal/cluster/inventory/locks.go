@@ -16,7 +16,7 @@ const (
 type heldLock struct{ *lock.Lock }
 
 func (l heldLock) size() int {
-	size := 128 + 32*cap(l.Entries())
+	size := 256 + 32*cap(l.Entries()) + l.Status.Size()
 	for _, entry := range l.Entries() {
 		size += 16 + len(entry.Image) + len(entry.Digest)
 	}

@@ -41,6 +41,8 @@ type Workload struct {
 	// Revisions are the present ones, and those that a rollback would use.
 	Revisions []*Revision
 	Pods      []*PodGroup
+	// Stamp changes once the workload's controller has seen a new template.
+	Stamp string
 	// Lock is set for one of LockWorkloads.
 	Lock *lock.Lock
 }
@@ -56,6 +58,8 @@ type Revision struct {
 	Pods     []*PodGroup
 	// Serial is its number in kubectl rollout history, or 0.
 	Serial int
+	// Refresh has made the revision, or is nil. A Workload's Next has the last that its template got.
+	Refresh *workload.Refresh
 	// IsLive is set if it makes pods, or would if it were scaled up.
 	IsLive bool
 	// IsOver is set if it will never make a pod again, not even after a rollback.
@@ -94,6 +98,42 @@ func (w *Workload) Version() uint64 {
 }
 
 var versionSeed = maphash.MakeSeed()
+
+// LastSerial is the highest of the revisions'.
+func (w *Workload) LastSerial() (last int) {
+	for _, r := range w.Revisions {
+		last = max(last, r.Serial)
+	}
+	return last
+}
+
+// WasRolledBackFrom reports whether a later revision than the present one had a digest for a tag.
+func (w *Workload) WasRolledBackFrom(pinned image.Ref) bool {
+	if w.Present == nil {
+		return false
+	}
+	present := w.Present.Pins.Find(pinned)
+	return present != nil && present.Digest != pinned.Digest() && slices.ContainsFunc(w.Revisions, func(r *Revision) bool {
+		if p := r.Pins.Find(pinned); p != nil {
+			return p.Digest == pinned.Digest() && present.IsOlder(p)
+		}
+		return r != w.Present && slices.Contains(r.Refresh.MovedImages(), pinned) && present.ResolvedAt().Before(r.Refresh.At)
+	})
+}
+
+// FindPins returns the wanted pins, in no order.
+func (n *Namespace) FindPins(_ string, isWanted func(*pin.Pin) bool) (found pin.Pins) {
+	for _, w := range n.Workloads {
+		for _, r := range w.Revisions {
+			for _, p := range r.Pins {
+				if isWanted(p) {
+					found = append(found, p)
+				}
+			}
+		}
+	}
+	return found
+}
 
 // Previous is the revision that was current before the present one, or nil.
 func (w *Workload) Previous() (previous *Revision) {
@@ -229,13 +269,13 @@ func (b *builder) addController(name string, c *controller) {
 		}
 	default:
 		o.own = &Revision{IsLive: !c.isOver}
-		o.top.Next = o.own
+		o.top.Next, o.top.Stamp = o.own, c.version
 		if self.History = c.version; c.kind == workload.StatefulSet && c.version != "" {
 			o.top.Present = b.revision(o.top, self)
 			o.top.Present.Template, o.top.Present.IsLive, o.top.Present.IsUnused = &c.Template, !c.isOver, c.isUnused
 		}
 	}
-	o.own.Template, o.own.IsOver, o.own.IsUnused = &c.Template, c.isOver, c.isUnused
+	o.own.Template, o.own.Refresh, o.own.IsOver, o.own.IsUnused = &c.Template, c.refresh, c.isOver, c.isUnused
 	b.owners[c.uid] = o
 }
 
@@ -251,7 +291,7 @@ func (b *builder) addHistory(name string, history, above *owner) {
 	}
 	r := b.revision(history.top, claimed)
 	r.Name, r.UID, r.Serial, r.Template = name, history.uid, history.serial, cmp.Or(r.Template, &history.Template)
-	b.revisions[keyOf(r.Revision)] = r
+	b.revisions[keyOf(r.Revision)], r.Refresh = r, history.refresh
 	if above != nil && above.kind == workload.DaemonSet && history.serial >= above.newest && sameImages(&above.Template, r.Template) {
 		if before := above.top.Present; before != nil {
 			before.IsLive = false

@@ -104,7 +104,9 @@ func (s *space) set(c Collection, name string, next entry) bool {
 		sh.bytes += entryBytes + len(name) + next.item.size()
 		s.index(sh, next.item, true)
 	}
-	return true
+	old, wasLock := held.item.(heldLock)
+	now, isLock := next.item.(heldLock)
+	return !wasLock || !isLock || !old.SaysTheSame(now.Lock) // the leader's own status is no news
 }
 
 func isSame(a, b item) bool {

@@ -57,7 +57,7 @@ func ParseFile(text []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	top, err := fields(f.document.Content[0], "apiVersion", "kind", "metadata", "spec")
+	top, err := fields(f.document.Content[0], "apiVersion", "kind", "metadata", "spec", "status") // kubectl get prints a status
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,7 @@ type Object struct {
 	Spec              struct {
 		Images []Entry `json:"images"`
 	} `json:"spec"`
+	Status Status `json:"status,omitzero"`
 }
 
 // Entry is one tag and its digest.
@@ -46,10 +47,12 @@ type Entries map[image.Ref]digest.Digest
 type Lock struct {
 	// Name is that of the object, or the path of the file.
 	Name string
-	// UID, Version, its resourceVersion, and Created are those of an object.
-	Created time.Time
-	UID     types.UID
-	Version string
+	// These are those of an object. Version is its resourceVersion.
+	Generation int64
+	Status     Status
+	Created    time.Time
+	UID        types.UID
+	Version    string
 
 	// entries are sorted. An object may list a tag twice, since its schema cannot refuse that.
 	entries []Entry
@@ -73,7 +76,12 @@ func (o *Object) Lock() *Lock {
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return strings.Compare(a.Image, b.Image) })
-	return &Lock{Name: o.Name, UID: o.UID, Version: o.ResourceVersion, Created: o.CreationTimestamp.Time, entries: slices.Compact(entries)}
+	return &Lock{Name: o.Name, UID: o.UID, Version: o.ResourceVersion, Generation: o.Generation, Status: o.Status, Created: o.CreationTimestamp.Time, entries: slices.Compact(entries)}
+}
+
+// SaysTheSame reports whether two versions of an object differ in nothing but their status and metadata.
+func (l *Lock) SaysTheSame(other *Lock) bool {
+	return l.UID == other.UID && slices.Equal(l.entries, other.entries) && l.Generation == other.Generation
 }
 
 // Entries are sorted by their images. The caller must not change them.
@@ -107,6 +115,13 @@ func parseTag(text string) (image.Ref, error) {
 		return ref, fmt.Errorf("the image %s must have a tag and no digest; the digest has a key of its own", image.Quote(text))
 	}
 	return ref, nil
+}
+
+// DigestOf is empty if the lock does not list ref's tag.
+func (l *Lock) DigestOf(ref image.Ref) digest.Digest {
+	tag, _ := ref.Tagged()
+	d, _ := l.find(tag.String())
+	return d
 }
 
 // Covers reports whether the lock lists a pinned reference. One with no tag may be under any.

@@ -161,8 +161,11 @@ func (o *Object) Pin() *Pin {
 func (p *Pin) ResolvedAt() time.Time { return time.Unix(p.resolvedAt, 0) }
 
 // IsOlder reports whether the digest was chosen before that of other.
-func (p *Pin) IsOlder(other *Pin) bool {
-	return cmp.Or(cmp.Compare(p.resolvedAt, other.resolvedAt), cmp.Compare(p.version, other.version)) < 0
+func (p *Pin) IsOlder(other *Pin) bool { return p.Compare(other) < 0 }
+
+// Compare orders pins by when their digests were chosen.
+func (p *Pin) Compare(other *Pin) int {
+	return cmp.Or(cmp.Compare(p.resolvedAt, other.resolvedAt), cmp.Compare(p.version, other.version))
 }
 
 // Name is that of the object.

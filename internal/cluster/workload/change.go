@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"hash/maphash"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-json/jsontext"
@@ -13,13 +14,13 @@ import (
 // Fingerprint is the hash of a pod template, within one process. A controller's template and
 // the copy in its revision have the same, although their keys differ in order and a few are added.
 type Fingerprint struct {
-	// Restart covers the annotations that tools set only to start a rollout, and Rest all else.
-	Restart, Rest uint64
+	// Restarts has one for each of restartKeys, and Rest covers all else.
+	Restarts [len(restartKeys)]uint64
+	Rest     uint64
 }
 
-func isRestartKey(key string) bool {
-	return strings.HasSuffix(key, "/restartedAt") || key == "cattle.io/timestamp"
-}
+// restartKeys end the annotations that tools set only to start a rollout.
+var restartKeys = [...]string{"/restartedAt", "cattle.io/timestamp", RefreshedAnnotation}
 
 var fingerprintSeed = maphash.MakeSeed()
 
@@ -35,15 +36,16 @@ func (f *Fingerprint) add(d *jsontext.Decoder, path uint64) error {
 	case '{':
 		return each(d, '{', '}', func() error {
 			key, err := d.ReadToken()
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
+			}
+			switch restart := slices.IndexFunc(restartKeys[:], func(end string) bool { return strings.HasSuffix(key.String(), end) }); {
 			case key.String() == "$patch", key.String() == appsv1.DefaultDeploymentUniqueLabelKey:
 				return d.SkipValue()
-			case isRestartKey(key.String()):
-				var restart Fingerprint
-				err = restart.add(d, below(key.String()))
-				f.Restart += restart.Restart + restart.Rest
+			case restart >= 0:
+				var value Fingerprint
+				err = value.add(d, below(key.String()))
+				f.Restarts[restart] += value.Rest
 				return err
 			}
 			return f.add(d, below(key.String()))
@@ -94,7 +96,13 @@ func (r *Request) ChangesTemplate() bool { return r.Template != r.OldTemplate }
 // OnlyLosesRestart reports whether an update does no more than remove restart annotations, and is no undo.
 // kubectl rollout undo names no field manager. kubectl's other commands, Helm and GitOps tools each name their own.
 func (r *Request) OnlyLosesRestart() bool {
-	return r.Template == Fingerprint{Rest: r.OldTemplate.Rest} && r.Options.FieldManager != "" && r.Options.FieldManager != "kubectl-rollout"
+	kept := r.OldTemplate
+	for i, restart := range r.Template.Restarts {
+		if restart == 0 {
+			kept.Restarts[i] = 0
+		}
+	}
+	return r.Template == kept && r.Options.FieldManager != "" && r.Options.FieldManager != "kubectl-rollout"
 }
 
 // Kept lists the images that stay as they were in a template which changes.

@@ -11,6 +11,7 @@ import (
 	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/lock"
+	"pinner.dev/pinner/internal/cluster/sighting"
 	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/judge/rules"
 	"pinner.dev/pinner/internal/policy"
@@ -45,6 +46,8 @@ type Options struct {
 	Labels judge.Namespaces
 	// Namespace is pinner's own, and keeps the evidence. It is empty if there is to be none.
 	Namespace string
+	// Sightings is nil if no cooldown is to apply.
+	Sightings *sighting.Store
 	// Exempt are the namespaces that the webhooks skip.
 	Exempt []string
 	// TUF says where the public Sigstore's root comes from. New fills in the rest.
@@ -71,7 +74,7 @@ func New(o Options) *Core {
 	o.Registry.UserAgent = version.UserAgent()
 	resolver := resolve.New(registry.New(o.Registry), o.CacheSize, o.Now)
 	logins := credentials.NewFinder(credentials.Options{Cluster: o.Secrets, DockerConfig: o.DockerConfig, Clouds: o.Clouds, Now: o.Now, Log: o.Log})
-	sources := source.Options{Resolver: resolver, Logins: logins, Cluster: o.Cluster, Locks: o.Locks, IsFrozen: o.Frozen, Exempt: o.Exempt, Now: o.Now}
+	sources := source.Options{Resolver: resolver, Logins: logins, Cluster: o.Cluster, Sightings: o.Sightings, Locks: o.Locks, IsFrozen: o.Frozen, Exempt: o.Exempt, Now: o.Now}
 	if o.Inventory != nil {
 		sources.Inventory, sources.Locks, sources.Events = o.Inventory, o.Inventory, event.NewSender(o.Cluster, o.Log, o.Now)
 	}

@@ -46,15 +46,17 @@ type Results struct {
 
 // Result is a pinned reference, or a Reason and Message.
 type Result struct {
-	Image      string          `json:"image"`
-	Pinned     string          `json:"pinned,omitzero"`
-	Digest     digest.Digest   `json:"digest,omitzero"`
-	MediaType  types.MediaType `json:"mediaType,omitzero"`
-	Source     verdict.Source  `json:"source,omitzero"`
-	Signer     string          `json:"signer,omitzero"`
-	ResolvedAt time.Time       `json:"resolvedAt,omitzero"`
-	Reason     image.Reason    `json:"reason,omitzero"`
-	Message    string          `json:"message,omitzero"`
+	Image     string          `json:"image"`
+	Pinned    string          `json:"pinned,omitzero"`
+	Digest    digest.Digest   `json:"digest,omitzero"`
+	MediaType types.MediaType `json:"mediaType,omitzero"`
+	Source    verdict.Source  `json:"source,omitzero"`
+	// Held is the tag's present digest, if a cooldown holds that.
+	Held       *verdict.Hold `json:"held,omitzero"`
+	Signer     string        `json:"signer,omitzero"`
+	ResolvedAt time.Time     `json:"resolvedAt,omitzero"`
+	Reason     image.Reason  `json:"reason,omitzero"`
+	Message    string        `json:"message,omitzero"`
 	// Findings has every problem. A pinned result can have advisory ones.
 	Findings []verdict.Finding `json:"findings,omitzero"`
 	// Unchecked is for the command line, which may lack the means to apply a rule.
@@ -79,6 +81,7 @@ type Problem struct {
 	Detail   string            `json:"detail"`
 	Reason   string            `json:"reason"`
 	Image    string            `json:"image,omitzero"`
+	Held     *verdict.Hold     `json:"held,omitzero"`
 	Findings []verdict.Finding `json:"findings,omitzero"`
 }
 

@@ -63,6 +63,7 @@ func (l Local) Answer(ctx context.Context, images []string, o Options) (Answer, 
 	answer := Answer{Results: make([]Result, len(images)), Namespace: subject.Rules.Namespace, Outcome: outcome}
 	for i := range judged.Rulings {
 		result, entry := resultOf(&judged.Rulings[i]), &outcome.Images[i]
+		result.Held = entry.Held
 		answer.Results[i], entry.Pinned, entry.Source = result, result.Pinned, result.Source
 		if entry.Result == verdict.Passed {
 			entry.Result = verdict.Pinned

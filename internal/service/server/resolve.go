@@ -38,7 +38,7 @@ func (s *Server) resolveOne(c *gin.Context, _ *claim, caller access) {
 	result := results[0]
 	switch {
 	case result.Reason != "":
-		problem(c, api.Problem{Status: statusOf(result.Reason), Detail: result.Message, Reason: string(result.Reason), Image: result.Image, Findings: result.Findings})
+		problem(c, api.Problem{Status: statusOf(result.Reason), Detail: result.Message, Reason: string(result.Reason), Image: result.Image, Held: result.Held, Findings: result.Findings})
 	case prefersPlainText(c.GetHeader("Accept")):
 		c.String(http.StatusOK, "%s\n", result.Pinned)
 	default:

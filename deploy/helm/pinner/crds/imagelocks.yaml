@@ -14,10 +14,14 @@ spec:
     - name: v1alpha1
       served: true
       storage: true
+      subresources: {status: {}}
       additionalPrinterColumns:
         - {name: Generation, type: integer, jsonPath: .metadata.generation}
         - {name: First image, type: string, jsonPath: '.spec.images[0].image'}
         - {name: First digest, type: string, jsonPath: '.spec.images[0].digest', priority: 1}
+        - {name: Running, type: integer, jsonPath: .status.running}
+        - {name: Differing, type: integer, jsonPath: .status.differing}
+        - {name: State, type: string, jsonPath: '.status.conditions[0].reason'}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
@@ -54,3 +58,32 @@ spec:
                         type: string
                         maxLength: 135
                         pattern: ^(sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128})$
+            status:
+              description: What pinner's leader has found.
+              type: object
+              properties:
+                running:
+                  description: The workloads that name one of its tags, and have its digests.
+                  type: integer
+                differing:
+                  description: The workloads that name one of its tags, and have another digest or have yet to start this one.
+                  type: integer
+                gone:
+                  description: Its digests that workloads name, and that their registry no longer has.
+                  type: array
+                  maxItems: 100
+                  items: {type: string, maxLength: 135}
+                conditions:
+                  description: RolledOut is True when no workload differs and no digest is gone.
+                  type: array
+                  maxItems: 8
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string, maxLength: 63}
+                      status: {type: string, enum: ["True", "False", Unknown]}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime: {type: string, format: date-time}
+                      reason: {type: string, maxLength: 63}
+                      message: {type: string, maxLength: 1024}

@@ -42,6 +42,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: One revision in {{ $labels.namespace }} runs two builds.
+      - alert: PinnerFollowStopped
+        expr: max by (namespace) (max_over_time(pinner_follow_stopped[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A rollout has failed or was rolled back, so a workload in {{ $labels.namespace }} does not get its new build.
+      - alert: PinnerCooldownFailing
+        expr: max(pinner_sightings_failing) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The cooldown's first sights cannot be read, so new revisions may be refused, or not held at all.
       - alert: PinnerOverloaded
         expr: sum(rate(pinner_rejected_requests_total{code="429"}[5m])) > 0
         for: 10m

@@ -12,6 +12,7 @@ kind: ClusterRole
 rules:
   - {apiGroups: [pinner.dev], resources: [imagepins], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [pinner.dev], resources: [imagelocks], verbs: [list, watch]}
+  - {apiGroups: [pinner.dev], resources: [imagelocks/status], verbs: [patch]}
   # For their labels, if the policy chooses namespaces by a selector.
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   # To know which digests are in use, and which a rollback would use.

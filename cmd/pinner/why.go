@@ -1,0 +1,55 @@
+package main
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/audit/report"
+	"pinner.dev/pinner/internal/record/output"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+func newWhy() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "why KIND/NAME",
+		Short: "Show which digests a workload gets, from where, and what each rule says",
+		Long: `For each container, show what runs, what the next pod and the next revision would get
+and from where, and each rule's answer. Without a policy flag it takes the cluster's
+policy, if you may read that.
+
+Exit status: 0 both would be admitted, 1 one would be refused, 2 could not run or look up.`,
+		Example: "  pinner why -n shop deployment/web",
+	}
+	flags := addWorkloadFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, typed []string) error {
+		if len(typed) != 1 {
+			return errors.New("name one workload, as in: pinner why deployment/web")
+		}
+		scanner, scope, names, err := flags.open(cmd, typed)
+		if err != nil {
+			return err
+		}
+		x, err := scanner.Why(cmd.Context(), scope, names[0])
+		switch {
+		case err != nil:
+		case flags.output.format == jsonFormat:
+			err = output.JSON(cmd.OutOrStdout(), x)
+		default:
+			err = report.Why(cmd.OutOrStdout(), x)
+		}
+		switch {
+		case err != nil:
+			return err
+		case x.Unchecked != nil:
+			return exitFailure
+		case slices.ContainsFunc(x.Containers, func(c audit.ExplainedContainer) bool { return !c.NextPod.IsAdmitted || !c.NextRevision.IsAdmitted }),
+			x.Exemption == "" && slices.ContainsFunc(x.Findings, func(f verdict.Finding) bool { return f.Action == verdict.Deny }):
+			return exitFindings
+		}
+		return nil
+	}
+	return cmd
+}
