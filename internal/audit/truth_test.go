@@ -37,7 +37,7 @@ func TestNoRestartIsAdvisedThatWouldBeRefused(t *testing.T) {
 	f.expect(report, "Deployment/web denied 0 c0 REG/app:1 DeniedDigest next", "Deployment/web moved 1 c0 REG/app:1@$OLD $OLD to $NEW")
 	findings := report.Workloads[0].Findings
 	equal(t, findings[1].Message, f.expand("the tag has moved from $OLD to $NEW; do not restart the workload yet: its new pods would be denied (DeniedDigest)"))
-	equal(t, f.scan(f.policy(""), audit.Scope{}).Workloads[0].Findings[0].Message, f.expand("the tag has moved from $OLD to $NEW; restart the workload to take it"))
+	equal(t, f.scan(f.policy(""), audit.Scope{}).Workloads[0].Findings[0].Message, f.expand("the tag has moved from $OLD to $NEW; run pinner refresh -n team deployment/web to take it"))
 }
 
 func TestMissingCoversRollbacksLocksAndChildren(t *testing.T) {

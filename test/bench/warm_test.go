@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -108,6 +109,46 @@ func BenchmarkWarm(b *testing.B) {
 				rig.Must(b, os.Truncate(p.Decisions, 0))
 			}
 		})
+	}
+}
+
+// BenchmarkCooldown compares two replicas that differ only in a cooldown rule. In the last row one of the three tags is being held.
+func BenchmarkCooldown(b *testing.B) {
+	s := newStage(b)
+	s.Kubectl("wait", "--for=condition=Established", "crd/imagesightings.pinner.dev").OK(b)
+	plain, policy := s.pinner, rig.ReadFile(b, s.pinner.PolicyFile)+`cooldown: [{images: ["*"], age: 72h}]`
+	s.pinner = rig.StartPinner(b, s.certs, policy, "--kubeconfig", s.Kubeconfig, "--namespace", rig.Namespace)
+	s.post(b, "/mutate", s.bare)
+	await := func(what string, condition func() bool) { servicetest.Eventually(b, what, condition) }
+	await("the sightings", func() bool { return s.pinner.Metric("pinner_sightings") == 3 })
+	writes := func() float64 {
+		page := s.Kubectl("get", "--raw", "/metrics").OK(b)
+		return servicetest.SumMetric(page, "etcd_requests_total", "pinner.dev") - servicetest.SumMetric(page, "etcd_requests_total", "pinner.dev", `operation="get"`) -
+			servicetest.SumMetric(page, "etcd_requests_total", "pinner.dev", `operation="list`)
+	}
+	compare := func(name, route, body string) {
+		b.Run(name, func(b *testing.B) {
+			before := writes()
+			all := takeTurns(b, body, s.pinner.URL()+route, plain.URL()+route)
+			rate, _ := all[0].against(all[1])
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(100*rate, "%-of-plain")
+			if b.ReportMetric(writes()-before, "etcd-writes"); before == 0 {
+				b.Fatal("the API server's metric does not count the sightings' writes")
+			}
+			rig.Must(b, cmp.Or(os.Truncate(s.pinner.Decisions, 0), os.Truncate(plain.Decisions, 0)))
+		})
+	}
+	compare("mutate-pin", "/mutate", s.owned)
+	compare("mutate-cache", "/mutate", s.bare)
+	compare("validate", "/validate", s.pinned)
+	s.registry.Push("shop:1")
+	s.pinner.Kill()
+	s.pinner.Start()
+	load(b, s.pinner.URL()+"/mutate", s.bare, 1)
+	compare("mutate-held", "/mutate", s.bare)
+	if s.pinner.Metric("pinner_digests_total", `source="cooldown"`) == 0 {
+		b.Fatal("no tag was held")
 	}
 }
 

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -47,6 +49,6 @@ func shell(t *testing.T, c *rig.Cluster, commands string) rig.Output {
 	t.Helper()
 	cmd := rig.Command(t.Context(), t, "sh", "-ec", commands)
 	cmd.Dir = rig.Path(".")
-	cmd.Env = append(cmd.Env, "KUBECONFIG="+c.Kubeconfig)
+	cmd.Env = append(cmd.Env, "KUBECONFIG="+c.Kubeconfig, "PATH="+filepath.Dir(rig.Binary())+string(os.PathListSeparator)+os.Getenv("PATH"))
 	return rig.Run(t, cmd)
 }

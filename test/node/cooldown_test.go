@@ -13,7 +13,7 @@ import (
 )
 
 func (l *lab) aHostileBuildNeverRunsAndAFixIsFollowed(t *testing.T) {
-	const age = 45 * time.Second
+	const age = time.Minute
 	tag := l.registry.Image("cooled:1")
 	old := l.registry.Put("cooled:1", build(t, "old build"))
 	install := func(ban string) {
@@ -52,6 +52,8 @@ func (l *lab) aHostileBuildNeverRunsAndAFixIsFollowed(t *testing.T) {
 	}
 	l.Kubectl("rollout", "status", "deployment/cooled", "--timeout", patience.String()).OK(t)
 	l.runs(t, l.running(t, "cooled", 1)[0], fixed, "fixed build")
-	equal(t, "a pin of the hostile build", strings.Contains(l.Kubectl("get", "imagepins", "-o", "yaml").OK(t), digestOf(hostile)), false)
+	if strings.Contains(l.Kubectl("get", "imagepins", "-o", "yaml").OK(t), digestOf(hostile)) {
+		t.Error("a revision has had the hostile build")
+	}
 	l.Kubectl("delete", "deployment/cooled", "cronjob/nightly", "job/tonight", "--wait=false").OK(t)
 }

@@ -83,14 +83,14 @@ func (s *Store) Follow(ctx context.Context, log *slog.Logger) {
 		report(err)
 		return
 	}
-	var last metav1.StatusReason = "none"
+	var last string
 	s.cluster.Follow(ctx, Resource, kube.Query{Namespace: s.namespace}, kube.Sink{Change: s.apply, Listing: s.beginList, Health: func(err error) {
-		if health := s.settle(ctx, err); err == nil {
-			last = "none"
-		} else if apierrors.ReasonForError(err) != last {
-			last = apierrors.ReasonForError(err)
+		health := s.settle(ctx, err)
+		kind := fmt.Sprint(health == nil, errors.Is(health, ErrNoCRD), apierrors.ReasonForError(health))
+		if health != nil && kind != last {
 			report(health)
 		}
+		last = kind
 	}})
 }
 
@@ -125,9 +125,14 @@ func (s *Store) apply(raw kube.Raw, exists bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.forget(tag); exists {
-		s.tags[tag] = held{&object.Spec, object.Metadata.ResourceVersion, s.round}
-		s.added[object.Spec.Namespace]++
+		s.remember(tag, &object)
 	}
+}
+
+// remember needs s.mu, and the tag forgotten.
+func (s *Store) remember(tag image.Ref, object *Object) {
+	s.tags[tag] = held{&object.Spec, object.Metadata.ResourceVersion, s.round}
+	s.added[object.Spec.Namespace]++
 }
 
 // forget needs s.mu.
@@ -226,11 +231,20 @@ func (s *Store) write(ctx context.Context, sight Sight) (*Tag, error) {
 	object := &Object{TypeMeta: metav1.TypeMeta{APIVersion: Resource.APIVersion, Kind: "ImageSighting"}, Spec: *stored.With(sight, s.now())}
 	object.Metadata.Name, object.Metadata.ResourceVersion = nameOf(sight.Tag.String()), version
 	if stored != nil {
-		_, err = kube.Update(ctx, s.cluster, Resource, s.namespace, object.Metadata.Name, object)
+		object, err = kube.Update(ctx, s.cluster, Resource, s.namespace, object.Metadata.Name, object)
 	} else if err = s.checkRoom(sight.Namespace); err == nil {
-		_, err = kube.Create(ctx, s.cluster, Resource, s.namespace, object)
+		object, err = kube.Create(ctx, s.cluster, Resource, s.namespace, object)
 	}
-	return &object.Spec, err
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tags[sight.Tag].version == version { // the watch has brought nothing newer
+		s.forget(sight.Tag)
+		s.remember(sight.Tag, object)
+	}
+	return &object.Spec, nil
 }
 
 func (s *Store) checkRoom(namespace string) error {
