@@ -43,14 +43,14 @@ func (e *workloadScan) planRefresh(ctx context.Context, isWanted func(tag image.
 		return r
 	}
 	pods := slices.DeleteFunc(e.nextPods(), func(p *nextPod) bool { return !e.isCurrent(p) })
-	moves, verdicts := e.judgeNew(ctx, pods, nil)
+	moves, verdicts := e.judgeNew(ctx, pods, nil, image.TooNew) // the rules on digests are asked only if something moves
 	for _, m := range moves {
 		if !isWanted(m.tag) && m.from != nil {
 			r.note.Kept = append(r.note.Kept, m.tag.Pin(m.from[0]).String())
 		}
 	}
-	if r.note.Kept != nil {
-		moves, verdicts = e.judgeNew(ctx, pods, &workload.Refresh{Kept: r.note.Kept})
+	if slices.ContainsFunc(moves, func(m *move) bool { return m.differs() != "" }) {
+		moves, verdicts = e.judgeNew(ctx, pods, &workload.Refresh{Kept: r.note.Kept}, "")
 	}
 	r.note.Kept = nil
 	var held *verdict.Hold
@@ -75,9 +75,9 @@ func (e *workloadScan) planRefresh(ctx context.Context, isWanted func(tag image.
 }
 
 // judgeNew returns the verdicts on the pods of a new revision, and its tags. refresh may be nil.
-func (e *workloadScan) judgeNew(ctx context.Context, pods []*nextPod, refresh *workload.Refresh) (moves []*move, verdicts []judge.Verdict) {
+func (e *workloadScan) judgeNew(ctx context.Context, pods []*nextPod, refresh *workload.Refresh, only image.Reason) (moves []*move, verdicts []judge.Verdict) {
 	for _, p := range pods {
-		question := judge.Request{Subject: e.subject(&p.Template, nil), Form: judge.NextPod, Images: p.Images, BreakGlass: p.BreakGlass, MissingLabels: p.missingLabels}
+		question := judge.Request{Subject: e.subject(&p.Template, nil), Form: judge.NextPod, Images: p.Images, BreakGlass: p.BreakGlass, MissingLabels: p.missingLabels, OnlyReason: only}
 		// Break-glass would pass the pod with no lookup, but /mutate still pins it.
 		question.Subject.Refresh, question.Pinning = refresh, e.rules.BreaksGlass(p.BreakGlass)
 		judged := e.Core.Judge.Decide(ctx, &question)

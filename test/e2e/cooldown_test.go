@@ -30,7 +30,7 @@ func TestCooldown(t *testing.T) {
 		}
 	}
 	time.Sleep(time.Second) // a pin's time has whole seconds
-	setRules(`cooldown: [{name: wait, images: ["*"], exclude: ["*/probe"], age: 1h, newTags: true}]`)
+	setRules(`cooldown: [{name: wait, images: ["*"], exclude: ["127.0.0.1:*/probe"], age: 1h, newTags: true}]`)
 	w.awaitMetric(t, 2, "pinner_sightings")
 
 	w.CreateNamespace("second")

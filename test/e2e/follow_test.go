@@ -45,7 +45,7 @@ func (w *watched) awaitEvent(t *testing.T, reason, name string, parts ...string)
 func TestFollow(t *testing.T) {
 	t.Parallel()
 	// The last window is closed for all but one minute in four years.
-	w := startWatched(t, `follow: [{images: ["*"], namespaces: [team, second], exclude: ["*/side", "*/closed"]}, {images: ["*/closed"], window: {cron: "0 0 29 2 *", for: 1m}}]`)
+	w := startWatched(t, `follow: [{images: ["*"], namespaces: [team, second], exclude: ["127.0.0.1:*/side", "127.0.0.1:*/closed"]}, {images: ["127.0.0.1:*/closed"], window: {cron: "0 0 29 2 *", for: 1m}}]`)
 
 	t.Run("a tag that moves is rolled, and one that no rule names stays", func(t *testing.T) {
 		three := w.startTrio(t, "followed")

@@ -5,9 +5,11 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"pinner.dev/pinner/internal/audit"
@@ -56,13 +58,20 @@ func TestRefreshRollsExactlyWhatHasMovedAndPasses(t *testing.T) {
 	}
 	config := rig.WriteFile(t, t.TempDir(), "policy.yaml", f.policy+fmt.Sprintf("deniedDigests: [{digest: %q}, {digest: %q}]", next[0], next[1]))
 
+	var tagsAsked atomic.Int32
+	f.registry.Intercept(func(_ http.ResponseWriter, req *http.Request) bool {
+		if strings.HasSuffix(req.URL.Path, "/manifests/1") {
+			tagsAsked.Add(1)
+		}
+		return false
+	})
 	f.registry.Counts()
 	plan := f.pinner(t, "refresh", "--config", config, "--dry-run", "-o", "json")
 	equal(t, "the plan", refreshes(t, plan), "map[planned:18 refused:2]")
 	equal(t, "the exit status", plan.Code, 1)
 	contains(t, plan.Stdout, digestIn(next[2]), "DeniedDigest")
-	// A policy with bans also reads each digest once, for its children.
-	equal(t, "the tags that were looked up", f.registry.Counts().Heads, images)
+	equal(t, "the tags that were looked up", tagsAsked.Load(), images)
+	equal(t, "the other requests, which search the new indexes for banned children", f.registry.Counts().Manifests()-images, 2*18)
 	equal(t, "the ReplicaSets after a dry run", strings.Count(f.Kubectl("get", "replicasets", "-o", "name").OK(t), "\n"), workloads)
 
 	equal(t, "the run", refreshes(t, f.pinner(t, "refresh", "--config", config, "--wait", "--parallel=6", "-o", "json")), "map[refused:2 rolled:18]")
@@ -86,7 +95,8 @@ spec:
 // actAsArgo does what Argo's controller does for a Rollout's template: it makes a numbered ReplicaSet, and scales the last one down.
 func (f *fleet) actAsArgo(t *testing.T, name string, serial int) {
 	t.Helper()
-	const set = `{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: %[1]s-%[2]d, annotations: {rollout.argoproj.io/revision: "%[2]d"},
+	const set = `---
+{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: %[1]s-%[2]d, annotations: {rollout.argoproj.io/revision: "%[2]d"},
   ownerReferences: [{apiVersion: argoproj.io/v1alpha1, kind: Rollout, name: %[1]s, uid: %[3]s, controller: true}]}, spec: {selector: {matchLabels: {app: %[1]s}}, template: %[4]s}}`
 	object := "rollout/" + name
 	f.Apply(fmt.Sprintf(set, name, serial, f.Field(object, ".metadata.uid"), f.Field(object, ".spec.template"))).OK(t)
