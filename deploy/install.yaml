@@ -819,7 +819,7 @@ spec:
       message: only pinner sets or changes the annotation pinner.dev/replaces
       reason: Forbidden
 ---
-# Whoever writes or deletes a sighting can end a cooldown, and many roles grant "*". A restore,
+# Whoever writes a sighting, deletes it or gives it an owner can end a cooldown, and many roles grant "*". A restore,
 # and the deletion of the namespace, may if their user could remove this policy anyway.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -835,7 +835,7 @@ spec:
   validations:
     - expression: >-
         request.userInfo.username == 'system:serviceaccount:pinner-system:pinner'
-        || object != null && oldObject != null && object.spec == oldObject.spec
+        || object != null && oldObject != null && object.spec == oldObject.spec && !has(object.metadata.ownerReferences)
         || request.operation != 'UPDATE' && authorizer.group('admissionregistration.k8s.io').resource('validatingadmissionpolicies').check('delete').allowed()
       message: only pinner writes sightings
       reason: Forbidden

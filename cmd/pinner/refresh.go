@@ -56,6 +56,9 @@ Exit status: 0 all is rolled, held or left, 1 one is refused or has failed, 2 co
 		}
 		if !*isDryRun {
 			rolling.Roll(cmd.Context(), scanner.Cluster, plan)
+			if err := scanner.ConfirmRolled(cmd.Context(), scope, plan, rolling.Tell); err != nil {
+				return err
+			}
 		}
 		_, err = io.WriteString(lines, report.RefreshSummary(plan))
 		if flags.output.format == jsonFormat {

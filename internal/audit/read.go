@@ -158,7 +158,7 @@ func (e *workloadScan) subject(t *inventory.Template, revision *inventory.Revisi
 	if e.hasLocks {
 		subject.Locks = e.namespace.Locks
 	}
-	subject.NamespacePins = e.namespace
+	subject.NamespacePins, subject.WorkloadName = e.namespace, e.Name
 	if revision != nil {
 		subject.Predict(revision)
 	}

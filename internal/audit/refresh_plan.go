@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/opencontainers/go-digest"
 
@@ -36,7 +37,7 @@ func (e *workloadScan) planRefresh(ctx context.Context, isWanted func(tag image.
 	r := &Refresh{Workload: e.Workload.Workload, Result: RefreshPlanned, stamp: e.Stamp, note: workload.Refresh{UID: e.UID, Serial: e.LastSerial() + 1}}
 	if e.Next != nil && !rollout.CanRoll(r.Workload) {
 		r.Leave(RefreshCurrent, "each run takes the digests of its own time")
-	} else if e.Next != nil && e.Next.Refresh != nil && e.Next.Refresh.Serial > e.LastSerial() {
+	} else if e.Next != nil && e.Next.Refresh.IsPending(e.LastSerial(), time.Now()) {
 		r.Leave(RefreshCurrent, "it has just been refreshed")
 	}
 	if r.Result != RefreshPlanned {
@@ -151,14 +152,22 @@ func (e *workloadScan) checkRollable(r *Refresh, moves []*move, isWanted func(im
 		case m.differs() == "" || r.Result != RefreshPlanned:
 		case !isWanted(m.tag):
 			r.Leave(RefreshLeft, "a new revision would also move %s, which no follow rule covers", m.tag)
+		case slices.ContainsFunc(m.template.Images, func(i workload.Image) bool { return bool(i.NeverPulls) && e.read(i.Written, true).Ref == m.ruling.Ref }):
+			r.Leave(RefreshLeft, "its nodes never pull %s", m.tag)
 		case isNamed:
 		case e.WasRolledBackFrom(m.tag.Pin(m.ruling.Answer.Digest)):
 			r.Leave(RefreshLeft, "it was rolled back from %s; name it to pinner refresh to roll it again", m.ruling.Answer.Digest)
-		// Admission has overruled that refresh, and would do so again. The leader has admission's own policy.
-		case !e.look.IsSparing && e.Present.Refresh != nil && e.Present.Refresh.DigestOf(m.tag) == m.ruling.Answer.Digest && m.from[0] != m.ruling.Answer.Digest:
+		case e.wasOverruled(m):
 			r.Leave(RefreshLeft, "it was refreshed for %s, and pinner gave it another digest; give --cluster-policy, and name it to try again", m.ruling.Answer.Digest)
 		}
 	}
+}
+
+// wasOverruled reports whether the last refresh was for the same digest, and the pods did not get it. It would go so
+// again, except that the leader has admission's own policy, which a person may have lacked.
+func (e *workloadScan) wasOverruled(m *move) bool {
+	last, wanted := e.Present.Refresh, m.ruling.Answer.Digest
+	return last != nil && (last.IsFollow || !e.look.IsSparing) && last.DigestOf(m.tag) == wanted && m.from[0] != wanted
 }
 
 // checkAdmitted refuses a digest that breaks a rule even where the namespace only warns. Of the other images, only a denial counts.

@@ -14,6 +14,7 @@ import (
 
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/rollout"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 const (
@@ -110,4 +111,31 @@ func (o Rolling) await(ctx context.Context, cluster *kube.Client, r *Refresh) {
 	if r.Result != RefreshStarted {
 		o.Tell(r, "")
 	}
+}
+
+// ConfirmRolled fails each refresh whose pods have not got its digests, as when admission has another policy.
+func (s *Scanner) ConfirmRolled(ctx context.Context, scope Scope, plan *RefreshPlan, tell func(*Refresh, string)) error {
+	rolled := map[verdict.Workload]*Refresh{}
+	for _, r := range plan.Workloads {
+		if r.Result == RefreshRolled {
+			rolled[r.Workload] = r
+		}
+	}
+	if len(rolled) == 0 {
+		return nil
+	}
+	after, err := s.readForNewRevisions(ctx, scope)
+	if err != nil {
+		return err
+	}
+	for _, e := range after.workloads(func(e *workloadScan) bool { return rolled[e.Workload.Workload] != nil && e.Present != nil }) {
+		r := rolled[e.Workload.Workload]
+		for _, wanted := range r.Images() {
+			if got := e.Present.Pins.Find(wanted); got != nil && got.Digest != wanted.Digest() && r.Result == RefreshRolled {
+				r.Result, r.Message = RefreshFailed, fmt.Sprintf("pinner gave its pods %s instead, as the cluster's policy is not the one used here", got.Digest)
+				tell(r, "")
+			}
+		}
+	}
+	return nil
 }

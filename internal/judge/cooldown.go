@@ -16,7 +16,11 @@ var cooldown = Rule{Key: policy.CooldownKey, Reason: image.TooNew}
 // rules do: that would take the digest for one that a person has typed. So a refusal takes the digest away.
 func (c *call) judgeHold(r *Ruling) {
 	held, scopes := r.Answer.Held, c.rules().Policy.Scoped(policy.CooldownKey)
-	rule := applied{&cooldown, scopes[slices.IndexFunc(scopes, func(s *policy.ScopedRule) bool { return s.Name == held.Rule })]}
+	at := slices.IndexFunc(scopes, func(s *policy.ScopedRule) bool { return s.Name == held.Rule })
+	if at < 0 { // the choice is shared with a pod that came under the last policy
+		return
+	}
+	rule := applied{&cooldown, scopes[at]}
 	var problem *image.Problem
 	switch {
 	case r.Exception != nil, c.isWaived(r, rule, r.Ref.Pin(held.Digest)): // pinner does not choose what a CheckOnly image runs

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"maps"
 	"time"
 
 	"pinner.dev/pinner/internal/cluster/inventory"
@@ -74,7 +75,12 @@ func (s *Service) exportWatcher() {
 		}
 	})
 	export("pinner_follow_stopped", "Workloads whose refresh has failed, or that follow leaves because another's has.", []string{"namespace"}, func(status watch.Status, set record.SetGauge) {
-		for namespace, n := range status.Stopped {
+		counts := map[string]int{}
+		for namespace := range status.Findings {
+			counts[namespace] = 0
+		}
+		maps.Copy(counts, status.Stopped)
+		for namespace, n := range counts {
 			set(float64(n), namespace)
 		}
 	})

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -38,6 +39,16 @@ func (a *ages) ownPins() pin.Pins {
 
 func (a *ages) hasRun(d digest.Digest) bool {
 	return slices.ContainsFunc(a.ownPins(), func(p *pin.Pin) bool { return p.Digest == d })
+}
+
+// lastBuild is the first pin that the subject's own workload got of its latest digest, or nil.
+func (a *ages) lastBuild() (first *pin.Pin) {
+	for _, p := range a.ownPins() {
+		if p.Revision.IsNamedAfter(a.WorkloadName) && (first == nil || first.Digest == p.Digest) {
+			first = p
+		}
+	}
+	return first
 }
 
 // due is when a digest gets old enough under a rule. It is zero if it is.
@@ -80,9 +91,11 @@ func (a *ages) holdOn(d digest.Digest) (held *verdict.Hold, by *policy.CooldownR
 // one is banned or gone. Past one that the namespace has run, every other would be an old build coming back.
 func (a *ages) standIns(rule *policy.CooldownRule, present digest.Digest) iter.Seq[digest.Digest] {
 	return func(yield func(digest.Digest) bool) {
-		hasFailed := false
+		last, hasFailed := a.lastBuild(), false
 		for _, one := range slices.Backward(a.seen.Digests) {
-			if one.Digest == present || !a.due(rule, one.Digest).IsZero() || hasFailed && !a.hasRun(one.Digest) {
+			// A build that the tag was never seen to name, such as a lock's, may be newer than one that it was.
+			isOlder := last != nil && a.seen.Find(last.Digest) < 0 && one.FirstSeen.Before(last.ResolvedAt())
+			if one.Digest == present || isOlder || !a.due(rule, one.Digest).IsZero() || hasFailed && !a.hasRun(one.Digest) {
 				continue
 			} else if !yield(one.Digest) || a.hasRun(one.Digest) {
 				return
@@ -90,7 +103,7 @@ func (a *ages) standIns(rule *policy.CooldownRule, present digest.Digest) iter.S
 			hasFailed = true
 		}
 		if pins := a.ownPins(); pins != nil {
-			yield(pins[0].Digest)
+			yield(cmp.Or(last, pins[0]).Digest)
 		}
 	}
 }

@@ -158,7 +158,7 @@ func (a *attempt) pods(ctx context.Context, r revision) ([]*inventory.PodGroup, 
 // stale answer. Whatever the cache then has is the result of that attempt's lookup.
 func (a *attempt) resolveAfresh(ctx context.Context, r revision) Choice {
 	fresh := *a.subject
-	fresh.Freshness, fresh.isForPin = resolve.Freshness{OrStale: true}, true
+	fresh.Freshness, fresh.isForPin, fresh.WorkloadName = resolve.Freshness{OrStale: true}, true, r.top.Name
 	if !a.Inventory.WasDeleted(r.Revision, a.want.Ref) { // whoever deletes a pin wants the tag's digest
 		fresh.Refresh = r.refresh
 	}

@@ -156,6 +156,23 @@ func TestABuildThatWasBannedInTimeIsPassedOver(t *testing.T) {
 	c.start("", "deniedDigests: [{digest: '"+hostile+"'}]").Run(c.tag).MustRun(t, c.first)
 }
 
+func TestAWorkloadKeepsItsOwnBuildWhileTheTagIsHeld(t *testing.T) {
+	c := newCooling(t)
+	second := c.push()
+	c.push()
+	for i, one := range []struct{ name, runs string }{{"api", second}, {"web", c.first}} {
+		object := servicetest.Pin(pin.Revision{Kind: workload.ReplicaSet, Name: one.name + "-old", UID: types.UID(one.name)}, one.runs)
+		object.Spec.ResolvedAt = metav1.NewTime(c.clock.Now().Add(time.Duration(i-5) * time.Minute))
+		kubetest.PutValue(c.cluster, pin.Resource, object)
+	}
+	c.cluster.Put(workload.ReplicaSet.Resource(), &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "team", Name: "api-new", UID: "new", OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: "api", Controller: new(true)}},
+	}})
+	pod := servicetest.Pod(c.tag)
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "api-new", UID: "new", Controller: new(true)}}
+	c.start("", "").Admit(pod).MustRun(t, second)
+}
+
 func TestATagThatIsTakenBackDoesNotStandInLater(t *testing.T) {
 	c := newCooling(t)
 	p := c.start("", "")

@@ -95,7 +95,7 @@ func (s *Store) readRevision(ctx context.Context, o pin.Owner) (revision, error)
 	} else if controller != nil {
 		r.top = verdict.Workload{Namespace: o.Namespace, APIVersion: controller.APIVersion, Kind: controller.Kind, Name: controller.Name}
 		template, _ := templateOf[workload.RefreshedTemplate](object)
-		r.refresh = template.Refresh(controller.UID).Of(object.serial())
+		r.refresh = template.Refresh(controller.UID).Of(object.serial(), r.created)
 	}
 	return r, nil
 }

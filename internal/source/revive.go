@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -75,8 +74,7 @@ func (s *Subject) revisionsWithItsTags(kind workload.Kind, req *workload.Request
 	}
 	pins := s.service.Inventory.FindPins(req.Namespace, func(p *pin.Pin) bool {
 		tagged, _ := p.Image.Tagged()
-		suffix, isOwn := strings.CutPrefix(p.Revision.Name, req.Name+"-")
-		return isOwn && !strings.Contains(suffix, "-") && tags[tagged] && p.Revision.Kind != workload.Job
+		return p.Revision.IsNamedAfter(req.Name) && tags[tagged] && p.Revision.Kind != workload.Job
 	})
 	slices.SortFunc(pins, func(a, b *pin.Pin) int { return b.ResolvedAt().Compare(a.ResolvedAt()) })
 	for _, p := range pins {

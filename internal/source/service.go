@@ -51,7 +51,7 @@ type Service struct {
 // New starts nothing, and makes no call.
 func New(o Options) *Service {
 	s := &Service{Options: o, Inspector: running.NewInspector(o.Resolver, o.Cluster, o.Now)}
-	fresh := Sources{locks{}, Known(refreshed), cooldown{}, registries{o.Resolver}}
+	fresh := Sources{locks{}, refreshed{}, cooldown{}, registries{o.Resolver}}
 	s.unowned = append(Sources{Known(given)}, fresh...)
 	s.predicting = append(Sources{Known(given), listedPins{}}, fresh...)
 	if o.Inventory != nil {

@@ -38,6 +38,8 @@ type Subject struct {
 	Locks lock.Source
 	// NamespacePins is nil unless the subject may know what its namespace runs.
 	NamespacePins PinFinder
+	// WorkloadName is that of the Deployment or the like that the subject belongs to, or empty.
+	WorkloadName string
 	// Refresh is the one that has made the subject's revision, or would. It may be nil.
 	Refresh *workload.Refresh
 	Pace
@@ -114,6 +116,9 @@ func (s *Service) Request(rules *policy.Rules, kind workload.Kind, req *workload
 	}
 	subject := s.withLogins(rules, logins, images, confide)
 	subject.deadline, subject.DryRun, subject.startsClocks = req.Deadline, req.DryRun, true
+	if kind != workload.Pod {
+		subject.WorkloadName = req.Name
+	}
 	if s.Pins != nil && kind == workload.Pod {
 		owner := pin.OwnerOf(req.Namespace, req.Object.Meta())
 		// OpenKruise moves a running pod to the next revision by changing its images.
@@ -168,8 +173,11 @@ func (s *Subject) Adopt(owner pin.Owner) {
 
 // Predict has a subject get what the next pod of a revision would. It never stores anything.
 func (s *Subject) Predict(r *inventory.Revision) {
-	if r.Owner.IsPinnedUnder(s.Rules.Policy.RevisionPins) {
-		s.listed, s.sources, s.Refresh = r, s.service.predicting, r.Refresh
+	if !r.Owner.IsPinnedUnder(s.Rules.Policy.RevisionPins) {
+		return
+	}
+	if s.listed, s.sources = r, s.service.predicting; r.Owner.Kind != "" { // a mere template still has its last refresh
+		s.Refresh = r.Refresh
 	}
 }
 

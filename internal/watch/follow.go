@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,10 +11,12 @@ import (
 
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/cluster/event"
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/rollout"
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -22,6 +25,8 @@ const (
 	followPause = 2 * time.Second
 	// followSpan is how long after a refresh a workload's trouble is still put down to it.
 	followSpan = 24 * time.Hour
+	// slotPatience is how long a workload waits in silence for the rollouts of others.
+	slotPatience = time.Hour
 )
 
 // following is what the leader remembers of its last refresh of a workload. A new leader finds it in the template.
@@ -33,6 +38,8 @@ type following struct {
 	failure string
 	// rolledBack is the serial of the last revision whose rollback has been stored.
 	rolledBack int
+	// waitsSince is when it first found no slot free, or zero.
+	waitsSince time.Time
 }
 
 // follow sees the workload's last refresh to its end, and starts the next if one is due.
@@ -57,12 +64,34 @@ func (l *look) followed(r *workload.Refresh) []image.Ref {
 	return slices.DeleteFunc(r.MovedImages(), func(pinned image.Ref) bool {
 		tag, _ := pinned.Tagged()
 		rule := l.policyRules.Following(tag, time.Now()).Rule
-		return !r.IsFollow || rule == nil || rule.IsAdvisory() || l.policyRules.CheckRegistry(tag) != nil
+		return !r.IsFollow || rule == nil || rule.IsAdvisory() || l.policyRules.CheckRegistry(tag) != nil || l.templateWith(tag) == nil
 	})
 }
 
-func (l *look) stop(ctx context.Context, cause rollout.Cause, images []image.Ref) bool {
-	return !l.failed("store that a digest is stopped", rollout.Stop(ctx, l.cluster, l.Options.Namespace, l.Workload.Workload, cause, images), urgentRetry)
+func (l *look) templateWith(tag image.Ref) *inventory.Template {
+	for used, t := range l.tagsInUse() {
+		if used == tag {
+			return t
+		}
+	}
+	return nil
+}
+
+// stop leaves out a digest that the registry does not show the workload, so that no tenant can stop another's private build.
+func (l *look) stop(ctx context.Context, cause rollout.Cause, r *workload.Refresh, images []image.Ref) bool {
+	var shown []image.Ref
+	for _, pinned := range images {
+		tag, _ := pinned.Tagged()
+		subject := l.subject(l.templateWith(tag))
+		subject.Freshness = resolve.Freshness{MaxAge: followSpan, OrStale: true}
+		if problem := l.Core.Lookups.Resolver.Resolve(ctx, subject.Query(pinned.WithoutTag())).Problem; problem == nil {
+			shown = append(shown, pinned)
+		} else if problem.Reason.IsLookupFailure() {
+			l.tryAgain(urgentRetry)
+			return false
+		}
+	}
+	return !l.failed("store that a digest is stopped", rollout.Stop(ctx, l.cluster, l.Options.Namespace, l.Workload.Workload, cause, r.At, shown), urgentRetry)
 }
 
 // stopRollbacks stops the digests of a refresh that a person has rolled back. It reports false if it could not.
@@ -70,7 +99,7 @@ func (l *look) stopRollbacks(ctx context.Context) bool {
 	for _, r := range l.Revisions {
 		images := slices.DeleteFunc(l.followed(r.Refresh), func(pinned image.Ref) bool { return !l.WasRolledBackFrom(pinned) })
 		if len(images) > 0 && r.Serial > l.following.rolledBack {
-			if !l.stop(ctx, rollout.RolledBack, images) {
+			if !l.stop(ctx, rollout.RolledBack, r.Refresh, images) {
 				return false
 			}
 			l.following.rolledBack = r.Serial
@@ -114,12 +143,14 @@ func (l *look) track(ctx context.Context) bool {
 			l.slots.prove(images)
 		}
 	case state.IsPaused:
-		l.slots.free(l.Workload.Workload)
+		if state.Hindrance != "" { // a canary that pauses between its steps is still on trial
+			l.slots.free(l.Workload.Workload)
+		}
 		f.progress = rollout.Progress{}
 		l.lookAgainAt(time.Now().Add(15 * followPause))
 		return false
 	case failure != "":
-		if f.failure == "" && !l.stop(ctx, rollout.Failed, images) {
+		if f.failure == "" && !l.stop(ctx, rollout.Failed, f.refresh, images) {
 			return false
 		}
 		f.failure, l.isStopped = failure, true
@@ -206,9 +237,14 @@ func (l *look) mayRoll(ctx context.Context, plan *audit.Refresh) bool {
 	case l.Options.Namespace == "":
 		return l.leave("pinner has no --namespace, in which to note a rollout that fails")
 	case !l.hasSwept() || !l.slots.take(plan.Workload, plan.Images()): // until then, a new leader does not know what is rolling
+		if l.following.waitsSince = cmp.Or(l.following.waitsSince, time.Now()); time.Since(l.following.waitsSince) > slotPatience {
+			l.isStopped = true
+			l.leave("the rollout of its new build to another workload has not ended within %s; pinner refresh rolls it anyway", slotPatience)
+		}
 		l.lookAgainAt(time.Now().Add(followPause))
 		return false
 	}
+	l.following.waitsSince = time.Time{}
 	stops, err := rollout.ReadStops(ctx, l.cluster, l.Options.Namespace)
 	if l.failed("read the stopped digests", err, time.Minute) {
 		return false

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"strings"
 
 	"pinner.dev/pinner/internal/cluster/inventory"
-	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/cluster/sighting"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/resolve"
@@ -70,9 +70,17 @@ func (l *look) tagsInUse() iter.Seq2[image.Ref, *inventory.Template] {
 
 // ranBeforePolicy reports whether the workload had a digest before this replica got its policy.
 func (l *look) ranBeforePolicy(pinned image.Ref) bool {
-	isIt := func(p *pin.Pin) bool { return p != nil && p.Digest == pinned.Digest() }
+	isEarly := func(g *inventory.PodGroup) bool { return g.Newest.Before(l.pol.since) }
+	for _, g := range l.Pods {
+		for i, img := range g.Images {
+			isReported := slices.ContainsFunc(g.Statuses[i].Reports, func(r inventory.Report) bool { return r.Digest == pinned.Digest() })
+			if isEarly(g) && (isReported || strings.HasSuffix(img.Written, "@"+pinned.Digest().String())) {
+				return true
+			}
+		}
+	}
 	return slices.ContainsFunc(l.Revisions, func(r *inventory.Revision) bool {
 		p := r.Pins.Find(pinned)
-		return isIt(p) && (p.ResolvedAt().Before(l.pol.since) || slices.ContainsFunc(r.Pods, func(g *inventory.PodGroup) bool { return g.Newest.Before(l.pol.since) }))
+		return p != nil && p.Digest == pinned.Digest() && (p.ResolvedAt().Before(l.pol.since) || slices.ContainsFunc(r.Pods, isEarly))
 	})
 }

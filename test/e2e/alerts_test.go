@@ -64,7 +64,7 @@ var alertCases = map[string]struct{ firing, silent []series }{
 	},
 	"PinnerFollowStopped": {
 		firing: []series{{`pinner_follow_stopped{namespace="a"}`: "1x30"}},
-		silent: []series{{`pinner_follow_stopped{namespace="a"}`: "1x5 stale"}},
+		silent: []series{{`pinner_follow_stopped{namespace="a"}`: "0x30"}},
 	},
 	"PinnerCooldownFailing": {
 		firing: []series{{`pinner_sightings_failing`: "1x30"}},

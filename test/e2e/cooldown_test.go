@@ -25,7 +25,7 @@ func TestCooldown(t *testing.T) {
 		before := w.replicas[0].Metrics()
 		w.Helm(w.values + "  watch: {every: 1s}\n  cache: {ttl: 0s}\n  actions: [Deny]\n  " + more).OK(t)
 		for _, replica := range w.replicas {
-			revision := regexp.MustCompile(`pinner_policy_info.*`)
+			revision := regexp.MustCompile(`pinner_policy_info\{.*`)
 			servicetest.Eventually(t, "the policy", func() bool { return revision.FindString(replica.Metrics()) != revision.FindString(before) })
 		}
 	}
@@ -49,9 +49,10 @@ func TestCooldown(t *testing.T) {
 	w.restart()
 	w.awaitPinning(t)
 	contains(t, w.pinner(t, "refresh").OK(t), until, "Workloads: 3 held.")
-	// A refresh under another policy is overruled, and is not tried twice.
+	// A refresh under another policy is overruled, says so, and is not tried twice.
 	plain := rig.WriteFile(t, t.TempDir(), "policy.yaml", rig.Allow(w.registry.Host, w.registry.CAFile))
-	contains(t, w.pinner(t, "refresh", "--config", plain, "--wait").OK(t), "3 rolled")
+	overruled := w.pinner(t, "refresh", "--config", plain, "--wait")
+	contains(t, overruled.Stdout, "pinner gave its pods "+digestIn(three.first), "Workloads: 3 failed.")
 	three.awaitRunning(t, three.first)
 	contains(t, w.pinner(t, "refresh", "--config", plain).OK(t), "pinner gave it another digest", "3 left")
 
@@ -60,6 +61,8 @@ func TestCooldown(t *testing.T) {
 	name := strings.Fields(w.Kubectl("get", "imagesightings", "-n", rig.OwnNamespace, "-o", "name").OK(t))[0]
 	w.Kubectl("--as=tenant", "-n", rig.OwnNamespace, "delete", name).Refused(t, "only pinner writes sightings")
 	w.Kubectl("--as=tenant", "-n", rig.OwnNamespace, "patch", name, "--type=json", "-p", `[{"op": "replace", "path": "/spec/digests/0/firstSeen", "value": "2001-01-01T00:00:00Z"}]`).
+		Refused(t, "only pinner writes sightings")
+	w.Kubectl("--as=tenant", "-n", rig.OwnNamespace, "patch", name, "--type=merge", "-p", `{"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "absent", "uid": "1"}]}}`).
 		Refused(t, "only pinner writes sightings")
 
 	setRules(fmt.Sprintf(`cooldown: [{images: ["*"], age: 8s}]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/goccy/go-json/jsontext"
 	appsv1 "k8s.io/api/apps/v1"
@@ -111,7 +112,8 @@ func (inv *Inventory) newController(kind workload.Kind, o *controllerObject) ite
 	default:
 	}
 	if annotation := template.Metadata.Annotations.Refreshed; kind.IsRevision() || kind == workload.ControllerRevision {
-		c.refresh = workload.ParseRefresh(annotation, c.owner.UID).Of(c.serial)
+		created, _ := time.Parse(time.RFC3339, meta.CreationTimestamp)
+		c.refresh = workload.ParseRefresh(annotation, c.owner.UID).Of(c.serial, created)
 	} else {
 		c.refresh = workload.ParseRefresh(annotation, c.uid)
 	}

@@ -91,6 +91,12 @@ type Revision struct {
 
 func (r Revision) String() string { return string(r.Kind) + "/" + r.Name }
 
+// IsNamedAfter reports whether the revision has a name that the controller of a workload gives.
+func (r Revision) IsNamedAfter(workloadName string) bool {
+	suffix, ok := strings.CutPrefix(r.Name, workloadName+"-")
+	return ok && !strings.Contains(suffix, "-")
+}
+
 // PinName is part of the stored format: replicas of every release must agree on it.
 func (r Revision) PinName(tagged string) string {
 	const longestPrefix = 200

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/opencontainers/go-digest"
+	corev1 "k8s.io/api/core/v1"
 
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/rollout"
@@ -52,20 +53,39 @@ func TestHowARolloutStands(t *testing.T) {
 func TestOneNamespaceCannotPushOutAnothersStops(t *testing.T) {
 	cluster := kubetest.New(t)
 	cluster.Keep(kube.ConfigMaps)
+	started := time.Now().Add(-time.Minute)
 	stop := func(namespace string, builds int) digest.Digest {
 		var images []image.Ref
 		for i := range builds {
 			ref, _ := image.Parse("registry.example/app:1@" + digest.FromString(fmt.Sprint(namespace, i)).String())
 			images = append(images, ref)
 		}
-		if err := rollout.Stop(t.Context(), cluster.Client, "own", workload.Deployment.Named(namespace, "web"), rollout.Failed, images); err != nil {
+		if err := rollout.Stop(t.Context(), cluster.Client, "own", workload.Deployment.Named(namespace, "web"), rollout.Failed, started, images); err != nil {
 			t.Fatal(err)
 		}
 		return images[0].Digest()
 	}
 	first := stop("a", 1)
 	stop("b", rollout.MaxStops+5)
-	if stops, err := rollout.ReadStops(t.Context(), cluster.Client, "own"); err != nil || len(stops) != rollout.MaxStops || !stops.Has(first) {
+	if stops, err := rollout.ReadStops(t.Context(), cluster.Client, "own"); err != nil || len(stops) != 2*rollout.MaxStops || !stops.Has(first) {
 		t.Errorf("%v; %d stops, the first among them: %t", err, len(stops), stops.Has(first))
+	}
+
+	stored, err := kube.Get[corev1.ConfigMap](t.Context(), cluster.Client, kube.ConfigMaps, "own", rollout.StopsName)
+	if err != nil {
+		t.Fatal(err)
+	}
+	stored.Data[rollout.StopKey(first)] = "lifted"
+	if _, err := kube.Update(t.Context(), cluster.Client, kube.ConfigMaps, "own", rollout.StopsName, stored); err != nil {
+		t.Fatal(err)
+	}
+	for _, isLater := range []bool{false, true} {
+		if isLater {
+			started = time.Now().Add(time.Second)
+		}
+		stop("a", 1)
+		if stops, _ := rollout.ReadStops(t.Context(), cluster.Client, "own"); stops.Has(first) != isLater {
+			t.Errorf("a rollout that started after the lift: %t; it has stopped the digest again: %t", isLater, !isLater)
+		}
 	}
 }

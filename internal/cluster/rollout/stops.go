@@ -26,6 +26,8 @@ const (
 	MaxStops = 1000
 	// lifted is what a person writes in place of a stop. Deleted, it would be found again.
 	lifted = "lifted"
+	// timeSuffix ends a second key, which keeps the time of a stop that is lifted.
+	timeSuffix = ".at"
 )
 
 // Stops are the digests that follow must not roll to. Each value is a time, a workload and a cause, with spaces between.
@@ -60,8 +62,8 @@ func ReadStops(ctx context.Context, cluster *kube.Client, namespace string) (Sto
 	return stored.Data, nil
 }
 
-// Stop adds the digests of a workload's rollout, other than those that have an entry.
-func Stop(ctx context.Context, cluster *kube.Client, namespace string, w verdict.Workload, cause Cause, images []image.Ref) error {
+// Stop adds the digests of a workload's rollout. One that has been stopped since the rollout started stays as it is, even if lifted.
+func Stop(ctx context.Context, cluster *kube.Client, namespace string, w verdict.Workload, cause Cause, started time.Time, images []image.Ref) error {
 	return retry.OnError(retry.DefaultRetry, func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }, func() error {
 		stored, err := kube.Get[corev1.ConfigMap](ctx, cluster, kube.ConfigMaps, namespace, StopsName)
 		if apierrors.IsNotFound(err) {
@@ -69,11 +71,15 @@ func Stop(ctx context.Context, cluster *kube.Client, namespace string, w verdict
 		} else if err != nil {
 			return err
 		}
-		stops := Stops{}
+		stops, now := Stops{}, time.Now().UTC().Format(time.RFC3339)
+		maps.Copy(stops, stored.Data)
 		for _, pinned := range images {
-			stops[StopKey(pinned.Digest())] = fmt.Sprintf("%s %s %s with %.300s", time.Now().UTC().Format(time.RFC3339), w, cause, pinned.Name())
+			key := StopKey(pinned.Digest())
+			if last, _ := time.Parse(time.RFC3339, stops[key+timeSuffix]); !stops.Has(pinned.Digest()) && started.After(last) {
+				stops[key], stops[key+timeSuffix] = fmt.Sprintf("%s %s %s with %.300s", now, w, cause, pinned.Name()), now
+			}
 		}
-		if maps.Copy(stops, stored.Data); len(stops) == len(stored.Data) {
+		if maps.Equal(stops, stored.Data) {
 			return nil
 		}
 		stops.trim()
@@ -87,14 +93,18 @@ func Stop(ctx context.Context, cluster *kube.Client, namespace string, w verdict
 }
 
 func (s Stops) trim() {
-	for len(s) > MaxStops {
+	for len(s) > 2*MaxStops {
 		byNamespace := map[string][]string{}
 		for key, value := range s {
 			_, rest, _ := strings.Cut(value, " ")
 			namespace, _, _ := strings.Cut(rest, "/")
-			byNamespace[namespace] = append(byNamespace[namespace], key)
+			if _, hasStop := s[strings.TrimSuffix(key, timeSuffix)]; !hasStop || !strings.HasSuffix(key, timeSuffix) {
+				byNamespace[namespace] = append(byNamespace[namespace], key)
+			}
 		}
 		most := slices.MaxFunc(slices.Collect(maps.Values(byNamespace)), func(a, b []string) int { return len(a) - len(b) })
-		delete(s, slices.MinFunc(most, func(a, b string) int { return strings.Compare(s[a], s[b]) }))
+		oldest := slices.MinFunc(most, func(a, b string) int { return strings.Compare(s[a], s[b]) })
+		delete(s, oldest)
+		delete(s, oldest+timeSuffix)
 	}
 }

@@ -16,6 +16,8 @@ const (
 	RefreshedAnnotation = "pinner.dev/refreshed"
 	// These number the ReplicaSets of a Deployment and of a Rollout.
 	DeploymentSerialAnnotation, RolloutSerialAnnotation = "deployment.kubernetes.io/revision", "rollout.argoproj.io/revision"
+	// refreshLife is how long a refresh waits for its revision. The numbers start again if all revisions are deleted.
+	refreshLife = time.Hour
 )
 
 // Refresh says which digests were judged for one revision. The annotation stays in the template, and may be
@@ -57,9 +59,14 @@ func ParseRefresh(annotation string, owner types.UID) *Refresh {
 	return r
 }
 
+// IsPending reports whether the refresh has yet to make the revision after that number. r may be nil.
+func (r *Refresh) IsPending(last int, now time.Time) bool {
+	return r != nil && r.Serial > last && now.Sub(r.At) < refreshLife
+}
+
 // Of is nil unless the refresh has made the revision with that number. r may be nil.
-func (r *Refresh) Of(serial int) *Refresh {
-	if r == nil || r.Serial != serial {
+func (r *Refresh) Of(serial int, created time.Time) *Refresh {
+	if r == nil || r.Serial != serial || created.Sub(r.At) > refreshLife {
 		return nil
 	}
 	return r

@@ -12,7 +12,7 @@ kind: RoleBinding
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects: [{kind: ServiceAccount, name: {{ $account }}, namespace: {{ quote .Release.Namespace }}}]
 ---
-# Whoever writes or deletes a sighting can end a cooldown, and many roles grant "*". A restore,
+# Whoever writes a sighting, deletes it or gives it an owner can end a cooldown, and many roles grant "*". A restore,
 # and the deletion of the namespace, may if their user could remove this policy anyway.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -24,7 +24,7 @@ spec:
   validations:
     - expression: >-
         request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $account }}'
-        || object != null && oldObject != null && object.spec == oldObject.spec
+        || object != null && oldObject != null && object.spec == oldObject.spec && !has(object.metadata.ownerReferences)
         || request.operation != 'UPDATE' && authorizer.group('admissionregistration.k8s.io').resource('validatingadmissionpolicies').check('delete').allowed()
       message: only pinner writes sightings
       reason: Forbidden
