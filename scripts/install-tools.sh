@@ -30,7 +30,7 @@ if [[ -n $debian ]]; then
 fi
 
 conda=$(missing kube-apiserver=kubernetes-server=1.34 kube-controller-manager=kubernetes-server=1.34 \
-	kubectl=kubernetes-client=1.34 etcd=etcd helm=kubernetes-helm=4 kustomize=kustomize=5 cosign=cosign=3 golangci-lint=golangci-lint=2.12 \
+	kubectl=kubernetes-client=1.34 etcd=etcd helm=kubernetes-helm=4 kustomize=kustomize=5 cosign=cosign=3 syft=syft=1 golangci-lint=golangci-lint=2.12 \
 	${node:+kube-scheduler=kubernetes-server=1.34 kubelet=kubernetes-node=1.34})
 if [[ -n $conda ]]; then
 	need micromamba $conda

@@ -9,6 +9,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"github.com/spf13/cobra"
 
+	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/record/output"
@@ -32,6 +33,8 @@ template, which a new pod or a rollback would use.
 --digest keeps what has that digest, or an index that lists it. Indexes are read
 with the pods' pull secrets where you may read them, and then your Docker logins.
 
+--package and --vulnerability keep what has one by its verified SBOM or newest scan.
+An image that has none is listed as unknown.
 -o lock prints an ImageLock of what the pods run, to apply in another namespace.
 It prints nothing and fails unless each tag has one confirmed digest.
 
@@ -45,6 +48,9 @@ Exit status: 0 listed, with or without a match; 2 could not run or check everyth
 	scopeFlags := addScopeFlags(cmd, clusterFlags, "`namespaces` to leave out").withOffline(cmd)
 	outputFlag := addOutputFlag(cmd, textFormat, tableFormat, jsonFormat, csvFormat, lockFormat)
 	pasted := cmd.Flags().StringArray("digest", nil, "keep what has this `digest`, or an index that lists it; may be repeated")
+	packages := cmd.Flags().StringSlice("package", nil, "keep what has this `name[@version]` in a verified SBOM; may be repeated")
+	vulnerabilities := cmd.Flags().StringSlice("vulnerability", nil, "keep what has this `ID` in its newest verified scan; may be repeated")
+	cmd.MarkFlagsMutuallyExclusive("digest", "package", "vulnerability")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		scope, err := scopeFlags.scope()
 		if err != nil {
@@ -54,8 +60,14 @@ Exit status: 0 listed, with or without a match; 2 could not run or check everyth
 		if err != nil {
 			return err
 		}
-		if outputFlag.format == lockFormat && len(digests) > 0 {
-			return errors.New("-o lock takes no --digest; select with -n and -l")
+		query, err := contentQuery(cmd, *packages, *vulnerabilities)
+		switch {
+		case err != nil:
+			return err
+		case outputFlag.format == lockFormat && (len(digests) > 0 || query.IsSet()):
+			return errors.New("-o lock takes no --digest, --package or --vulnerability; select with -n and -l")
+		case query.IsSet() && (scope.Offline || policyFlags.config == nil && policyFlags.inCluster.name == ""):
+			return errors.New("only verified attestations are searched, so give --cluster-policy or --config, and not --offline")
 		}
 		scanner, err := newScanner(cmd, policyFlags, clusterFlags)
 		if err != nil {
@@ -64,7 +76,7 @@ Exit status: 0 listed, with or without a match; 2 could not run or check everyth
 		if outputFlag.format == lockFormat {
 			return exportLock(cmd, scanner, scope)
 		}
-		list, err := scanner.Images(cmd.Context(), scope, digests)
+		list, err := scanner.Images(cmd.Context(), scope, digests, query)
 		if err != nil {
 			return adviseNamespace(err, scope)
 		}
@@ -82,6 +94,20 @@ Exit status: 0 listed, with or without a match; 2 could not run or check everyth
 		return err
 	}
 	return cmd
+}
+
+func contentQuery(cmd *cobra.Command, packages, vulnerabilities []string) (query audit.ContentQuery, _ error) {
+	for _, typed := range packages {
+		query.Packages = append(query.Packages, audit.ParsePackage(typed))
+	}
+	for _, typed := range vulnerabilities {
+		query.Vulnerabilities = append(query.Vulnerabilities, strings.TrimSpace(typed))
+	}
+	isBlank := func(typed string) bool { return strings.TrimSpace(typed) == "" }
+	if slices.ContainsFunc(slices.Concat(packages, vulnerabilities), isBlank) || !query.IsSet() && (typed(cmd.Flag("package")) || typed(cmd.Flag("vulnerability"))) {
+		return query, errors.New("--package or --vulnerability is empty; give it a value, or leave it out")
+	}
+	return query, nil
 }
 
 // pastedDigests takes digests, pinned references and imageIDs, in any case. One

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pinner.dev/pinner/internal/judge/core"
+	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/policy/textfile"
 	"pinner.dev/pinner/internal/service/api"
 	"pinner.dev/pinner/internal/service/certs"
@@ -20,6 +22,9 @@ type resolverFlags struct {
 	server, serverCA, tokenFile string
 	locks                       *lockFlags
 	api.Options
+	// local and policy are set once a resolver has been made that asks no server.
+	local  *core.Core
+	policy *policy.Policy
 }
 
 func addResolverFlags(cmd *cobra.Command) *resolverFlags {
@@ -43,6 +48,7 @@ func (f *resolverFlags) resolver(cmd *cobra.Command, flags *policyFlags) (api.Re
 		return nil, err
 	}
 	if f.server == "" {
+		f.local, f.policy = c, pol
 		subject := c.Lookups.Node(pol.For(""))
 		subject.Progress = progress(cmd)
 		return api.Local{Judge: c.Judge, Subject: subject}, nil

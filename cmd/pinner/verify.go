@@ -1,13 +1,18 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/service/api"
+	"pinner.dev/pinner/internal/trust"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -16,14 +21,13 @@ func newVerify() *cobra.Command {
 		Use:   "verify REF...",
 		Short: "Say who signed images, or why no signature counts",
 		Long: `Apply the policy to each reference, as the webhook does, and name its signers.
-An image that no verify rule covers fails too, since nothing was verified.`,
-		Example: "  pinner verify --config policy.yaml -n prod ghcr.io/acme/shop:1.4.2",
+An image that no verify rule covers fails too, since nothing was verified. For such an
+image it shows what is attached, and the policy that would trust that.`,
+		Example: "  pinner verify --cluster-policy -n prod ghcr.io/acme/shop:1.4.2",
 	}
 	f := addReferenceFlags(cmd)
+	f.policy.addClusterPolicy(cmd, addClusterFlags(cmd))
 	cmd.RunE = func(cmd *cobra.Command, images []string) error {
-		if f.policy.config == nil && f.resolver.server == "" {
-			return errors.New("give --config, with the signers and the verify rules, or --server")
-		}
 		if f.resolver.locks.frozen {
 			return errors.New("--frozen uses no network, and so can verify nothing; give --lock alone")
 		}
@@ -31,6 +35,7 @@ An image that no verify rule covers fails too, since nothing was verified.`,
 		if err != nil {
 			return err
 		}
+		var surveys string
 		for i, result := range results {
 			if result.Reason == "" && result.Findings != nil { // an advisory rule is not met either
 				results[i] = api.Failed(result.Image, result.Findings...)
@@ -40,9 +45,29 @@ An image that no verify rule covers fails too, since nothing was verified.`,
 					where = "; a rule that names namespaces counts only with -n"
 				}
 				results[i] = api.Failed(result.Image, verdict.Found(image.Problemf(image.Unverified, "no verify rule covers it%s", where)))
+				surveys += f.survey(cmd.Context(), result.Pinned)
 			}
 		}
-		return f.print(cmd, results, func(r api.Result) string { return r.Pinned + " is signed by " + output.Printable(r.Signer) })
+		err = f.print(cmd, results, func(r api.Result) string { return r.Pinned + " is signed by " + output.Printable(r.Signer) })
+		cmd.PrintErr(surveys)
+		return err
 	}
 	return cmd
+}
+
+// survey is a piece of policy, whose comments say what is attached to an image. It is empty with --server.
+func (f *referenceFlags) survey(ctx context.Context, pinned string) string {
+	local := f.resolver.local
+	if local == nil {
+		return ""
+	}
+	ref, _ := image.Parse(pinned)
+	subject := local.Lookups.Node(f.resolver.policy.For(""))
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	attached, problem := local.Verifier.Survey(ctx, trust.Request{Query: subject.Query(ref)})
+	if problem != nil {
+		return fmt.Sprintf("# What is attached to %s is not known: %s\n", ref, problem.Detail)
+	}
+	return report.Survey(ref, attached)
 }

@@ -30,7 +30,7 @@ func (f *fixture) images(pol *policy.Policy, scope audit.Scope, words ...string)
 	for _, word := range words {
 		digests = append(digests, digest.Digest(f.expand(word)))
 	}
-	list, err := f.scanner(pol).Images(f.t.Context(), scope, digests)
+	list, err := f.scanner(pol).Images(f.t.Context(), scope, digests, audit.ContentQuery{})
 	f.must(err)
 	return list
 }

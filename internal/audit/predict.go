@@ -41,7 +41,14 @@ func (e *workloadScan) predict(ctx context.Context, nextPods []*nextPod) {
 	}
 	predicted := workloadResult{findings: slices.Clone(e.findings)}
 	for _, g := range e.groups {
-		for _, f := range slices.DeleteFunc(e.judgeRunning(ctx, g), predicted.hasFinding) {
+		for _, f := range slices.DeleteFunc(e.judgeRunning(ctx, g, false), predicted.hasFinding) {
+			e.addFinding(f)
+		}
+	}
+	for _, g := range e.groups {
+		for _, f := range slices.DeleteFunc(e.judgeRunning(ctx, g, true), e.hasFinding) {
+			predicted.findings = append(predicted.findings, f)
+			f.NextRevision, f.Message = true, f.Message+" (for a new revision with this digest; the present one has started, and still scales)"
 			e.addFinding(f)
 		}
 	}
@@ -114,11 +121,14 @@ func (e *workloadScan) violations(r *judge.Ruling, img workload.Image) []verdict
 
 // judgeRunning applies the rules on digests to running pods. If a tag has been
 // mended, the next pod passes while these pods still run the denied build.
-func (e *workloadScan) judgeRunning(ctx context.Context, g *inventory.PodGroup) []verdict.Finding {
+// With asNew it looks only at images under a rule on starts, and applies that too.
+func (e *workloadScan) judgeRunning(ctx context.Context, g *inventory.PodGroup, asNew bool) []verdict.Finding {
 	var found []verdict.Finding
 	judgeOne := func(img workload.Image, pinned image.Ref, pods int, onlyBans bool) {
 		question := judge.Request{Subject: e.subject(&g.Template, g.Revision), Form: judge.FinalPod, Images: []workload.Image{{Written: pinned.String()}}}
-		if onlyBans {
+		if question.AsNew = asNew; asNew && (onlyBans || !e.rules.HasStartRule(pinned)) {
+			return
+		} else if onlyBans {
 			question.OnlyReason = image.DeniedDigest
 		}
 		for _, f := range e.violations(&e.Core.Judge.Decide(ctx, &question).Rulings[0], img) {

@@ -107,7 +107,7 @@ func (c Checker) judge(ctx context.Context, f *formats.File, u formats.Unit) (re
 		if !r.HasDigest() || r.Exempt || r.Refusal() != nil || question.Subject.Offline {
 			continue
 		}
-		if r.Answer.Source == verdict.FromRegistry || question.Subject.Rules.MustVerify(r.Ref) {
+		if r.Answer.Source == verdict.FromRegistry || question.Subject.Rules.MustVerify(r.Ref) || question.Subject.Rules.HasImageRule(r.Ref) {
 			report.asked = append(report.asked, r.Ref.Host())
 		}
 		if _, hasTag := r.Ref.Tagged(); hasTag && r.Ref.IsPinned() {

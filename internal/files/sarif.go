@@ -76,6 +76,7 @@ var sarifRules = []sarifRule{
 	{image.NotLocked, sarifText{"No lock lists the image with this digest"}},
 	{image.Unverified, sarifText{"The image lacks a signature or an attestation"}},
 	{image.TooNew, sarifText{"The tag's digest has not waited out the cooldown"}},
+	{image.RuleFailed, sarifText{"The image's config or platforms break a rule"}},
 	{image.StaleDigest, sarifText{"The digest is not that of the tag beside it"}},
 	{image.RateLimited, sarifText{"The registry is limiting requests"}},
 	{image.Unavailable, sarifText{"The registry gave no usable answer"}},

@@ -21,6 +21,7 @@ const (
 	NotLocked          Reason = "NotLocked"
 	Unverified         Reason = "Unverified"
 	TooNew             Reason = "TooNew"
+	RuleFailed         Reason = "RuleFailed"
 	// StaleDigest is found only in files.
 	StaleDigest Reason = "StaleDigest"
 
@@ -32,7 +33,7 @@ const (
 func Reasons() []Reason {
 	return []Reason{
 		InvalidReference, RegistryNotAllowed, ForbiddenTag, NotPinned, MissingLabel,
-		NotFound, Unauthorized, DeniedDigest, NotLocked, Unverified, TooNew, RateLimited, Unavailable,
+		NotFound, Unauthorized, DeniedDigest, NotLocked, Unverified, TooNew, RuleFailed, RateLimited, Unavailable,
 	}
 }
 
@@ -41,7 +42,9 @@ func Reasons() []Reason {
 func (r Reason) IsLookupFailure() bool { return r == RateLimited || r == Unavailable }
 
 // IsAboutDigest reports whether a rule on digests gave the reason.
-func (r Reason) IsAboutDigest() bool { return r == DeniedDigest || r == NotLocked || r == Unverified }
+func (r Reason) IsAboutDigest() bool {
+	return r == DeniedDigest || r == NotLocked || r == Unverified || r == RuleFailed
+}
 
 // Problem is a Reason with its cause and next step. Detail is one line, and
 // never holds a credential or a registry's response body.

@@ -66,7 +66,7 @@ func (j *Judge) Decide(ctx context.Context, req *Request) Verdict {
 	}
 	notes := c.notes(rulings)
 	if len(req.Kept) > 0 {
-		rulings = slices.DeleteFunc(rulings, func(r Ruling) bool { return r.isKept && r.Findings == nil })
+		rulings = slices.DeleteFunc(rulings, func(r Ruling) bool { return r.isKept && r.Findings == nil && (r.Answer == nil || r.Answer.Held == nil) })
 	}
 	if setsNothing && len(rulings) == 0 {
 		return Verdict{Outcome: verdict.Untouched()}
@@ -137,8 +137,9 @@ func (c *call) foresee(r *Ruling, findings []verdict.Finding) bool {
 	var failure *verdict.Finding
 	for i, f := range findings {
 		switch {
-		case f.Action != verdict.Deny, f.Reason == image.Unauthorized: // a later webhook may add a pull secret
-		case !f.Reason.IsLookupFailure():
+		case f.Action != verdict.Deny:
+		case f.Reason == image.Unauthorized && !c.rules().HasStartRule(r.Ref): // a later webhook may add a pull secret
+		case !f.Reason.IsLookupFailure() && f.Reason != image.Unauthorized, r.Ref.IsPinned() && c.rules().HasStartRule(r.Ref): // a pin would lift that rule
 			return false
 		case r.HasDigest() && r.Answer.IsUncommitted() && !r.Ref.IsPinned():
 			failure = &findings[i]

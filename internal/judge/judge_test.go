@@ -18,6 +18,7 @@ import (
 	"pinner.dev/pinner/internal/judge/rules"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/source"
+	"pinner.dev/pinner/internal/trust"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -63,7 +64,7 @@ func (b *bench) decide(t *testing.T, text string, req judge.Request, images ...s
 	if err != nil {
 		t.Fatal(err)
 	}
-	all := rules.All(nil)
+	all := rules.All(new(trust.Verifier))
 	verify := &all[slices.IndexFunc(all, func(r judge.Rule) bool { return r.Key == policy.VerifyKey })]
 	verify.Peek = func(judge.Case) (judge.Check, bool) { return judge.Check{}, false }
 	verify.Ask = func(_ context.Context, c judge.Case) judge.Check {

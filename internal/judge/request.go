@@ -52,6 +52,8 @@ type Request struct {
 	// AnyTag lifts the forbidden tags, and nothing else.
 	AnyTag bool
 
+	// AsNew applies the rules on a revision's start even to one that has started.
+	AsNew bool
 	// OnlyReason, if set, leaves out the rules on digests that have another.
 	OnlyReason image.Reason
 	// IsMirrorPod is set if a node reports one of its static pods.

@@ -48,6 +48,16 @@ type Case struct {
 	// Afresh takes no refusal from memory. Another replica may know better and admit
 	// the pod, whose revision would then have no pin.
 	Afresh bool
+	// sparesStarted is set if the rule would refuse the pod. Elsewhere its findings do no harm, and are wanted.
+	sparesStarted bool
+}
+
+// HasStarted reports whether the pod's revision has been let in with the digest, so that the rules on a start no
+// longer bind it. Its pin shows that. With mayWait its pods are searched too, which takes longer.
+func (c Case) HasStarted(mayWait bool) bool {
+	pinned := c.Ref.Pin(c.Answer.Digest)
+	pins, _ := c.Pins()
+	return c.sparesStarted && (pins.Have(pinned) || mayWait && c.HasPods(pinned))
 }
 
 // Check is what a rule makes of a Case.
@@ -136,7 +146,7 @@ func (c *call) judgeReference(r *Ruling) {
 func (c *call) caseOf(r *Ruling, rule applied) Case {
 	one := Case{Subject: &c.Subject, Ref: r.Ref, IsSkipped: r.isSkipped}
 	if rule.scope != nil {
-		one.Index = rule.scope.Index
+		one.Index, one.sparesStarted = rule.scope.Index, !c.AsNew && !rule.isAdvisory() && c.rules().Actions.Has(policy.Deny)
 	}
 	if r.Answer != nil {
 		one.Answer = &r.Answer.Answer

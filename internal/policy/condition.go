@@ -6,57 +6,67 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"cel.dev/cel-go/cel"
+	"github.com/goccy/go-json/v2"
 	"cel.dev/cel-go/common/types"
-	json "github.com/goccy/go-json/v2"
 )
 
-// MaxConditionCost is what the API server allows one expression.
-const MaxConditionCost = 1_000_000
+const (
+	// MaxConditionCost is what the API server allows one expression.
+	MaxConditionCost = 1_000_000
+	// conditionTimeout backs up the cost limit, which counts steps and not their size.
+	conditionTimeout = 2 * time.Second
 
-// Condition is a CEL expression on an attestation's predicate.
-type Condition struct {
-	text    string
-	program cel.Program
+	nowVariable, clearedVariable = "now", "cleared"
+)
+
+// expression is CEL that gives true or false.
+type expression struct {
+	text      string
+	program   cel.Program
+	variables map[string]bool
 }
 
-var conditionEnvironment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(cel.Variable("predicate", cel.DynType), cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true),
-		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()))
-})
+func environmentOf(variables ...cel.EnvOption) func() (*cel.Env, error) {
+	return sync.OnceValues(func() (*cel.Env, error) {
+		return cel.NewEnv(append(variables, cel.Variable(nowVariable, cel.TimestampType), cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true),
+			cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()))...)
+	})
+}
 
-func (c Condition) String() string { return c.text }
+func (e expression) String() string { return e.text }
 
 // MarshalText gives the text as it was written.
-func (c Condition) MarshalText() ([]byte, error) { return []byte(c.text), nil }
+func (e expression) MarshalText() ([]byte, error) { return []byte(e.text), nil }
 
-// UnmarshalText compiles the expression.
-func (c *Condition) UnmarshalText(text []byte) error {
-	c.text = string(text)
-	environment, err := conditionEnvironment()
+func (e *expression) compile(text []byte, environmentOf func() (*cel.Env, error), variables string) error {
+	e.text, e.variables = string(text), map[string]bool{}
+	environment, err := environmentOf()
 	if err != nil {
 		return err
 	}
-	tree, issues := environment.Compile(c.text)
+	tree, issues := environment.Compile(e.text)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		return fmt.Errorf("not valid CEL, at column %d: %s; its one variable is predicate", first.Location.Column()+1, strings.ToValidUTF8(first.Message, ""))
+		return fmt.Errorf("not valid CEL, at column %d: %s; its variables are %s", first.Location.Column()+1, strings.ToValidUTF8(first.Message, ""), variables)
 	}
 	if kind := tree.OutputType(); !kind.IsExactType(cel.BoolType) && !kind.IsExactType(cel.DynType) {
 		return fmt.Errorf("the expression gives a %s, not true or false", kind)
 	}
-	c.program, err = environment.Program(tree, cel.CostLimit(MaxConditionCost), cel.InterruptCheckFrequency(100))
+	for _, reference := range tree.NativeRep().ReferenceMap() {
+		e.variables[reference.Name] = true
+	}
+	e.program, err = environment.Program(tree, cel.CostLimit(MaxConditionCost), cel.InterruptCheckFrequency(100))
 	return err
 }
 
-// Holds evaluates the condition on a predicate in JSON. A missing field is an error.
-func (c *Condition) Holds(ctx context.Context, predicate []byte) (bool, error) {
-	var decoded any // CEL takes plain JSON values
-	if err := json.Unmarshal(predicate, &decoded); err != nil {
-		return false, errors.New("the predicate is missing or malformed")
-	}
-	value, _, err := c.program.ContextEval(ctx, map[string]any{"predicate": decoded})
+// holds takes the plain values that CEL does. A missing field is an error.
+func (e *expression) holds(ctx context.Context, variables map[string]any) (bool, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), conditionTimeout)
+	defer cancel()
+	value, _, err := e.program.ContextEval(ctx, variables)
 	if err != nil {
 		return false, err
 	}
@@ -65,4 +75,26 @@ func (c *Condition) Holds(ctx context.Context, predicate []byte) (bool, error) {
 		return false, fmt.Errorf("it gives a %s, not true or false", value.Type().TypeName())
 	}
 	return bool(holds), nil
+}
+
+// Condition is a CEL expression on an attestation's predicate.
+type Condition struct{ expression }
+
+var conditionEnvironment = environmentOf(cel.Variable("predicate", cel.DynType), cel.Variable(clearedVariable, cel.ListType(cel.StringType)))
+
+// UnmarshalText compiles the expression.
+func (c *Condition) UnmarshalText(text []byte) error {
+	return c.compile(text, conditionEnvironment, "predicate, now and cleared")
+}
+
+// uses is false for nil.
+func (c *Condition) uses(variable string) bool { return c != nil && c.variables[variable] }
+
+// Holds evaluates the condition on a predicate in JSON. cleared has the vulnerabilities that a VEX clears.
+func (c *Condition) Holds(ctx context.Context, predicate []byte, now time.Time, cleared []string) (bool, error) {
+	var decoded any // CEL takes plain JSON values
+	if err := json.Unmarshal(predicate, &decoded); err != nil {
+		return false, errors.New("the predicate is missing or malformed")
+	}
+	return c.holds(ctx, map[string]any{"predicate": decoded, nowVariable: now, clearedVariable: cleared})
 }

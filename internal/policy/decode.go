@@ -61,8 +61,8 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, key string) error 
 		if into.Kind() == reflect.Pointer && into.Type().Elem().Kind() == reflect.Slice {
 			return &placeError{line, key, errors.New("the list has no items; write [] for none, or remove the key to keep the top-level list")}
 		}
-		// Left empty, a condition, a selector or a window would pass everything, and a private root would become the public one.
-		if slices.Contains([]reflect.Type{reflect.TypeFor[*Condition](), reflect.TypeFor[*Selector](), reflect.TypeFor[*Window](), reflect.TypeFor[*TrustedRoot]()}, into.Type()) {
+		// Left empty, a condition, annotations, a selector or a window would pass everything, and a private root would become the public one.
+		if slices.Contains([]reflect.Type{reflect.TypeFor[*Condition](), reflect.TypeFor[*Selector](), reflect.TypeFor[*Window](), reflect.TypeFor[*TrustedRoot](), reflect.TypeFor[map[string]string]()}, into.Type()) {
 			return &placeError{line, key, errors.New("the value is missing; give it, or remove the key")}
 		}
 		// A list whose items are all commented out is not an absent list, which

@@ -38,6 +38,7 @@ type File struct {
 	Watch         Watch                  `json:"watch,omitzero"`
 	Cooldown      []CooldownRule         `json:"cooldown,omitzero"`
 	Follow        []FollowRule           `json:"follow,omitzero"`
+	ImageRules    []ImageRule            `json:"imageRules,omitzero"`
 }
 
 // Defaults is the policy of an empty file. It allows no registry.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/testing/sigstoretest"
@@ -63,7 +64,7 @@ func FuzzCondition(f *testing.F) {
 		if condition.UnmarshalText([]byte(text)) != nil {
 			return
 		}
-		if holds, err := condition.Holds(t.Context(), []byte(predicate)); holds && (err != nil || !json.Valid([]byte(predicate))) {
+		if holds, err := condition.Holds(t.Context(), []byte(predicate), time.Time{}, nil); holds && (err != nil || !json.Valid([]byte(predicate))) {
 			t.Errorf("%q holds for %q, %v", text, predicate, err)
 		}
 	})

@@ -68,8 +68,9 @@ func Merge(documents ...Document) (File, error) {
 	for i, d := range documents {
 		p := &part{path: d.Path, isFirst: i == 0}
 		p.File, p.keys, p.err = parsePart(d)
-		if parts = append(parts, p); p.TrustedRoot != nil {
-			named[filepath.Clean(p.TrustedRoot.file)] = true
+		parts = append(parts, p)
+		for _, t := range p.trustFiles() {
+			named[filepath.Clean(t.file)] = true
 		}
 	}
 	whole, setBy, result := Defaults(), map[string]string{}, ErrEmpty

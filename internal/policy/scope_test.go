@@ -78,7 +78,7 @@ func TestMistakesInScopes(t *testing.T) {
 		{`{images: a.io, actions: null, signedBy: ci}`, "", first + "actions is empty; leave the key out for those of the namespace"},
 		{`{images: a.io, actions: [Deny, Warn], signedBy: ci}`, "", "line 2: verify[0].actions: Deny and Warn exclude each other: a refusal already carries the message"},
 		{`{images: a.io, selector: null, signedBy: ci}`, "", "line 2: verify[0].selector: the value is missing; give it, or remove the key"},
-		{`{scope: a}`, "", first + `unknown key "scope"; the keys here are name, images, exclude, namespaces, selector, actions, signedBy, signaturesIn, attestations`},
+		{`{scope: a}`, "", first + `unknown key "scope"; the keys here are name, images, exclude, namespaces, selector, actions, signedBy, annotations, signaturesIn, attestations`},
 
 		{`{images: "*", exclude: b.io, signedBy: ci}`, rewrite, moved + "exclude both names, or neither"},
 		{`{images: "*", exclude: b.io/old, signedBy: ci}`, rewrite,

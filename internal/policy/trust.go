@@ -109,10 +109,45 @@ func (r *TrustedRoot) parse(text []byte) (err error) {
 	switch {
 	case err != nil:
 		return fmt.Errorf("this is not what cosign trusted-root create writes: %w", err)
-	case len(r.Root.FulcioCertificateAuthorities()) == 0:
+	case len(r.Root.FulcioCertificateAuthorities())+len(r.Root.TimestampingAuthorities()) == 0:
 		return errors.New("the root has no certificate authority, so no keyless signature could count")
 	}
 	r.text = compact
+	return nil
+}
+
+// Certificates are those of some authorities, in PEM.
+type Certificates struct {
+	inlineOrFile
+	List []*x509.Certificate
+}
+
+// UnmarshalText takes PEM, or the name of a file.
+func (c *Certificates) UnmarshalText(text []byte) error {
+	if bytes.Contains(text, []byte("-----BEGIN")) {
+		return c.parse(text)
+	}
+	return c.name(text, "the certificates in PEM")
+}
+
+var pemCertificate = regexp.MustCompile(`-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----`)
+
+func (c *Certificates) parse(text []byte) error {
+	if bytes.Contains(text, []byte("PRIVATE KEY")) {
+		return errors.New("this has a private key, which belongs in no policy; give only the certificate")
+	}
+	c.List, c.text = nil, nil
+	for _, block := range pemCertificate.FindAllSubmatch(text, -1) {
+		der, _ := base64.StdEncoding.DecodeString(string(bytes.Join(bytes.Fields(block[1]), nil)))
+		certificate, err := x509.ParseCertificate(der)
+		if err != nil {
+			return errors.New("a certificate is damaged; copy it again, whole")
+		}
+		c.List, c.text = append(c.List, certificate), append(c.text, cryptoutils.PEMEncode(cryptoutils.CertificatePEMType, der)...)
+	}
+	if c.List == nil {
+		return errors.New("no certificate in PEM is here; it starts with -----BEGIN CERTIFICATE-----")
+	}
 	return nil
 }
 
@@ -126,15 +161,29 @@ type trustFile struct {
 
 func (f *File) trustFiles() []trustFile {
 	var files []trustFile
-	for _, name := range slices.Sorted(maps.Keys(f.Signers)) {
-		for i := range f.Signers[name].Keys {
-			key := &f.Signers[name].Keys[i]
-			files = append(files, trustFile{&key.inlineOrFile, fmt.Sprintf("signers.%s.keys[%d]", name, i), key.parse})
+	addRoot := func(key string, r *TrustedRoot) {
+		if r != nil {
+			files = append(files, trustFile{&r.inlineOrFile, key, r.parse})
 		}
 	}
-	if f.TrustedRoot != nil {
-		files = append(files, trustFile{&f.TrustedRoot.inlineOrFile, "trustedRoot", f.TrustedRoot.parse})
+	addCertificates := func(key string, c *Certificates) {
+		if c != nil {
+			files = append(files, trustFile{&c.inlineOrFile, key, c.parse})
+		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(f.Signers)) {
+		signer, place := f.Signers[name], "signers."+string(name)
+		for i := range signer.Keys {
+			files = append(files, trustFile{&signer.Keys[i].inlineOrFile, fmt.Sprintf("%s.keys[%d]", place, i), signer.Keys[i].parse})
+		}
+		addRoot(place+".trustedRoot", signer.TrustedRoot)
+		addCertificates(place+".ca", signer.CA)
+		if signer.Notation != nil {
+			addCertificates(place+".notation.ca", signer.Notation.CA)
+			addCertificates(place+".notation.tsa", signer.Notation.TSA)
+		}
+	}
+	addRoot("trustedRoot", f.TrustedRoot)
 	return slices.DeleteFunc(files, func(t trustFile) bool { return t.file == "" })
 }
 

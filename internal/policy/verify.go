@@ -6,20 +6,18 @@ import (
 	"slices"
 	"strings"
 
-	json "github.com/goccy/go-json/v2"
-	"github.com/opencontainers/go-digest"
-
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/verdict"
 )
 
 // VerifyRule says what must be signed about some images.
 type VerifyRule struct {
 	Scope
 	// SignedBy is met by a signature of any one.
-	SignedBy     []SignerName  `json:"signedBy,omitzero"`
-	SignaturesIn Repository    `json:"signaturesIn,omitzero"`
-	Attestations []Attestation `json:"attestations,omitzero"`
+	SignedBy []SignerName `json:"signedBy,omitzero"`
+	// Annotations must be signed with it.
+	Annotations  map[string]string `json:"annotations,omitzero"`
+	SignaturesIn Repository        `json:"signaturesIn,omitzero"`
+	Attestations []Attestation     `json:"attestations,omitzero"`
 }
 
 func (r *VerifyRule) check() error {
@@ -28,40 +26,13 @@ func (r *VerifyRule) check() error {
 		return errors.New("signedBy must list at least one signer")
 	case len(r.SignedBy)+len(r.Attestations) == 0:
 		return errors.New("give signedBy, attestations or both")
+	case r.Annotations != nil && r.SignedBy == nil:
+		return errors.New("annotations belong to a signature; give signedBy too")
 	}
 	for i, a := range r.Attestations {
 		if len(a.SignedBy) == 0 && (a.SignedBy != nil || r.SignedBy == nil) {
 			return fmt.Errorf("attestations[%d].signedBy must list at least one signer", i)
 		}
-	}
-	return nil
-}
-
-// Attestation asks for one signed statement.
-type Attestation struct {
-	Type PredicateType `json:"type"`
-	// SignedBy is nil for that of the rule.
-	SignedBy  []SignerName `json:"signedBy,omitzero"`
-	Condition *Condition   `json:"condition,omitzero"`
-}
-
-func (a *Attestation) check() error {
-	if a.Type == "" {
-		return errors.New("type is missing")
-	}
-	return nil
-}
-
-// PredicateType says what sort of statement something is.
-type PredicateType string
-
-// Signature is the type of a statement that only signs an image.
-const Signature PredicateType = "https://sigstore.dev/cosign/sign/v1"
-
-// UnmarshalText refuses cosign's short names, which no statement carries.
-func (t *PredicateType) UnmarshalText(text []byte) error {
-	if *t = PredicateType(text); !strings.Contains(string(text), ":") {
-		return fmt.Errorf("%s is not a predicate type; write its URI, such as https://slsa.dev/provenance/v1", image.Quote(string(text)))
 	}
 	return nil
 }
@@ -84,7 +55,7 @@ func (r *Repository) UnmarshalText(text []byte) error {
 func (f *File) checkSigners() error {
 	for i := range f.Verify {
 		for _, need := range f.Verify[i].needs() {
-			for _, name := range need.SignedBy {
+			for _, name := range slices.Concat(need.SignedBy, need.ClearedBy) {
 				if f.Signers[name] == nil {
 					return fmt.Errorf("verify[%d] names the signer %s, which is not under signers", i, name)
 				}
@@ -135,86 +106,6 @@ func (r *Rewrite) examples(s *Scope) []image.Ref {
 		}
 	}
 	return refs
-}
-
-// needs lists what the rule asks for. A signature is a statement of the type Signature.
-func (r *VerifyRule) needs() []Attestation {
-	var needs []Attestation
-	if r.SignedBy != nil {
-		needs = append(needs, Attestation{Type: Signature, SignedBy: r.SignedBy})
-	}
-	for _, a := range r.Attestations {
-		if a.SignedBy == nil {
-			a.SignedBy = r.SignedBy
-		}
-		needs = append(needs, a)
-	}
-	return needs
-}
-
-// Requirement is a VerifyRule in force.
-type Requirement struct {
-	*VerifyRule
-	// Name is the rule's name, or else its place, such as verify[0].
-	Name verdict.RuleName
-	// Needs must all be met.
-	Needs []Attestation
-	// Signers are those that Needs name.
-	Signers map[SignerName]*Signer
-	// NeedsPublicRoot is set if one of them is keyless, and the policy has no trustedRoot.
-	NeedsPublicRoot bool
-	// Fingerprint is a hash of Needs, Signers and trustedRoot. A digest that has met one
-	// Requirement meets any with the same Fingerprint.
-	Fingerprint digest.Digest
-
-	scoped *ScopedRule
-}
-
-func (p *Policy) requirements() []*Requirement {
-	var all []*Requirement
-	for i, scoped := range p.Scoped(VerifyKey) {
-		rule := &p.Verify[i]
-		r := &Requirement{VerifyRule: rule, Name: scoped.Name, scoped: scoped, Needs: rule.needs(), Signers: map[SignerName]*Signer{}}
-		var trusted *TrustedRoot
-		for _, need := range r.Needs {
-			for _, name := range need.SignedBy {
-				signer := or(p.Signers[name], Signer{}) // a server's policy has not been checked here
-				if r.Signers[name] = &signer; signer.IsKeyless() {
-					trusted, r.NeedsPublicRoot = p.TrustedRoot, p.TrustedRoot == nil
-				}
-			}
-		}
-		content, _ := json.Marshal(struct { // every type here marshals
-			Needs   []Attestation
-			Signers map[SignerName]*Signer
-			Root    *TrustedRoot
-		}{r.Needs, r.Signers, trusted}, canonicalJSON)
-		r.Fingerprint = digest.FromBytes(content)
-		all = append(all, r)
-	}
-	return all
-}
-
-// Applies reports whether the rule covers an image in a namespace.
-func (r *Requirement) Applies(rules *Rules, ref image.Ref) bool { return rules.Covers(r.scoped, ref) }
-
-// Location is the repository that holds the signatures of a pinned image, with its digest.
-func (r *Requirement) Location(ref image.Ref) image.Ref {
-	if r.SignaturesIn == "" {
-		return ref.WithoutTag()
-	}
-	there, _ := image.Parse(string(r.SignaturesIn)) // UnmarshalText has checked it
-	return there.Pin(ref.Digest()).WithoutTag()
-}
-
-// MustVerify reports whether a verify rule covers ref in this namespace.
-func (r *Rules) MustVerify(ref image.Ref) bool {
-	return slices.ContainsFunc(r.Policy.Requirements, func(q *Requirement) bool { return q.Applies(r, ref) })
-}
-
-// NeedsPublicRoot reports whether any rule needs the root of the public Sigstore.
-func (p *Policy) NeedsPublicRoot() bool {
-	return slices.ContainsFunc(p.Requirements, func(r *Requirement) bool { return r.NeedsPublicRoot })
 }
 
 func (p *Policy) keepsSignaturesAt(host string) bool {

@@ -84,7 +84,7 @@ func TestMistakesInWaivers(t *testing.T) {
 		waive + "'verify[0]'":      item + `"verify[0]" is a position, which shifts when a rule is added; give the rule a name, and waive that`,
 		waive + "'*'":              item + `"*" is neither a rule's name nor a reason`,
 		waive + "requireLock": "exceptions[0].waive: no rule is named requireLock; give a rule's name, or one of " +
-			"[RegistryNotAllowed ForbiddenTag NotPinned MissingLabel NotLocked Unverified TooNew]",
+			"[RegistryNotAllowed ForbiddenTag NotPinned MissingLabel NotLocked Unverified TooNew RuleFailed]",
 		waive + "[]":                                 whole + "waive must list at least one rule's name or reason",
 		waive + "signed, digests: []":                whole + emptyList,
 		waive + "MissingLabel, images: a.io":         label,

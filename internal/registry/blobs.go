@@ -2,11 +2,14 @@ package registry
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/opencontainers/go-digest"
 
@@ -21,6 +24,8 @@ type blob struct {
 	format AttachmentFormat
 	digest digest.Digest
 	size   int64
+	// referrer is set if that lists the blob with annotations of its own.
+	referrer digest.Digest
 }
 
 func (b blob) lane() lane {
@@ -35,36 +40,37 @@ func (b blob) lane() lane {
 	return bundleLane
 }
 
-func (format AttachmentFormat) hasLayerType(mediaType string) bool {
-	switch format {
-	case SignatureTag:
-		return mediaType == signatureLayer
-	case AttestationTag:
-		return mediaType == attestationLayer
-	default:
-		return bundleType.MatchString(mediaType)
-	}
+// layerFormats has, by media type, the layers that are no bundles.
+var layerFormats = map[string]AttachmentFormat{
+	signatureLayer: SignatureTag, attestationLayer: AttestationTag, "application/jose+json": NotationJWS, "application/cose": NotationCOSE,
 }
 
-// layerJobs download each blob once. Signatures by several keys share a blob, and
-// differ in their annotations.
-func (f *finder) layerJobs(format AttachmentFormat, layers []descriptor) []job {
+func formatOf(layer descriptor) AttachmentFormat {
+	if bundleType.MatchString(layer.MediaType) {
+		return Bundle
+	}
+	return layerFormats[layer.MediaType]
+}
+
+// layerJobs download each blob once. Signatures by several keys share a blob, and differ in their
+// annotations. only is the format of a tag's layers. A referrer's can have any.
+func (f *finder) layerJobs(layers []descriptor, only AttachmentFormat, referrer digest.Digest) []job {
 	var blobs []blob
 	annotations := map[blob][]map[string]string{}
 	for _, layer := range layers {
-		b := blob{format, layer.Digest, layer.Size}
+		b := blob{formatOf(layer), layer.Digest, layer.Size, referrer}
+		if b.format != SignatureTag && b.format != AttestationTag {
+			layer.Annotations, b.referrer = nil, ""
+		}
 		switch {
-		case !format.hasLayerType(layer.MediaType):
+		case b.format == "" || only != "" && b.format != only:
 			f.skip("layers that hold no signature or attestation were passed over, such as one of type %s", image.Quote(layer.MediaType))
-		case format == AttestationTag && !f.wants(layer.Annotations[layerHint]):
+		case b.format == AttestationTag && !f.wants(layer.Annotations[layerHint]), slices.Contains(f.search.Known, b.digest):
 		case b.size > MaxBlobSize:
-			f.skip("blob %s has more than %d MiB", b.digest, MaxBlobSize>>20)
-		case format == Bundle && annotations[b] != nil:
-		case format == Bundle:
-			blobs = append(blobs, b)
-			annotations[b] = []map[string]string{nil}
+			f.cut("blob %s has more than %d MiB", b.digest, MaxBlobSize>>20)
+		case layer.Annotations == nil && annotations[b] != nil:
 		case b.size > signatureSize && len(annotations[b]) == maxRepeats:
-			f.skip("only %d layers with blob %s were read", maxRepeats, b.digest)
+			f.cut("only %d layers with blob %s were read", maxRepeats, b.digest)
 		default:
 			if annotations[b] == nil {
 				blobs = append(blobs, b)
@@ -75,14 +81,18 @@ func (f *finder) layerJobs(format AttachmentFormat, layers []descriptor) []job {
 	var jobs []job
 	for _, b := range blobs {
 		jobs = append(jobs, job{lane: b.lane(), key: fmt.Sprint(b), size: b.size, run: func(ctx context.Context) ([]job, error) {
-			return nil, f.visit(ctx, b, annotations[b])
+			return nil, f.visit(ctx, b, annotations[b], cmp.Or(referrer, b.digest))
 		}})
 	}
 	return jobs
 }
 
 // visit downloads a blob, and visits it once for each layer's annotations.
-func (f *finder) visit(ctx context.Context, b blob, layers []map[string]string) error {
+func (f *finder) visit(ctx context.Context, b blob, layers []map[string]string, origin digest.Digest) error {
+	key := visitKey{f.target.Endpoint, b}
+	if f.search.Progress.hasVisited(key) {
+		return nil
+	}
 	release, ok := f.client.budget.hold(ctx, f.caller.Party, b.size)
 	if !ok {
 		return noRoom("blob " + string(b.digest))
@@ -101,10 +111,11 @@ func (f *finder) visit(ctx context.Context, b blob, layers []map[string]string) 
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if f.search.Visit(Attachment{Format: b.format, Content: content, Annotations: annotations}) {
+		if f.search.Visit(Attachment{Format: b.format, Content: content, Annotations: annotations, Origin: origin}) {
 			f.sawEnough()
 		}
 	}
+	f.search.Progress.noteVisited(key)
 	return nil
 }
 
@@ -116,7 +127,14 @@ func noRoom(what string) error {
 // download gets content by its digest. It reports false with an error, or with a note
 // if the content is junk.
 func (f *finder) download(ctx context.Context, kind string, d digest.Digest, limit, expected int64) ([]byte, bool, error) {
-	content, _, err := f.get(ctx, f.target.resource(kind, string(d)), limit, expected)
+	if i := slices.IndexFunc(f.search.Payloads, func(payload []byte) bool { return digest.FromBytes(payload) == d }); i >= 0 {
+		return f.search.Payloads[i], true, nil
+	}
+	get := f.getOnce
+	if kind == "blobs" {
+		get = f.get
+	}
+	content, _, err := get(ctx, f.target.resource(kind, string(d)), limit, expected)
 	switch {
 	case hasStatus(err, http.StatusNotFound, http.StatusGone):
 		f.skip("%s is listed, but missing", d)
@@ -132,6 +150,15 @@ func (f *finder) download(ctx context.Context, kind string, d digest.Digest, lim
 	return nil, false, nil
 }
 
+// getOnce is get for what a later try at the search should not ask for again.
+func (f *finder) getOnce(ctx context.Context, u *url.URL, limit, expected int64) ([]byte, http.Header, error) {
+	r := f.search.Progress.recall(request{u.String(), f.caller.Login.Fingerprint}, func() (r reply) {
+		r.body, r.header, r.err = f.get(ctx, u, limit, expected)
+		return r
+	})
+	return r.body, r.header, r.err
+}
+
 // get reads at most one byte more than limit, into a buffer of the expected size.
 func (f *finder) get(ctx context.Context, u *url.URL, limit, expected int64) ([]byte, http.Header, error) {
 	s, err := f.client.open(ctx, f.target, f.caller.Login) // a session serves one request at a time
@@ -139,6 +166,13 @@ func (f *finder) get(ctx context.Context, u *url.URL, limit, expected int64) ([]
 		return nil, nil, err
 	}
 	resp, err := s.requestURL(ctx, http.MethodGet, u)
+	if status, ok := errors.AsType[*statusError](err); ok && status.status == http.StatusTooManyRequests {
+		f.search.Progress.isLimited.Store(true)
+		if _, isForToken := errors.AsType[*tokenError](err); status.onwardHost != "" && !isForToken { // that host's limit is not the registry's
+			problem := image.Problemf(image.RateLimited, "%s, where registry %s sent pinner, is limiting requests; try again", image.Quote(status.onwardHost), f.target.Host)
+			return nil, nil, &failure{Problem: problem, blameless: true}
+		}
+	}
 	if err != nil {
 		return nil, nil, err
 	}

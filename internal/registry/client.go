@@ -81,8 +81,11 @@ type Client struct {
 	challenges *cache.Cache[repository, challenge]
 	redirects  *cache.Cache[repository, credentials.Repo]
 	tokens     *cache.Cache[tokenKey, string]
-	budget     *budget
-	listBudget *budget
+	// hasReferrers says which hosts have answered the referrers API.
+	hasReferrers *cache.Cache[Endpoint, bool]
+	unfinished   *cache.Cache[lookupKey, *Progress]
+	budget       *budget
+	listBudget   *budget
 }
 
 // New returns a Client.
@@ -105,15 +108,17 @@ func New(o Options) *Client {
 		o.Proxy = http.ProxyFromEnvironment
 	}
 	c := &Client{
-		options:    o,
-		running:    cache.New[lookupKey, Manifest](1, o.Now),
-		pools:      cache.New[string, *pool](maxHosts, o.Now),
-		hostInfos:  cache.New[Endpoint, hostInfo](maxHosts, o.Now),
-		challenges: cache.New[repository, challenge](maxTokens, o.Now),
-		redirects:  cache.New[repository, credentials.Repo](maxTokens, o.Now),
-		tokens:     cache.New[tokenKey, string](maxTokens, o.Now),
-		budget:     newBudget(),
-		listBudget: newBudget(),
+		options:      o,
+		running:      cache.New[lookupKey, Manifest](1, o.Now),
+		pools:        cache.New[string, *pool](maxHosts, o.Now),
+		hostInfos:    cache.New[Endpoint, hostInfo](maxHosts, o.Now),
+		challenges:   cache.New[repository, challenge](maxTokens, o.Now),
+		redirects:    cache.New[repository, credentials.Repo](maxTokens, o.Now),
+		tokens:       cache.New[tokenKey, string](maxTokens, o.Now),
+		hasReferrers: cache.New[Endpoint, bool](maxHosts, o.Now),
+		unfinished:   cache.New[lookupKey, *Progress](16, o.Now),
+		budget:       newBudget(),
+		listBudget:   newBudget(),
 	}
 	c.gate = newGate(o.limits(), o.Now, c.askV2)
 	return c

@@ -73,7 +73,9 @@ func (f *finder) run(ctx context.Context) error {
 	defer cancel()
 	var enough atomic.Bool
 	f.sawEnough = func() {
-		if !enough.Swap(true) {
+		if isFirst := !enough.Swap(true); f.search.IsHasty {
+			cancel()
+		} else if isFirst {
 			time.AfterFunc(grace, cancel)
 		}
 	}
@@ -84,7 +86,14 @@ func (f *finder) run(ctx context.Context) error {
 		}
 		return ok
 	})
-	err := f.work(ctx, f.lists())
+	q := &queue{started: map[string]bool{}, skip: f.cut}
+	first, later := f.lists()
+	err := f.work(ctx, q, first)
+	if !enough.Load() && !hasStatus(err, http.StatusTooManyRequests) {
+		if other := f.work(ctx, q, later); f.gravity(other) > f.gravity(err) {
+			err = other
+		}
+	}
 	if enough.Load() {
 		return nil
 	}
@@ -95,13 +104,13 @@ func (f *finder) run(ctx context.Context) error {
 }
 
 // work runs jobs and all that follow from them, and returns their gravest error.
-func (f *finder) work(ctx context.Context, first []job) error {
-	q := queue{started: map[string]bool{}, skip: f.skip}
+func (f *finder) work(ctx context.Context, q *queue, first []job) error {
 	q.add(first)
 	outcomes := make(chan outcome)
 	var gravest error
+	isOneAtATime := f.search.Progress.isLimited.Load()
 	for {
-		for _, j := range q.take() {
+		for _, j := range q.take(isOneAtATime) {
 			go func() { outcomes <- j.do(ctx) }()
 		}
 		if q.isIdle() {
@@ -113,7 +122,9 @@ func (f *finder) work(ctx context.Context, first []job) error {
 		if ctx.Err() != nil && q.drop() {
 			ended.err = cmp.Or(ended.err, ctx.Err())
 		}
-		if hasStatus(ended.err, http.StatusTooManyRequests) {
+		if isLimited := hasStatus(ended.err, http.StatusTooManyRequests); isLimited && isOneAtATime {
+			q.drop()
+		} else if isLimited {
 			q.waiting[ended.lane] = nil
 		}
 		if f.gravity(ended.err) > f.gravity(gravest) {
@@ -161,6 +172,14 @@ func (f *finder) skip(format string, args ...any) {
 		f.noted = append(f.noted, format)
 		f.leftovers.Add(Leftovers{Skipped: []string{fmt.Sprintf(format, args...)}})
 	}
+}
+
+// cut is skip for what is past a limit.
+func (f *finder) cut(format string, args ...any) {
+	f.skip(format, args...)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.leftovers.IsIncomplete = true
 }
 
 // wants notes a hint that is declined. That of a signature says nothing, since cosign

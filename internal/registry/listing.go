@@ -20,6 +20,8 @@ const (
 
 	signatureLayer   = "application/vnd.dev.cosign.simplesigning.v1+json"
 	attestationLayer = "application/vnd.dsse.envelope.v1+json"
+	cosignReferrer   = "application/vnd.dev.cosign.artifact.sig.v1+json"
+	notationReferrer = "application/vnd.cncf.notary.signature"
 	// emptyType is what the fallback tag calls a bundle.
 	emptyType = "application/vnd.oci.empty.v1+json"
 
@@ -53,7 +55,7 @@ type descriptor struct {
 func (d descriptor) likelihood() likelihood {
 	hint := d.Annotations[bundleHint]
 	switch {
-	case hint == signaturePredicate:
+	case hint == signaturePredicate, d.ArtifactType == cosignReferrer, d.ArtifactType == notationReferrer:
 		return labelledSignature
 	case hint != "", bundleType.MatchString(d.ArtifactType):
 		return labelledBundle

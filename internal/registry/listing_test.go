@@ -23,7 +23,7 @@ func FuzzListing(f *testing.F) {
 				t.Errorf("%+v counts as valid", d)
 			}
 		}
-		for _, j := range append(found.layerJobs(SignatureTag, list.Layers.valid), found.referrerJobs(list.Manifests.valid)...) {
+		for _, j := range append(found.layerJobs(list.Layers.valid, SignatureTag, ""), found.referrerJobs(list.Manifests.valid)...) {
 			if j.size > MaxBlobSize {
 				t.Errorf("%d bytes would be fetched", j.size)
 			}

@@ -5,29 +5,47 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/opencontainers/go-digest"
 
 	"pinner.dev/pinner/internal/image"
 )
 
-// lists are the jobs for the four places where attachments are listed.
-func (f *finder) lists() []job {
+// lists are the jobs for the places where attachments are listed. The later ones seldom have any.
+func (f *finder) lists() (first, later []job) {
 	subject := digest.Digest(f.target.Reference)
 	tag := fmt.Sprintf("%s-%.64s", subject.Algorithm(), subject.Encoded())
-	return []job{
-		f.pageJob(f.target.resource("referrers", f.target.Reference), 1, MaxDescriptors),
-		f.tagJob(tag, Bundle),
-		f.tagJob(tag+".sig", SignatureTag),
-		f.tagJob(tag+".att", AttestationTag),
+	if !f.search.SkipsSignatures {
+		first = append(first, f.tagJob(tag+".sig", SignatureTag))
 	}
+	if !f.search.SkipsAttestations {
+		first = append(first, f.tagJob(tag+".att", AttestationTag))
+	}
+	api, fallback := f.pageJob(f.target.resource("referrers", f.target.Reference), 1, MaxDescriptors), f.tagJob(tag, Bundle)
+	switch has, isKnown := f.client.hasReferrers.Get(f.target.Endpoint); {
+	case !isKnown:
+		return append(first, api, fallback), nil
+	case has.Value:
+		return append(first, api), []job{fallback}
+	}
+	return append(first, fallback), []job{api}
+}
+
+// hidesMissingTags reports whether a 403 is for a tag that is not there, as Artifactory's can be: the same login reads the image.
+func (f *finder) hidesMissingTags(ctx context.Context, err error) bool {
+	if !hasStatus(err, http.StatusForbidden) {
+		return false
+	}
+	_, _, err = f.getOnce(ctx, f.target.resource("manifests", f.target.Reference), 0, 0)
+	return err == nil
 }
 
 func (f *finder) tagJob(tag string, format AttachmentFormat) job {
 	return job{lane: listLane, key: tag, run: func(ctx context.Context) ([]job, error) {
 		body, _, err := f.getList(ctx, f.target.resource("manifests", tag))
 		switch {
-		case f.isMissing(err):
+		case f.isMissing(err), f.hidesMissingTags(ctx, err):
 			return nil, nil
 		case err != nil:
 			return nil, err
@@ -39,7 +57,7 @@ func (f *finder) tagJob(tag string, format AttachmentFormat) job {
 		if format == Bundle {
 			return f.referrerJobs(list.Manifests.valid), nil
 		}
-		return f.layerJobs(format, list.Layers.valid), nil
+		return f.layerJobs(list.Layers.valid, format, ""), nil
 	}}
 }
 
@@ -49,6 +67,7 @@ func (f *finder) pageJob(page *url.URL, number, room int) job {
 		body, header, err := f.getList(ctx, page)
 		switch {
 		case number == 1 && f.lacksReferrers(body, err):
+			f.client.hasReferrers.Put(f.target.Endpoint, false, challengeTTL)
 			return nil, nil
 		case hasStatus(err, http.StatusNotFound):
 			f.skip("page %d of the referrers is missing", number)
@@ -57,17 +76,18 @@ func (f *finder) pageJob(page *url.URL, number, room int) job {
 			return nil, err
 		}
 		f.served.Store(true)
+		f.client.hasReferrers.Put(f.target.Endpoint, true, challengeTTL)
 		entries := f.parse(fmt.Sprintf("page %d of the referrers", number), body, MaxManifestSize).Manifests.valid
 		jobs := f.referrerJobs(entries[:min(len(entries), room)])
 		next, ok := nextPage(f.target.resource("referrers", f.target.Reference), page, header.Values("Link"))
 		switch {
 		case len(entries) > room, len(entries) == room && next != nil:
-			f.skip("only %d entries of the referrers were read", MaxDescriptors)
+			f.cut("only %d entries of the referrers were read", MaxDescriptors)
 		case !ok:
-			f.skip("a link to more referrers was not followed, since it leads to another host or repository")
+			f.cut("a link to more referrers was not followed, since it leads to another host or repository")
 		case next == nil:
 		case number == MaxReferrerPages:
-			f.skip("only %d pages of referrers were read", MaxReferrerPages)
+			f.cut("only %d pages of referrers were read", MaxReferrerPages)
 		default:
 			jobs = append(jobs, f.pageJob(next, number+1, room-len(entries)))
 		}
@@ -78,7 +98,7 @@ func (f *finder) pageJob(page *url.URL, number, room int) job {
 // getList gives up on a long list, waits for memory, and asks again. To wait with the
 // response open would leave it in the buffers of HTTP/2.
 func (f *finder) getList(ctx context.Context, u *url.URL) ([]byte, http.Header, error) {
-	body, header, err := f.get(ctx, u, LargeBlobSize, 0)
+	body, header, err := f.getOnce(ctx, u, LargeBlobSize, 0)
 	if err != nil || len(body) <= LargeBlobSize {
 		return body, header, err
 	}
@@ -104,8 +124,8 @@ func (f *finder) referrerJobs(referrers []descriptor) []job {
 	for _, d := range referrers {
 		switch {
 		case d.likelihood() == foreign:
-			f.skip("referrers that are no Sigstore bundles were passed over, such as one of type %s", image.Quote(d.ArtifactType))
-		case !f.wants(d.Annotations[bundleHint]):
+			f.skip("referrers that are no signatures or bundles were passed over, such as one of type %s", image.Quote(d.ArtifactType))
+		case !f.wants(d.Annotations[bundleHint]), slices.Contains(f.search.Known, d.Digest):
 		case d.Size > MaxReferrerManifestSize:
 			f.skip("the manifest of referrer %s has more than %d KiB", d.Digest, MaxReferrerManifestSize>>10)
 		default:
@@ -128,7 +148,7 @@ func (f *finder) readReferrer(manifest digest.Digest) func(context.Context) ([]j
 		if !f.wants(list.Annotations.Hint) {
 			return nil, nil
 		}
-		jobs := f.layerJobs(Bundle, list.Layers.valid)
+		jobs := f.layerJobs(list.Layers.valid, "", manifest)
 		if list.Annotations.Hint == signaturePredicate {
 			for i := range jobs {
 				jobs[i].likelihood = labelledSignature
@@ -141,7 +161,7 @@ func (f *finder) readReferrer(manifest digest.Digest) func(context.Context) ([]j
 // parse returns what can be read of a list, and notes what cannot.
 func (f *finder) parse(name string, body []byte, limit int) listing {
 	if len(body) > limit {
-		f.skip("%s has more than %d KiB", name, limit>>10)
+		f.cut("%s has more than %d KiB", name, limit>>10)
 		return listing{}
 	}
 	list, ok := parseListing(body)
@@ -153,7 +173,7 @@ func (f *finder) parse(name string, body []byte, limit int) listing {
 		f.skip("%s has a malformed entry", name)
 	}
 	if list.Manifests.isLong || list.Layers.isLong {
-		f.skip("only %d entries of %s were read", MaxDescriptors, name)
+		f.cut("only %d entries of %s were read", MaxDescriptors, name)
 	}
 	return list
 }

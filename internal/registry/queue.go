@@ -68,11 +68,11 @@ func (q *queue) add(jobs []job) {
 	}
 }
 
-// take returns the jobs that may start now, and counts them as running.
-func (q *queue) take() []job {
+// take returns the jobs that may start now, and counts them as running. Blobs come first, being nearest to an answer.
+func (q *queue) take(isOneAtATime bool) []job {
 	var jobs []job
-	for l := range lanes {
-		for len(q.waiting[l]) > 0 && q.running[l] < laneLimits[l].atOnce {
+	for l := lanes - 1; l >= 0; l-- {
+		for len(q.waiting[l]) > 0 && q.running[l] < laneLimits[l].atOnce && (!isOneAtATime || q.isIdle()) {
 			j := q.waiting[l][0]
 			q.waiting[l] = q.waiting[l][1:]
 			if q.admit(j) {

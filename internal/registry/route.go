@@ -49,7 +49,9 @@ func (r route) RoundTrip(req *http.Request) (*http.Response, error) {
 	if asksToTryAgain(resp.StatusCode) {
 		defer discard(resp)
 		failed := statusErrorOf(resp)
-		failed.retryAfter = retryAfter(resp, r.options.Now())
+		if failed.retryAfter = retryAfter(resp, r.options.Now()); !r.isOwn(req) {
+			failed.onwardHost = req.URL.Host
+		}
 		return nil, failed
 	}
 	noteAnswered(req.Context())

@@ -30,6 +30,8 @@ type statusError struct {
 	retryAfter time.Duration
 	// isPlain404 is set for a 404 with neither a registry's header nor its list of errors.
 	isPlain404 bool
+	// onwardHost is set if another host than the registry has asked to try again.
+	onwardHost string
 }
 
 func (e *statusError) Error() string { return fmt.Sprintf("HTTP %d", e.status) }

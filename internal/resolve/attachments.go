@@ -62,16 +62,15 @@ func (a *attachmentSearch) follow(ctx context.Context, p plan, q Query) *image.P
 // registries answer a bad login with 404.
 func (a *attachmentSearch) attempt(ctx context.Context, s stop, caller registry.Caller, _ Query) Answer {
 	var visited atomic.Bool
-	leftovers, problem := a.resolver.registries.Attachments(ctx, s.target, caller, registry.Search{
-		Wants: a.Wants,
-		Visit: func(found registry.Attachment) bool {
-			visited.Store(true)
-			if a.Visit(found) {
-				a.enough.Store(true)
-			}
-			return a.enough.Load()
-		},
-	})
+	search := a.Search
+	search.Visit = func(found registry.Attachment) bool {
+		visited.Store(true)
+		if a.Visit(found) {
+			a.enough.Store(true)
+		}
+		return a.enough.Load()
+	}
+	leftovers, problem := a.resolver.registries.Attachments(ctx, s.target, caller, search)
 	a.leftovers.Add(leftovers)
 	if problem == nil && !visited.Load() && len(leftovers.Unwanted)+len(leftovers.Skipped) == 0 {
 		problem = nothingAt(s)

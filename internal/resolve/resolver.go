@@ -77,6 +77,9 @@ type Registries interface {
 	Untag(ctx context.Context, t registry.Target, caller registry.Caller) *image.Problem
 	Tags(ctx context.Context, t registry.Target, caller registry.Caller) ([]string, *image.Problem)
 	Chart(ctx context.Context, t registry.Target, caller registry.Caller) ([]byte, *image.Problem)
+	Builds(context.Context, registry.Target, registry.Caller) ([]*image.Build, *image.Problem)
+	Index(context.Context, registry.Target, registry.Caller) ([]byte, *image.Problem)
+	Statements(context.Context, registry.Target, registry.Caller, registry.Search) *image.Problem
 	IsSilent(t registry.Target, login credentials.Login) bool
 	RedirectOf(t registry.Target) (credentials.Repo, bool)
 }

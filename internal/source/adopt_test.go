@@ -218,6 +218,15 @@ func TestANewRevisionIsPinnedWhilePodsCannotBeListed(t *testing.T) {
 	}
 }
 
+func TestAPlatformThatCRIOReportsLeadsToItsIndex(t *testing.T) {
+	o := newOlder(t)
+	o.cluster.Put(kube.Resource{APIVersion: "v1", Plural: "nodes"}, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "one"}, Status: corev1.NodeStatus{
+		Images: []corev1.ContainerImage{{Names: strings.Fields(o.expand("REG/app@$PART REG/app@$OLD other.example/app@$FOREIGN REG/app:1"))}},
+	}})
+	o.runs("REG/app:1", "REG/app@$PART", "REG/app@$OLD")
+	o.admit(o.startSwept(""), "REG/app:1@$OLD")
+}
+
 func TestTheNinthNodeMayHaveAnotherPlatform(t *testing.T) {
 	o := newOlder(t)
 	shared := digest.Digest(o.expand("$AMD"))

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"pinner.dev/pinner/internal/cluster/inventory"
+	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/resolve"
 )
@@ -174,16 +175,16 @@ func (a *attempt) resolveAfresh(ctx context.Context, r revision) Choice {
 	return choice
 }
 
-// noteLock drafts the pin of a digest that the template spells out, if a lock covers it. The pin
+// noteTyped drafts the pin of a digest that the template spells out, if a lock or a rule on starts covers it. The pin
 // has the digest in its image too, so that it answers for no tag.
-func (a *attempt) noteLock(ctx context.Context) Choice {
+func (a *attempt) noteTyped(ctx context.Context) Choice {
 	choice := a.below.Ask(ctx, a.subject, a.want)
 	held := a.subject.Locks.Locks(a.subject.Rules.Namespace)
 	if held.Covering(a.want.Ref) == nil {
 		held, _ = a.subject.ReadLocks(ctx)
 	}
 	covering := held.Covering(a.want.Ref)
-	if covering == nil {
+	if covering == nil && !a.subject.Rules.HasStartRule(a.want.Ref) {
 		return choice
 	}
 	// A webhook that is called again sees its own digest, perhaps before the watch has seen its pin.
@@ -193,7 +194,7 @@ func (a *attempt) noteLock(ctx context.Context) Choice {
 		choice.draft = &draft{attempt: a, failure: cmp.Or(err, error(errTimedOut))}
 	default:
 		choice.draft = &draft{attempt: a}
-		choice.draft.prepare(r, resolve.Answer{Digest: choice.Digest, Lock: covering.Name, ResolvedAt: a.Now()})
+		choice.draft.prepare(r, resolve.Answer{Digest: choice.Digest, Lock: cmp.Or(covering, new(lock.Lock)).Name, ResolvedAt: a.Now()})
 	}
 	return choice
 }

@@ -2,7 +2,9 @@ package source
 
 import (
 	"context"
+	"slices"
 
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/resolve"
@@ -18,6 +20,25 @@ func (s *Subject) Pins() (pins pin.Pins, areAll bool) {
 		return nil, true
 	}
 	return s.service.Pins.byName(s.owner)
+}
+
+// HasPods reports whether a pod of the subject's revision names a digest, or runs it.
+func (s *Subject) HasPods(pinned image.Ref) bool {
+	var pods []*inventory.PodGroup
+	if s.listed != nil {
+		pods = s.listed.Pods
+	} else if s.owner.Kind != "" {
+		pods, _ = s.service.Inventory.PodsOf(s.owner)
+	}
+	for _, g := range pods {
+		for i, img := range g.Images {
+			ref, _ := image.Parse(img.Written)
+			if ref.Digest() == pinned.Digest() || slices.ContainsFunc(g.Statuses[i].Reports, func(r inventory.Report) bool { return r.Digest == pinned.Digest() }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func answerOf(pins pin.Pins, ref image.Ref) (resolve.Answer, bool) {
@@ -83,13 +104,18 @@ func (p newPins) Ask(ctx context.Context, subject *Subject, want Want, below Sou
 	return a.share(ctx, a.choose)
 }
 
-// typedDigests gives no digest. It has a revision remember that a lock covers one which
-// its template spells out, as the pin of a tag would.
+// typedDigests gives no digest. It has a revision remember that a lock covers one which its
+// template spells out, or that it has started with it, as the pin of a tag would.
 type typedDigests struct{ *Store }
 
 func (typedDigests) Peek(subject *Subject, ref image.Ref, below Sources) (resolve.Answer, bool) {
 	if ref.IsPinned() && (subject.Rules.RequireLock || subject.Locks.Locks(subject.Rules.Namespace).Covering(ref) != nil) {
 		if pins, _ := subject.Pins(); !pins.WereLocked(ref) {
+			return resolve.Answer{}, false
+		}
+	}
+	if ref.IsPinned() && subject.Rules.HasStartRule(ref) {
+		if pins, _ := subject.Pins(); !pins.Have(ref) {
 			return resolve.Answer{}, false
 		}
 	}
@@ -101,5 +127,5 @@ func (t typedDigests) Ask(ctx context.Context, subject *Subject, want Want, belo
 		return below.Ask(ctx, subject, want)
 	}
 	a := t.newAttempt(ctx, subject, want, below)
-	return a.share(ctx, a.noteLock)
+	return a.share(ctx, a.noteTyped)
 }

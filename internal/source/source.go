@@ -76,7 +76,7 @@ func (k Known) Ask(ctx context.Context, subject *Subject, want Want, below Sourc
 
 // given is the digest in the reference itself. Only a registry knows its child for a platform.
 func given(subject *Subject, ref image.Ref) (resolve.Answer, bool) {
-	return resolve.Answer{Digest: ref.Digest(), Source: verdict.Given}, ref.IsPinned() && subject.Platform == "" && (!subject.IsStranger || !subject.Rules.MustVerify(ref))
+	return resolve.Answer{Digest: ref.Digest(), Source: verdict.Given}, ref.IsPinned() && subject.Platform == "" && (!subject.IsStranger || !subject.Rules.MustVerify(ref) && !subject.Rules.HasImageRule(ref))
 }
 
 // registries is the cache, and behind it the mirrors and the registry. It is the last source.

@@ -78,7 +78,7 @@ func TestSignaturesAreFetchedOnceForManyPodsContainersAndKeys(t *testing.T) {
 		pods.Go(func() { p.Run(b.tag, b.tag, b.pinned).MustRun(t, b.pinned) })
 	}
 	pods.Wait()
-	if got, want := w.registry.AttachmentCounts(), (registrytest.AttachmentCounts{Lists: 4, Manifests: 1, Blobs: 1}); got != want {
+	if got, want := w.registry.AttachmentCounts(), (registrytest.AttachmentCounts{Lists: 3, Manifests: 1, Blobs: 1}); got != want {
 		t.Errorf("fetched %+v, want %+v", got, want)
 	}
 }
@@ -112,13 +112,13 @@ func TestARevisionGetsAPinOnlyOfAVerifiedDigest(t *testing.T) {
 	signed := w.push(w.release.Signature)
 	w.registry.Intercept(failSignatures)
 	admit(signed).MustBeDenied(t, "Unavailable")
-	if pins := w.cluster.Created(pin.Resource); pins != nil {
+	if pins := w.cluster.Kept(pin.Resource); pins != nil {
 		t.Errorf("pins were made: %v", pins)
 	}
 	w.registry.Intercept(nil)
 	p.Advance(time.Minute)
 	admit(signed).MustRun(t, signed.pinned)
-	if pins := w.cluster.Created(pin.Resource); len(pins) != 1 {
+	if pins := w.cluster.Kept(pin.Resource); len(pins) != 1 {
 		t.Errorf("pins: %v", pins)
 	}
 }

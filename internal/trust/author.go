@@ -1,13 +1,19 @@
 package trust
 
 import (
-	"cmp"
+	"bytes"
+	"context"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
+	"github.com/opencontainers/go-digest"
 	protobundle "github.com/sigstore/protobuf-specs/gen/pb-go/bundle/v1"
 	protocommon "github.com/sigstore/protobuf-specs/gen/pb-go/common/v1"
 	"github.com/sigstore/sigstore-go/pkg/bundle"
@@ -19,9 +25,84 @@ import (
 	"pinner.dev/pinner/internal/policy"
 )
 
-// isSignedWith reports whether key made a bundle's signature. The key is the whole
+// author is a signer that has made a claim.
+type author struct {
+	signer policy.SignerName
+	// key says which of its keys signed.
+	key int
+	// until is when the claim stops counting, or zero.
+	until time.Time
+}
+
+// earlier takes zero for never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// flawNoRoot marks a finding that must be made again.
+const flawNoRoot = "that is keyless, with no trusted root at hand"
+
+// authorsOf returns the signers that made a claim about d, or else who did. public is nil while the public root is missing.
+func authorsOf(ctx context.Context, c *claim, d digest.Digest, signers map[policy.SignerName]*policy.Signer, public *root.TrustedRoot, now time.Time) (authors []author, flaw string) {
+	switch flaw = "by another key"; {
+	case c.notation != nil:
+		flaw = "by Notation"
+	case c.isKeyless():
+		flaw = "that is keyless"
+	case c.chain != nil:
+		flaw = "with a certificate from " + quote(c.chain[0].Issuer.String()) + ", which no signer has as its ca"
+	}
+	identities := map[*root.TrustedRoot]func() (policy.Identity, error){}
+	isPrecise := false
+	for _, name := range slices.Sorted(maps.Keys(signers)) {
+		var until time.Time
+		var why string
+		switch signer := signers[name]; {
+		case (c.notation != nil) != (signer.Notation != nil):
+			continue
+		case signer.Notation != nil:
+			until, why = c.notation.verify(ctx, signer.Notation)
+		case signer.CA != nil && c.chain != nil:
+			until, why = c.verifyCertificate(d, signer, now)
+		case signer.IsKeyless() && c.chain != nil:
+			trusted := public
+			if signer.TrustedRoot != nil {
+				trusted = signer.TrustedRoot.Root
+			}
+			if identities[trusted] == nil {
+				identities[trusted] = sync.OnceValues(func() (policy.Identity, error) { return c.identity(d, trusted) })
+			}
+			why = whyNotBy(signer, identities[trusted])
+		default:
+			for i, key := range signer.Keys {
+				if c.isSignedWith(key.Key, d) {
+					authors = append(authors, author{signer: name, key: i})
+				}
+			}
+			continue
+		}
+		if why == "" {
+			authors = append(authors, author{signer: name, until: until})
+		} else if !isPrecise || why == flawNoRoot {
+			flaw, isPrecise = why, why == flawNoRoot || strings.HasPrefix(why, "by another identity")
+		}
+	}
+	return authors, flaw
+}
+
+// isSignedWith reports whether key made a claim's signature. The key is the whole
 // proof, so any certificate, log entry or timestamp in the bundle is left aside.
-func isSignedWith(key crypto.PublicKey, b *protobundle.Bundle, artifact func() sigstore.ArtifactPolicyOption) bool {
+func (c *claim) isSignedWith(key crypto.PublicKey, d digest.Digest) bool {
+	b := c.bundle
+	if c.message != nil {
+		return slices.ContainsFunc(append(algorithmsOf(key), longHashesOf(key)...), func(load algorithm) bool {
+			verifier, err := load()
+			return err == nil && verifier.VerifySignature(bytes.NewReader(b.GetMessageSignature().GetSignature()), bytes.NewReader(c.message)) == nil
+		})
+	}
 	bare, err := bundle.NewBundle(&protobundle.Bundle{
 		MediaType: b.GetMediaType(),
 		Content:   b.GetContent(),
@@ -39,7 +120,7 @@ func isSignedWith(key crypto.PublicKey, b *protobundle.Bundle, artifact func() s
 		})
 		verifier, err := sigstore.NewVerifier(trusted, sigstore.WithNoObserverTimestamps(), sigstore.WithoutStatementPredicate())
 		if err == nil {
-			_, err = verifier.Verify(bare, sigstore.NewPolicy(artifact(), sigstore.WithKey()))
+			_, err = verifier.Verify(bare, sigstore.NewPolicy(c.artifact(d), sigstore.WithKey()))
 		}
 		if err == nil {
 			return true
@@ -64,39 +145,10 @@ func algorithmsOf(key crypto.PublicKey) []algorithm {
 	return algorithms
 }
 
-// identityOf verifies a keyless bundle, and returns who made it. The signature must be
-// dated by a log or a timestamp authority, and be in each sort of log that the root has.
-func identityOf(b *protobundle.Bundle, trusted *root.TrustedRoot, artifact sigstore.ArtifactPolicyOption) (policy.Identity, error) {
-	checks := []sigstore.VerifierOption{sigstore.WithObserverTimestamps(1), sigstore.WithoutStatementPredicate()}
-	if len(trusted.RekorLogs()) > 0 {
-		checks = append(checks, sigstore.WithTransparencyLog(1))
+// longHashesOf lists those that cosign verify takes with --signature-digest-algorithm, as some KMS keys have them.
+func longHashesOf(key crypto.PublicKey) (algorithms []algorithm) {
+	for _, hash := range []crypto.Hash{crypto.SHA384, crypto.SHA512} {
+		algorithms = append(algorithms, func() (signature.Verifier, error) { return signature.LoadVerifier(key, hash) })
 	}
-	if len(trusted.CTLogs()) > 0 {
-		checks = append(checks, sigstore.WithSignedCertificateTimestamps(1))
-	}
-	verifier, err := sigstore.NewVerifier(trusted, checks...)
-	if err != nil {
-		return policy.Identity{}, err
-	}
-	whole, err := bundle.NewBundle(b)
-	if err != nil {
-		return policy.Identity{}, err
-	}
-	// The caller matches the identity, once for all signers, with policy.Signer.Accepts.
-	result, err := verifier.Verify(whole, sigstore.NewPolicy(artifact, sigstore.WithoutIdentitiesUnsafe()))
-	if err != nil {
-		return policy.Identity{}, err
-	}
-	holder := result.Signature.Certificate
-	if holder == nil {
-		return policy.Identity{}, errMalformed
-	}
-	id := policy.Identity{
-		Issuer: holder.Issuer, Subject: holder.SubjectAlternativeName,
-		Repository: holder.SourceRepositoryURI, Ref: cmp.Or(holder.SourceRepositoryRef, holder.GithubWorkflowRef),
-	}
-	if id.Repository == "" && holder.GithubWorkflowRepository != "" { // a certificate from before 2023
-		id.Repository = "https://github.com/" + holder.GithubWorkflowRepository
-	}
-	return id, nil
+	return algorithms
 }

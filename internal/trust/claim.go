@@ -2,6 +2,7 @@ package trust
 
 import (
 	"bytes"
+	"crypto/x509"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
@@ -19,15 +20,41 @@ import (
 	"pinner.dev/pinner/internal/registry"
 )
 
-// claim is what an attachment says, before anybody has checked who says it. The
-// fields other than bundle come from the signed bytes alone.
+// claim is what an attachment says, before anybody has checked who says it.
 type claim struct {
-	bundle *protobundle.Bundle
+	// A claim has a bundle or a Notation signature, unless it is a statement in an attestation manifest.
+	bundle   *protobundle.Bundle
+	notation *notationSignature
+	// chain has the certificates that come with a bundle, the leaf first.
+	chain    []*x509.Certificate
+	oldEntry *oldEntry
 	// message is what the bundle signs, if that is not inside it.
-	message       []byte
-	subjects      []digest.Digest
+	message []byte
+
+	// These come from the signed bytes alone.
+	subjects      []subject
 	predicateType policy.PredicateType
 	predicate     []byte
+}
+
+type subject struct {
+	digest      digest.Digest
+	annotations map[string]string
+}
+
+// textsOf leaves out the annotations that are no strings.
+func textsOf(annotations jsontext.Value) map[string]string {
+	var values map[string]jsontext.Value
+	if hasTooManyItems(annotations) || json.Unmarshal(annotations, &values) != nil {
+		return nil
+	}
+	texts := map[string]string{}
+	for name, value := range values {
+		if text := ""; value.Kind() == '"' && json.Unmarshal(value, &text) == nil {
+			texts[name] = text
+		}
+	}
+	return texts
 }
 
 var errMalformed = errors.New("malformed")
@@ -40,7 +67,34 @@ const maxItems = 4096
 func hasTooManyItems(text []byte) bool { return bytes.Count(text, []byte(",")) > maxItems }
 
 func readClaim(a registry.Attachment) (*claim, error) {
+	c, err := readFormat(a)
+	if err != nil {
+		return nil, err
+	}
+	material := c.bundle.GetVerificationMaterial()
+	certificates := material.GetX509CertificateChain().GetCertificates()
+	if material.GetCertificate() != nil {
+		certificates = append(certificates, material.GetCertificate())
+	}
+	for _, one := range certificates[:min(len(certificates), maxChain)] {
+		parsed, err := x509.ParseCertificate(one.GetRawBytes())
+		if err != nil { // a key's signature needs none
+			break
+		}
+		c.chain = append(c.chain, parsed)
+	}
+	if len(c.chain) == 1 {
+		c.chain = append(c.chain, legacyChain(a.Annotations)...)
+	}
+	return c, nil
+}
+
+const maxChain = 8
+
+func readFormat(a registry.Attachment) (*claim, error) {
 	switch {
+	case a.Format == registry.NotationJWS, a.Format == registry.NotationCOSE:
+		return readNotation(a)
 	case a.Format == registry.SignatureTag:
 		return readLegacySignature(a)
 	case hasTooManyItems(a.Content):
@@ -52,41 +106,50 @@ func readClaim(a registry.Attachment) (*claim, error) {
 		if err := protojson.Unmarshal(a.Content, b); err != nil {
 			return nil, err
 		}
-		return readStatement(b)
+		return readEnvelope(b)
 	}
 }
 
-// readStatement reads the in-toto statement in a bundle.
-func readStatement(b *protobundle.Bundle) (*claim, error) {
+// readEnvelope reads the in-toto statement in a bundle.
+func readEnvelope(b *protobundle.Bundle) (*claim, error) {
+	if b.GetDsseEnvelope().GetPayloadType() != bundle.IntotoMediaType {
+		return nil, errMalformed
+	}
+	c, err := readStatement(b.GetDsseEnvelope().GetPayload())
+	if err == nil {
+		c.bundle = b
+	}
+	return c, err
+}
+
+func readStatement(text []byte) (*claim, error) {
 	var statement struct {
 		Subject       jsontext.Value `json:"subject"`
 		PredicateType string         `json:"predicateType"`
 		Predicate     jsontext.Value `json:"predicate"`
 	}
-	envelope := b.GetDsseEnvelope()
-	if envelope.GetPayloadType() != bundle.IntotoMediaType || json.Unmarshal(envelope.GetPayload(), &statement) != nil {
-		return nil, errMalformed
-	}
 	var subjects []struct {
-		Digest map[digest.Algorithm]string `json:"digest"`
+		Digest      map[digest.Algorithm]string `json:"digest"`
+		Annotations jsontext.Value              `json:"annotations"`
 	}
-	if hasTooManyItems(statement.Subject) || json.Unmarshal(statement.Subject, &subjects) != nil {
+	if json.Unmarshal(text, &statement) != nil || hasTooManyItems(statement.Subject) || json.Unmarshal(statement.Subject, &subjects) != nil {
 		return nil, errMalformed
 	}
-	c := &claim{bundle: b, predicateType: policy.PredicateType(statement.PredicateType), predicate: statement.Predicate}
-	for _, subject := range subjects {
-		for algorithm, encoded := range subject.Digest {
-			c.subjects = append(c.subjects, digest.NewDigestFromEncoded(algorithm, encoded))
+	c := &claim{predicateType: policy.PredicateType(statement.PredicateType), predicate: statement.Predicate}
+	for _, one := range subjects {
+		for algorithm, encoded := range one.Digest {
+			c.subjects = append(c.subjects, subject{digest.NewDigestFromEncoded(algorithm, encoded), textsOf(one.Annotations)})
 		}
 	}
 	return c, nil
 }
 
-func (c *claim) isAbout(d digest.Digest) bool { return slices.Contains(c.subjects, d) }
-
-func (c *claim) hasCertificate() bool {
-	material := c.bundle.GetVerificationMaterial()
-	return material.GetCertificate() != nil || material.GetX509CertificateChain() != nil
+// about returns the claim's subject with a digest, or nil.
+func (c *claim) about(d digest.Digest) *subject {
+	if i := slices.IndexFunc(c.subjects, func(s subject) bool { return s.digest == d }); i >= 0 {
+		return &c.subjects[i]
+	}
+	return nil
 }
 
 // artifact tells sigstore-go what the claim must sign. It serves one verification.

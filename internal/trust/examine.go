@@ -1,6 +1,8 @@
 package trust
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -11,189 +13,152 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	"github.com/sigstore/sigstore-go/pkg/root"
-	sigstore "github.com/sigstore/sigstore-go/pkg/verify"
 
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/registry"
 )
 
-const (
-	// conditionTimeout backs up the cost limit, which counts steps and not their size.
-	conditionTimeout = 2 * time.Second
-	// maxUnsigned is five times what a certificate, a log entry and a timestamp take. It keeps
-	// padded copies of a good signature from filling the evidence store.
-	maxUnsigned = 64 << 10
-)
+// maxUnsigned is five times what a certificate, a log entry and a timestamp take. It keeps
+// padded copies of a good signature from filling the evidence store.
+const maxUnsigned = 64 << 10
 
 // attachmentCheck holds the attachments of one digest against some rules.
 type attachmentCheck struct {
-	digest digest.Digest
+	location image.Ref
 	// asked are the rules that must hold. others are waived or for other namespaces,
 	// and are tried as well, which spares those namespaces the fetch.
 	asked, others []*policy.Requirement
-	// trusted is nil while the public root is missing.
+	// trusted is the public root, or nil while that is missing.
 	trusted *root.TrustedRoot
+	now     time.Time
+	// observe, if set, gets each statement that meets a need for any one. It is then not kept.
+	observe func(*statement)
 
 	mu   sync.Mutex
 	seen map[digest.Digest]bool
 	// met has, for each need, the ways in which it was met.
-	met map[*policy.Attestation][]signerAndKey
+	met map[*policy.Need][]author
+	// newest has the statements that decide a need for the newest. outdated has the origins of the others.
+	newest   map[*policy.Need][]*statement
+	outdated []digest.Digest
+	parts    parts
 	// findings describe each attachment. kept are those that met a need in a new way.
-	findings []finding
+	findings []*finding
 	kept     []registry.Attachment
 	// lacksRoot is set if a keyless attachment was passed over. It is not among the seen.
 	lacksRoot bool
 }
 
-// signerAndKey is a signer, and which of its keys signed.
-type signerAndKey struct {
-	signer policy.SignerName
-	key    int
-}
-
 // finding is what became of one attachment.
 type finding struct {
 	predicateType policy.PredicateType
-	authors       []signerAndKey
+	authors       []author
 	// flaw says why it has no authors.
 	flaw string
-	// unmet says, for each need with a condition, why that did not hold.
-	unmet map[*policy.Attestation]string
+	// unmet says why it has not met a need that one of its authors could.
+	unmet map[*policy.Need]string
 }
 
-func newExamination(d digest.Digest, asked, others []*policy.Requirement, trusted *root.TrustedRoot) *attachmentCheck {
+func newExamination(location image.Ref, asked, others []*policy.Requirement, now time.Time) *attachmentCheck {
 	return &attachmentCheck{
-		digest: d, asked: asked, others: others, trusted: trusted,
-		seen: map[digest.Digest]bool{}, met: map[*policy.Attestation][]signerAndKey{},
+		location: location, asked: asked, others: others, now: now, parts: newParts(),
+		seen: map[digest.Digest]bool{}, met: map[*policy.Need][]author{}, newest: map[*policy.Need][]*statement{},
 	}
 }
 
 func (e *attachmentCheck) rules() []*policy.Requirement { return slices.Concat(e.asked, e.others) }
 
-// needsOf returns the needs for a type of statement, and the signers that they name.
-func (e *attachmentCheck) needsOf(t policy.PredicateType) ([]*policy.Attestation, map[policy.SignerName]*policy.Signer) {
-	var needs []*policy.Attestation
-	signers := map[policy.SignerName]*policy.Signer{}
-	for _, rule := range e.rules() {
+// needsOf returns the needs for a type of statement, and the signers that they name. A signature
+// can vouch for the statements in an index, so it is held against every signer.
+func needsOf(rules []*policy.Requirement, t policy.PredicateType) (needs []*policy.Need, signers map[policy.SignerName]*policy.Signer) {
+	signers = map[policy.SignerName]*policy.Signer{}
+	for _, rule := range rules {
+		before := len(needs)
 		for i := range rule.Needs {
-			if rule.Needs[i].Type == t {
-				needs = append(needs, &rule.Needs[i])
-				maps.Copy(signers, rule.Signers)
+			for _, need := range []*policy.Need{&rule.Needs[i], rule.Needs[i].VEX} {
+				if need != nil && need.Takes(t) {
+					needs = append(needs, need)
+				}
 			}
+		}
+		if len(needs) > before || t == policy.Signature {
+			maps.Copy(signers, rule.Signers)
 		}
 	}
 	return needs, signers
 }
 
+// wants leaves out the scans of the other rules, which would be asked for again anyway.
 func (e *attachmentCheck) wants(predicateType string) bool {
-	needs, _ := e.needsOf(policy.PredicateType(predicateType))
-	return needs != nil
+	asked, _ := needsOf(e.asked, policy.PredicateType(predicateType))
+	others, _ := needsOf(e.others, policy.PredicateType(predicateType))
+	return asked != nil || slices.ContainsFunc(others, func(need *policy.Need) bool { return !need.IsNewestOnly() })
 }
 
-// examine is safe for concurrent use. It reports whether the asked rules now hold.
-func (e *attachmentCheck) examine(ctx context.Context, a registry.Attachment) bool {
+// examine is safe for concurrent use. It reports whether the asked rules now hold, whatever else is attached.
+func (e *attachmentCheck) examine(ctx context.Context, a registry.Attachment) (isEnough bool) {
+	defer func() { // anybody can attach bytes, and no HTTP server's recovery covers this goroutine
+		if recover() != nil {
+			e.note(a, &finding{flaw: flawUnreadable})
+		}
+	}()
 	id := identify(a)
 	e.mu.Lock()
 	isNew := !e.seen[id]
 	e.seen[id] = true
 	e.mu.Unlock()
-	if isNew {
+	if a.Format == registry.Part {
+		e.examinePart(ctx, a)
+	} else if isNew {
 		e.examineNew(ctx, a)
 	}
 	return e.isSatisfied()
 }
 
+const flawUnreadable = "an attachment that cannot be read"
+
 func identify(a registry.Attachment) digest.Digest {
-	return digest.FromString(fmt.Sprint(a.Format, digest.FromBytes(a.Content), a.Annotations))
+	return digest.FromString(fmt.Sprint(a.Format, digest.FromBytes(a.Content), a.Annotations, a.About))
 }
 
 func (e *attachmentCheck) examineNew(ctx context.Context, a registry.Attachment) {
-	defer func() { // anybody can attach bytes, and no HTTP server's recovery covers this goroutine
-		if recover() != nil {
-			e.note(a, finding{flaw: "an attachment that cannot be read"}, nil)
-		}
-	}()
 	c, err := readClaim(a)
 	if err != nil {
-		e.note(a, finding{flaw: "an attachment that cannot be read"}, nil)
+		e.note(a, &finding{flaw: flawUnreadable})
 		return
 	}
-	f := finding{predicateType: c.predicateType, unmet: map[*policy.Attestation]string{}}
-	needs, signers := e.needsOf(c.predicateType)
+	d, f := cmp.Or(a.About, e.location.Digest()), &finding{predicateType: c.predicateType, unmet: map[*policy.Need]string{}}
+	needs, signers := needsOf(e.rules(), c.predicateType)
 	switch {
-	case needs == nil: // anybody can make up a type, of any length
+	case len(signers) == 0: // anybody can make up a type, of any length
 		f.predicateType = policy.PredicateType(strings.Clone(string(c.predicateType[:min(len(c.predicateType), longestQuote+1)])))
-	case !c.isAbout(e.digest):
+	case c.about(d) == nil:
 		f.flaw = "for another digest"
 	case c.unsignedSize(a) > maxUnsigned:
 		f.flaw = "that is padded with unsigned bytes"
 	default:
-		f.authors, f.flaw = e.authorsOf(c, signers)
+		f.authors, f.flaw = authorsOf(ctx, c, d, signers, e.trusted, e.now)
+	}
+	if e.note(a, f); f.authors == nil {
+		return
+	}
+	s := newStatement(a, c, d, f)
+	if c.predicateType == policy.Signature {
+		e.noteSigned(d, s)
 	}
 	for _, need := range needs {
-		if need.Condition != nil && len(f.authorsAmong(need.SignedBy)) > 0 {
-			f.unmet[need] = whyUnmet(ctx, need.Condition, c.predicate)
+		switch {
+		case a.About != "":
+		case need.IsNewestOnly():
+			e.offer(need, s)
+		case e.meet(need, e.weigh(ctx, need, s, nil)):
+			e.keep(a)
 		}
 	}
-	e.note(a, f, needs)
 }
 
-// flawNoRoot marks a finding that must be made again.
-const flawNoRoot = "that is keyless, with no trusted root at hand"
-
-// authorsOf returns the signers that made a claim, or else who did.
-func (e *attachmentCheck) authorsOf(c *claim, signers map[policy.SignerName]*policy.Signer) (authors []signerAndKey, flaw string) {
-	var keyless []policy.SignerName
-	for _, name := range slices.Sorted(maps.Keys(signers)) {
-		if signers[name].IsKeyless() {
-			keyless = append(keyless, name)
-		}
-		for i, key := range signers[name].Keys {
-			if isSignedWith(key.Key, c.bundle, func() sigstore.ArtifactPolicyOption { return c.artifact(e.digest) }) {
-				authors = append(authors, signerAndKey{name, i})
-			}
-		}
-	}
-	switch {
-	case !c.hasCertificate():
-		return authors, "by another key"
-	case keyless == nil:
-		return authors, "that is keyless"
-	case e.trusted == nil:
-		return authors, flawNoRoot
-	}
-	id, err := identityOf(c.bundle, e.trusted, c.artifact(e.digest))
-	if err != nil {
-		return authors, "that does not verify under the trusted root (" + quote(err.Error()) + ")"
-	}
-	for _, name := range keyless {
-		if signers[name].Accepts(id) {
-			authors = append(authors, signerAndKey{signer: name})
-		}
-	}
-	return authors, "by another identity (" + describeIdentity(id) + ")"
-}
-
-// whyUnmet is empty if the condition holds.
-func whyUnmet(ctx context.Context, condition *policy.Condition, predicate []byte) string {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), conditionTimeout)
-	defer cancel()
-	holds, err := condition.Holds(ctx, predicate)
-	switch {
-	case err != nil:
-		return "for which the condition fails with " + quote(err.Error())
-	case !holds:
-		return "for which the condition " + image.Quote(condition.String()) + " is false"
-	}
-	return ""
-}
-
-func (f *finding) authorsAmong(signers []policy.SignerName) []signerAndKey {
-	return slices.DeleteFunc(slices.Clone(f.authors), func(a signerAndKey) bool { return !slices.Contains(signers, a.signer) })
-}
-
-func (e *attachmentCheck) note(a registry.Attachment, f finding, needs []*policy.Attestation) {
+func (e *attachmentCheck) note(a registry.Attachment, f *finding) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if f.flaw == flawNoRoot {
@@ -202,38 +167,70 @@ func (e *attachmentCheck) note(a registry.Attachment, f finding, needs []*policy
 	} else {
 		e.findings = append(e.findings, f)
 	}
-	isUseful := false
-	for _, need := range needs {
-		for _, by := range f.authorsAmong(need.SignedBy) {
-			if f.unmet[need] == "" && !slices.Contains(e.met[need], by) {
-				e.met[need] = append(e.met[need], by)
-				isUseful = true
-			}
+}
+
+// meet reports whether one of the authors meets a need in a new way, or for longer.
+func (e *attachmentCheck) meet(need *policy.Need, authors []author) (isNew bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, by := range authors {
+		if !slices.ContainsFunc(e.met[need], func(old author) bool {
+			return old.signer == by.signer && old.key == by.key && earlier(old.until, by.until).Equal(by.until)
+		}) {
+			e.met[need], isNew = append(e.met[need], by), true
 		}
 	}
-	if isUseful {
-		e.kept = append(e.kept, a)
+	return isNew
+}
+
+func (e *attachmentCheck) keep(attachments ...registry.Attachment) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.observe == nil {
+		e.kept = append(e.kept, attachments...)
 	}
+}
+
+// evidence is what is worth storing, by identify. A scan that fails is, so that an outage cannot bring back an older one.
+func (e *attachmentCheck) evidence() (attachments []registry.Attachment, ids []digest.Digest) {
+	all := slices.Clone(e.kept)
+	for _, statements := range e.newest {
+		for _, s := range statements {
+			all = append(all, s.attachment)
+		}
+	}
+	slices.SortFunc(all[len(e.kept):], func(a, b registry.Attachment) int { return bytes.Compare(a.Content, b.Content) })
+	for _, a := range all {
+		if id := identify(a); !slices.Contains(ids, id) {
+			attachments, ids = append(attachments, a), append(ids, id)
+		}
+	}
+	return attachments, ids
 }
 
 func (e *attachmentCheck) isSatisfied() bool {
-	return !slices.ContainsFunc(e.asked, func(rule *policy.Requirement) bool { return e.signersOf(rule) == nil })
+	return !slices.ContainsFunc(e.asked, func(rule *policy.Requirement) bool { return rule.AsksAgain || e.passOf(rule) == nil })
 }
 
-// signersOf names one signer for each need of a rule, and is nil unless all are met.
-func (e *attachmentCheck) signersOf(rule *policy.Requirement) []policy.SignerName {
+// passOf names one signer for each need of a rule, and is nil unless all are met.
+func (e *attachmentCheck) passOf(rule *policy.Requirement) *pass {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	var names []policy.SignerName
+	p := &pass{askedAt: e.now}
 	for i := range rule.Needs {
 		need := &rule.Needs[i]
-		first := slices.IndexFunc(need.SignedBy, func(name policy.SignerName) bool {
-			return slices.ContainsFunc(e.met[need], func(by signerAndKey) bool { return by.signer == name })
-		})
-		if first < 0 {
+		if e.met[need] == nil {
 			return nil
 		}
-		names = append(names, need.SignedBy[first])
+		best := slices.MinFunc(e.met[need], func(a, b author) int {
+			if a.until.Equal(b.until) {
+				return slices.Index(need.SignedBy, a.signer) - slices.Index(need.SignedBy, b.signer)
+			} else if earlier(a.until, b.until).Equal(b.until) {
+				return -1
+			}
+			return 1
+		})
+		p.signers, p.until = append(p.signers, best.signer), earlier(p.until, best.until)
 	}
-	return names
+	return p
 }

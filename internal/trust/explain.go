@@ -36,17 +36,19 @@ func (e *attachmentCheck) explain(rule *policy.Requirement, location image.Ref, 
 }
 
 // found lists the attachments of a need's type. Only if there are none does it list the others.
-func (e *attachmentCheck) found(need *policy.Attestation, left registry.Leftovers) string {
+func (e *attachmentCheck) found(need *policy.Need, left registry.Leftovers) string {
 	var relevant, others []string
 	for _, f := range e.findings {
 		what := describeType(f.predicateType)
 		switch {
 		case f.predicateType == "" && f.flaw != "":
 			others = append(others, f.flaw)
-		case f.predicateType != need.Type:
+		case !need.Takes(f.predicateType):
 			others = append(others, what)
 		case f.unmet[need] != "":
 			relevant = append(relevant, "one "+f.unmet[need])
+		case slices.ContainsFunc(e.newest[need], func(s *statement) bool { return s.finding == f }):
+			relevant = append(relevant, "one that would pass by itself")
 		case f.authors != nil:
 			relevant = append(relevant, "one by "+string(f.authors[0].signer))
 		default:

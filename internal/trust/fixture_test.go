@@ -7,6 +7,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/service"
 	"pinner.dev/pinner/internal/testing/kubetest"
 	"pinner.dev/pinner/internal/testing/registrytest"
@@ -37,6 +38,7 @@ func newWorld(t *testing.T) *world {
 		release: sigstoretest.NewKey(t), next: sigstoretest.NewKey(t), thief: sigstoretest.NewKey(t),
 	}
 	w.cluster.Keep(evidence.Resource)
+	w.cluster.Keep(pin.Resource)
 	return w
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/opencontainers/go-digest"
 
@@ -36,7 +37,7 @@ verify: [{images: ["*"], signedBy: [release, ci], attestations: [{type: %q, cond
 	var all []registry.Attachment
 	add := func(layers ...sigstoretest.Signed) {
 		for _, layer := range layers {
-			all = append(all, registry.Attachment(layer))
+			all = append(all, registry.Attachment{Format: layer.Format, Content: layer.Content, Annotations: layer.Annotations})
 		}
 	}
 	predicate := []byte(`{"ok":true}`)
@@ -74,7 +75,7 @@ func FuzzAttachment(f *testing.F) {
 		}
 
 		got, _ := readClaim(a) // examine would hide a panic
-		e := newExamination(d, p.Requirements, nil, p.TrustedRoot.Root)
+		e := newExamination(location, p.Requirements, nil, time.Now())
 		e.examine(t.Context(), a)
 		if detail := e.explain(p.Requirements[0], location, registry.Leftovers{}).Detail; len(detail) > 4096 || strings.ContainsAny(detail, "\r\n\x1b") {
 			t.Errorf("the message is not short and plain: %q", detail)
@@ -107,7 +108,7 @@ func FuzzStatement(f *testing.F) {
 		if err := json.Unmarshal([]byte(statement), &second); err != nil || !bytes.Equal(second["predicate"], c.predicate) {
 			t.Errorf("%q has the predicate %q, %v", statement, c.predicate, err)
 		}
-		if c.isAbout(d) && !bytes.Contains(second["subject"], []byte(d.Encoded())) && !strings.Contains(statement, `\u`) {
+		if c.about(d) != nil && !bytes.Contains(second["subject"], []byte(d.Encoded())) && !strings.Contains(statement, `\u`) {
 			t.Errorf("%q is taken to be about %s", statement, d)
 		}
 	})

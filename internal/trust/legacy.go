@@ -3,18 +3,24 @@ package trust
 import (
 	"cmp"
 	"crypto/sha256"
+	"crypto/x509"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/pem"
+	"fmt"
+	"strings"
 
+	"github.com/goccy/go-json/jsontext"
 	json "github.com/goccy/go-json/v2"
 	"github.com/opencontainers/go-digest"
 	protobundle "github.com/sigstore/protobuf-specs/gen/pb-go/bundle/v1"
 	protocommon "github.com/sigstore/protobuf-specs/gen/pb-go/common/v1"
 	protodsse "github.com/sigstore/protobuf-specs/gen/pb-go/dsse"
 	protorekor "github.com/sigstore/protobuf-specs/gen/pb-go/rekor/v1"
+	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/registry"
 )
@@ -23,6 +29,7 @@ import (
 const (
 	signatureAnnotation   = "dev.cosignproject.cosign/signature"
 	certificateAnnotation = "dev.sigstore.cosign/certificate"
+	chainAnnotation       = "dev.sigstore.cosign/chain"
 	logEntryAnnotation    = "dev.sigstore.cosign/bundle"
 	timestampAnnotation   = "dev.sigstore.cosign/rfc3161timestamp"
 
@@ -37,6 +44,7 @@ func readLegacySignature(a registry.Attachment) (*claim, error) {
 				Digest digest.Digest `json:"docker-manifest-digest,case:ignore"`
 			} `json:"image,case:ignore"`
 		} `json:"critical,case:ignore"`
+		Optional jsontext.Value `json:"optional,case:ignore"`
 	}
 	signature, err := base64.StdEncoding.DecodeString(a.Annotations[signatureAnnotation])
 	if err := cmp.Or(err, json.Unmarshal(a.Content, &payload)); err != nil {
@@ -48,7 +56,28 @@ func readLegacySignature(a registry.Attachment) (*claim, error) {
 		MessageDigest: &protocommon.HashOutput{Algorithm: protocommon.HashAlgorithm_SHA2_256, Digest: sum[:]},
 		Signature:     signature,
 	}}
-	return &claim{bundle: b, message: a.Content, subjects: []digest.Digest{payload.Critical.Image.Digest}, predicateType: policy.Signature}, nil
+	return &claim{bundle: b, message: a.Content, subjects: []subject{{payload.Critical.Image.Digest, textsOf(payload.Optional)}}, predicateType: policy.Signature}, nil
+}
+
+// usualPayloads are what versions of cosign sign for an image, if they are given no annotations.
+func usualPayloads(pinned image.Ref) (payloads [][]byte) {
+	repository := pinned.Name()
+	if path, isHub := strings.CutPrefix(repository, "docker.io/"); isHub {
+		repository = "index.docker.io/" + path
+	}
+	for _, name := range []string{repository, repository + "@" + pinned.Digest().String()} {
+		for _, optional := range []string{"null", "{}"} {
+			payloads = append(payloads, fmt.Appendf(nil, `{"critical":{"identity":{"docker-reference":%q},"image":{"docker-manifest-digest":%q},`+
+				`"type":"cosign container image signature"},"optional":%s}`, name, pinned.Digest(), optional))
+		}
+	}
+	return payloads
+}
+
+// legacyChain is the intermediates that come with a layer.
+func legacyChain(annotations map[string]string) []*x509.Certificate {
+	chain, _ := cryptoutils.UnmarshalCertificatesFromPEMLimited([]byte(annotations[chainAnnotation]), maxChain) // verification misses what is malformed
+	return chain
 }
 
 func readLegacyAttestation(a registry.Attachment) (*claim, error) {
@@ -58,7 +87,13 @@ func readLegacyAttestation(a registry.Attachment) (*claim, error) {
 	}
 	b := legacyBundle(a.Annotations)
 	b.Content = &protobundle.Bundle_DsseEnvelope{DsseEnvelope: envelope}
-	return readStatement(b)
+	c, err := readEnvelope(b)
+	if entries := b.GetVerificationMaterial().GetTlogEntries(); err == nil && entries != nil &&
+		entries[0].GetKindVersion().GetKind() == "intoto" && entries[0].GetKindVersion().GetVersion() == "0.0.1" {
+		c.oldEntry = &oldEntry{envelope: a.Content}
+		err = json.Unmarshal([]byte(a.Annotations[logEntryAnnotation]), &c.oldEntry.logged)
+	}
+	return c, err
 }
 
 // legacyBundle leaves out an annotation that is malformed. Verification then misses it.
@@ -81,16 +116,19 @@ func legacyBundle(annotations map[string]string) *protobundle.Bundle {
 	return &protobundle.Bundle{MediaType: firstBundleType, VerificationMaterial: material}
 }
 
-func legacyLogEntry(annotation string) (*protorekor.TransparencyLogEntry, error) {
-	var entry struct {
-		SignedEntryTimestamp []byte
-		Payload              struct {
-			Body           []byte `json:"body"`
-			IntegratedTime int64  `json:"integratedTime"`
-			LogIndex       int64  `json:"logIndex"`
-			LogID          string `json:"logID"`
-		}
+// logged is a log's promise, as a layer has it.
+type logged struct {
+	SignedEntryTimestamp []byte
+	Payload              struct {
+		Body           []byte `json:"body"`
+		IntegratedTime int64  `json:"integratedTime"`
+		LogID          string `json:"logID"`
+		LogIndex       int64  `json:"logIndex"`
 	}
+}
+
+func legacyLogEntry(annotation string) (*protorekor.TransparencyLogEntry, error) {
+	var entry logged
 	if err := json.Unmarshal([]byte(annotation), &entry); err != nil {
 		return nil, err
 	}

@@ -9,10 +9,12 @@ import (
 	"time"
 
 	json "github.com/goccy/go-json/v2"
+	"github.com/opencontainers/go-digest"
 
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/registry"
+	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/trust/evidence"
 	"pinner.dev/pinner/internal/trust/publicroot"
 	"pinner.dev/pinner/internal/verdict"
@@ -55,9 +57,10 @@ func (o *outcome) tell(rule *policy.Requirement) answer {
 type search struct {
 	*Verifier
 	*attachmentCheck
-	request  Request
-	location image.Ref
-	// public is nil unless the check has used the public root.
+	request Request
+	// stored identifies the evidence that the cluster has.
+	stored []digest.Digest
+	// public is nil while the public root is missing.
 	public *publicroot.Root
 
 	// isEvidenceUnread is set while the cluster has not said what it holds.
@@ -66,22 +69,56 @@ type search struct {
 	left    registry.Leftovers
 	failure *image.Problem
 	noRoot  error
+	// progress and known spare requests. isAnswered is set once a registry has shown an attachment.
+	progress   *registry.Progress
+	known      []digest.Digest
+	isAnswered atomic.Bool
+	// decided are the rules that ask again, and have been answered.
+	decided []*policy.Requirement
 }
 
 // newSearch takes rules that have one location.
 func (v *Verifier) newSearch(q Request, asked []*policy.Requirement) *search {
 	location := asked[0].Location(q.Ref)
-	others := slices.DeleteFunc(slices.Clone(q.Rules.Policy.Requirements), func(rule *policy.Requirement) bool {
-		sharesEvidence := rule.Location(q.Ref) == location && (rule.Images.Match(q.Ref) || rule.SignaturesIn != "")
-		return !sharesEvidence || slices.Contains(asked, rule)
-	})
-	s := &search{Verifier: v, attachmentCheck: newExamination(location.Digest(), asked, others, nil), request: q, location: location}
-	if own := q.Rules.Policy.TrustedRoot; own != nil {
-		s.trusted = own.Root
-	} else if s.public = v.PublicRoot.Current(); s.public != nil {
+	var others []*policy.Requirement
+	for _, rule := range q.Rules.Policy.Requirements {
+		if rule.Location(q.Ref) == location && (rule.Images.Match(q.Ref) || rule.SignaturesIn != "") {
+			others = append(others, rule, rule.Started)
+		}
+	}
+	others = slices.DeleteFunc(slices.Compact(others), func(rule *policy.Requirement) bool { return rule.Needs == nil || slices.Contains(asked, rule) })
+	s := &search{Verifier: v, attachmentCheck: newExamination(location, asked, others, v.Now()), request: q, progress: new(registry.Progress)}
+	if s.public = v.PublicRoot.Current(); s.public != nil {
 		s.trusted = s.public.Material
 	}
 	return s
+}
+
+// resume takes over what an earlier search had found when the registry asked it to wait.
+func (s *search) resume(key searchKey) {
+	if earlier, ok := s.unfinished.Get(key); ok && earlier.Value.public == s.public {
+		s.attachmentCheck, s.progress, s.stored = earlier.Value.attachmentCheck, earlier.Value.progress, earlier.Value.stored
+		s.isAnswered.Store(earlier.Value.isAnswered.Load())
+	}
+	s.unfinished.Remove(key)
+	known, _ := s.outdatedScans.Stale(key)
+	s.known = known.Value
+}
+
+// leave notes what spares the next search requests.
+func (s *search) leave(key searchKey) {
+	if s.failure != nil && s.failure.Reason == image.RateLimited && !s.lacksRoot {
+		s.unfinished.Put(key, s, resumeWithin)
+	}
+	kept, _ := s.evidence()
+	known := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.known, s.outdated)))), func(origin digest.Digest) bool {
+		return slices.ContainsFunc(kept, func(a registry.Attachment) bool { return a.Origin == origin })
+	})
+	if len(s.newest) > 0 && len(known) <= registry.MaxDescriptors {
+		s.outdatedScans.Put(key, known, 0)
+	} else {
+		s.outdatedScans.Remove(key)
+	}
 }
 
 func (s *search) run(ctx context.Context) *outcome {
@@ -92,17 +129,20 @@ func (s *search) run(ctx context.Context) *outcome {
 	if s.wantsRoot() && s.awaitRoot(ctx, clusterPatience) == nil { // just after a start, it is on its way
 		s.readEvidence(ctx, clusterPatience)
 	}
-	stored := len(s.kept)
+	s.noteStoredScans(ctx)
 	source, label := verdict.FromEvidence, verdict.Passed
 	if !s.isSatisfied() {
 		source = verdict.FromRegistry
 		s.fetch(ctx)
 	}
+	s.decideNewest(ctx)
+	kept, ids := s.evidence()
 	result := &outcome{answers: map[verdict.RuleName]answer{}}
 	anyHolds := false
 	for _, rule := range s.asked {
 		got := s.answer(rule)
 		result.answers[rule.Name], result.problem, anyHolds = got, cmp.Or(result.problem, got.problem), anyHolds || got.problem == nil
+		anyHolds = anyHolds || rule.Started.Needs != nil && s.passOf(rule.Started) != nil
 	}
 	if result.problem != nil {
 		label = verdict.ResultOf(result.problem.Reason)
@@ -111,21 +151,26 @@ func (s *search) run(ctx context.Context) *outcome {
 		s.Observer.Verification(source, label)
 	}
 	switch {
-	case !anyHolds:
-	case s.Evidence == nil || len(s.kept) == stored:
+	case !anyHolds && len(s.newest) == 0:
+	case s.Evidence == nil || !slices.ContainsFunc(ids, func(id digest.Digest) bool { return !slices.Contains(s.stored, id) }):
 		s.remember(recheckStored)
 	case s.request.DryRun, s.isEvidenceUnread && result.problem != nil: // a write could replace the proof of the rule that failed
 		s.rememberUnstored()
 	default:
-		s.store(ctx)
+		s.store(ctx, kept)
 	}
 	return result
 }
 
 func (s *search) answer(rule *policy.Requirement) answer {
-	switch signers := s.signersOf(rule); {
-	case signers != nil:
-		return answer{signers: signers}
+	if rule.AsksAgain {
+		if got, isDecided := s.answerAgain(rule); isDecided {
+			return got
+		}
+	}
+	switch p := s.passOf(rule); {
+	case p != nil:
+		return answer{signers: p.signers}
 	case s.noRoot != nil && rule.NeedsPublicRoot:
 		return answer{problem: image.Problemf(image.Unavailable, "a keyless signature cannot be verified: %v", s.noRoot)}
 	case s.failure != nil:
@@ -134,15 +179,55 @@ func (s *search) answer(rule *policy.Requirement) answer {
 	return answer{problem: s.explain(rule, s.location, s.left)}
 }
 
+// noteStoredScans has memory say what the evidence does, for a caller who cannot wait for the registry.
+func (s *search) noteStoredScans(ctx context.Context) {
+	if len(s.newest) == 0 || s.isAnswered.Load() {
+		return
+	}
+	s.decideNewest(ctx)
+	for _, rule := range s.asked {
+		key := newPassKey(rule, s.location, s.public)
+		if p := s.passOf(rule); rule.AsksAgain && p == nil {
+			s.passes.Remove(key)
+		} else if _, isKnown := s.passes.Stale(key); rule.AsksAgain && !isKnown {
+			p.askedAt = time.Time{}
+			s.passes.Put(key, p, 0)
+		}
+	}
+}
+
+// answerAgain sees to it that a rule on the newest statement passes only if the registry has shown all, or is down.
+func (s *search) answerAgain(rule *policy.Requirement) (got answer, isDecided bool) {
+	key := newPassKey(rule, s.location, s.public)
+	isOutage := s.failure != nil && s.failure.Reason.IsLookupFailure()
+	switch held, _ := s.passes.Stale(key); {
+	case isOutage && s.request.OrStale && len(s.newest) == 0 && held.Value.lasts(s.Now()): // no evidence is kept
+		return answer{signers: held.Value.signers}, true
+	case isOutage && (!s.request.OrStale || s.isAnswered.Load() && s.failure.Reason == image.RateLimited && s.stored == nil),
+		s.failure != nil && !isOutage && !s.isAnswered.Load():
+		got.problem = whileFetching(s.failure)
+	case s.left.IsIncomplete:
+		got.problem = image.Problemf(image.Unverified, "%s wants the newest attestation, which may be among those left unread: %s; remove the old or oversized ones at %s",
+			rule.Name, list(s.left.Skipped), s.location)
+	}
+	if s.failure == nil {
+		s.passes.Remove(key)
+	}
+	if got.problem == nil {
+		s.decided = append(s.decided, rule)
+	}
+	return got, got.problem != nil
+}
+
 // recalled is the outcome of another search, if that has ended since the caller looked in memory, or else nil.
 func (s *search) recalled() *outcome {
 	result := &outcome{answers: map[verdict.RuleName]answer{}}
 	for _, rule := range s.asked {
-		held, ok := s.passes.Stale(newPassKey(rule, s.location, s.public))
-		if !ok {
+		held, _ := s.passes.Stale(newPassKey(rule, s.location, s.public))
+		if !held.Value.answers(rule, s.request, s.Now()) {
 			return nil
 		}
-		result.answers[rule.Name] = answer{signers: held.Value}
+		result.answers[rule.Name] = answer{signers: held.Value.signers}
 	}
 	return result
 }
@@ -166,6 +251,7 @@ func (s *search) readEvidence(ctx context.Context, patience time.Duration) {
 	if err == nil && json.Unmarshal(content, &attachments) == nil {
 		for _, a := range attachments {
 			s.examine(ctx, a)
+			s.stored = append(s.stored, identify(a))
 		}
 	}
 	s.isEvidenceUnread = err != nil && !errors.Is(err, evidence.ErrNone)
@@ -177,6 +263,7 @@ func (s *search) fetch(ctx context.Context) {
 	// The root is awaited last, so that it never holds up a signature by a plain key.
 	if s.wantsRoot() {
 		if s.noRoot = s.awaitRoot(ctx, clusterTimeout); s.noRoot == nil {
+			s.progress = new(registry.Progress)
 			s.askRegistry(ctx)
 			s.isEvidenceUnread = true
 		}
@@ -188,12 +275,18 @@ func (s *search) fetch(ctx context.Context) {
 
 // askRegistry remembers each rule as soon as it holds, so that a wait for another rule cannot fail it.
 func (s *search) askRegistry(ctx context.Context) {
-	query := s.request.Query
-	query.Ref, query.Platform = s.location, ""
 	s.rememberUnstored()
-	s.left, s.failure = s.Resolver.Attachments(ctx, query, registry.Search{
-		Wants: s.wants,
+	ways := 0
+	for _, rule := range s.rules() {
+		for _, signer := range rule.Signers {
+			ways += max(len(signer.Keys), 1)
+		}
+	}
+	s.left, s.failure = s.Resolver.Attachments(ctx, s.query(s.location.Digest()), registry.Search{
+		Wants: s.wants, Payloads: usualPayloads(s.request.Ref), Known: s.known, Progress: s.progress, IsHasty: ways == 1,
+		SkipsSignatures: !s.needsSignature(), SkipsAttestations: !s.hasNeed(func(need policy.Need) bool { return need.Type != policy.Signature }),
 		Visit: func(a registry.Attachment) bool {
+			s.isAnswered.Store(true)
 			isEnough := s.examine(ctx, a)
 			if !isEnough {
 				s.rememberUnstored()
@@ -201,12 +294,28 @@ func (s *search) askRegistry(ctx context.Context) {
 			return isEnough
 		},
 	})
+	s.readParts(ctx)
+}
+
+// query is about a digest at the search's location.
+func (s *search) query(d digest.Digest) resolve.Query {
+	query := s.request.Query
+	query.Ref, query.Platform = s.location.Pin(d), ""
+	return query
+}
+
+func (s *search) hasNeed(isIt func(policy.Need) bool) bool {
+	return slices.ContainsFunc(s.asked, func(rule *policy.Requirement) bool { return slices.ContainsFunc(rule.Needs, isIt) })
+}
+
+func (s *search) needsSignature() bool {
+	return s.hasNeed(func(need policy.Need) bool { return need.Type == policy.Signature })
 }
 
 // wantsRoot reports whether the public root might make an asked rule hold.
 func (s *search) wantsRoot() bool {
 	return s.lacksRoot && s.trusted == nil && slices.ContainsFunc(s.asked, func(rule *policy.Requirement) bool {
-		return rule.NeedsPublicRoot && s.signersOf(rule) == nil
+		return rule.NeedsPublicRoot && (rule.AsksAgain || s.passOf(rule) == nil)
 	})
 }
 
@@ -221,14 +330,14 @@ func (s *search) awaitRoot(ctx context.Context, patience time.Duration) error {
 }
 
 // store waits a moment for the write, so that the other replica finds the evidence.
-func (s *search) store(ctx context.Context) {
+func (s *search) store(ctx context.Context, kept []registry.Attachment) {
 	s.rememberUnstored()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
 		defer cancel()
-		content, err := json.Marshal(s.kept, json.Deterministic(true))
+		content, err := json.Marshal(kept, json.Deterministic(true))
 		if err == nil && s.Evidence.Put(ctx, s.location, content) == nil { // the store logs a failure
 			s.remember(recheckStored)
 		}
@@ -251,8 +360,11 @@ func (s *search) rememberUnstored() {
 // remember notes every rule that holds.
 func (s *search) remember(recheck time.Duration) {
 	for _, rule := range s.rules() {
-		if names := s.signersOf(rule); names != nil {
-			s.passes.Put(newPassKey(rule, s.location, s.public), names, recheck)
+		key := newPassKey(rule, s.location, s.public)
+		held, _ := s.passes.Stale(key)
+		// A write may end after a later search has.
+		if p := s.passOf(rule); p != nil && (!rule.AsksAgain || slices.Contains(s.decided, rule) && (held.Value == nil || !held.Value.askedAt.After(p.askedAt))) {
+			s.passes.Put(key, p, recheck)
 		}
 	}
 }

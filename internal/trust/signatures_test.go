@@ -99,7 +99,7 @@ func TestARefusalSaysWhatWasFound(t *testing.T) {
 		{"one that is padded with unsigned bytes", []attachment{padded}},
 		{"one that is keyless", []attachment{w.sigstore.Keyless(workflow, sigstoretest.RekorV1).Signature}},
 		{onlyProvenance, []attachment{attests(w.release.Attestation, provenance, "{}")}},
-		{onlyProvenance, []attachment{attests(w.release.LegacyAttestation, provenance, "{}")}},
+		{"none", []attachment{attests(w.release.LegacyAttestation, provenance, "{}")}},
 		{onlyProvenance, []attachment{relabelled}},
 		{"none, only an attachment that cannot be read", []attachment{junk}},
 		{"none, only an attachment that cannot be read", []attachment{crowded}},

@@ -2,7 +2,6 @@ package trust
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -24,6 +23,8 @@ const (
 	// background, in case that has been collected, or could not be written.
 	recheckStored = time.Hour
 	recheckUnsafe = 10 * time.Minute
+	// A search that was asked to wait can be resumed for this long. Each may hold megabytes.
+	resumeWithin, maxUnfinished = 2 * time.Minute, 16
 )
 
 // Observer is told of each verification that memory could not answer.
@@ -47,11 +48,34 @@ type Options struct {
 // Verifier is safe for concurrent use.
 type Verifier struct {
 	Options
-	passes *cache.Cache[passKey, []policy.SignerName]
+	passes     *cache.Cache[passKey, *pass]
+	unfinished *cache.Cache[searchKey, *search]
+	// outdatedScans are the origins that a search for the newest need not fetch again.
+	outdatedScans *cache.Cache[searchKey, []digest.Digest]
+	// partless are the images that have no attestation manifests.
+	partless *cache.Cache[image.Ref, struct{}]
 	// searches are those under way, and the refusals and failures of the last few seconds.
 	searches *cache.Cache[searchKey, *outcome]
 	// reading bounds the evidence that is in memory at once.
 	reading chan struct{}
+}
+
+// pass is a rule that a digest has met.
+type pass struct {
+	// signers has one for each need.
+	signers []policy.SignerName
+	askedAt time.Time
+	// until is when a certificate expires or a statement gets too old, or zero.
+	until time.Time
+}
+
+// lasts is false for nil.
+func (p *pass) lasts(now time.Time) bool {
+	return p != nil && (p.until.IsZero() || now.Before(p.until))
+}
+
+func (p *pass) answers(rule *policy.Requirement, q Request, now time.Time) bool {
+	return p.lasts(now) && (!rule.AsksAgain || now.Sub(p.askedAt) < q.MaxAge)
 }
 
 // passKey has all that a pass depends on. It has no login: signed bytes prove the same to everybody.
@@ -71,6 +95,8 @@ type searchKey struct {
 	party  registry.Party
 	logins string
 	dryRun bool
+	// hasStarted and orStale are those of the Request.
+	hasStarted, orStale bool
 }
 
 // Request asks about the pinned image Query.Ref.
@@ -80,6 +106,8 @@ type Request struct {
 	Logins string
 	// DryRun stores no evidence.
 	DryRun bool
+	// HasStarted asks only for what binds a revision that has started.
+	HasStarted bool
 	// Afresh forgets the refusals of the image, under all its rules.
 	Afresh bool
 
@@ -87,13 +115,24 @@ type Request struct {
 	isRecheck bool
 }
 
+// form is a rule as it binds the request.
+func (q *Request) form(rule *policy.Requirement) *policy.Requirement {
+	if q.HasStarted {
+		return rule.Started
+	}
+	return rule
+}
+
 // New starts nothing, and makes no call.
 func New(o Options) *Verifier {
 	return &Verifier{
-		Options:  o,
-		passes:   cache.New[passKey, []policy.SignerName](o.Size, o.Now),
-		searches: cache.New[searchKey, *outcome](maxRefusals, o.Now),
-		reading:  make(chan struct{}, maxReading),
+		Options:       o,
+		passes:        cache.New[passKey, *pass](o.Size, o.Now),
+		unfinished:    cache.New[searchKey, *search](maxUnfinished, o.Now),
+		outdatedScans: cache.New[searchKey, []digest.Digest](maxRefusals, o.Now),
+		partless:      cache.New[image.Ref, struct{}](maxRefusals, o.Now),
+		searches:      cache.New[searchKey, *outcome](maxRefusals, o.Now),
+		reading:       make(chan struct{}, maxReading),
 	}
 }
 
@@ -126,15 +165,22 @@ func (v *Verifier) Verify(ctx context.Context, q Request, rule *policy.Requireme
 // Peek is Verify from memory: it reports false unless the rule is known to hold.
 // It starts a recheck if one is due.
 func (v *Verifier) Peek(q Request, rule *policy.Requirement) (signers []policy.SignerName, ok bool) {
-	key := newPassKey(rule, rule.Location(q.Ref), v.PublicRoot.Current())
-	held, ok := v.passes.Stale(key)
-	if ok && v.Evidence != nil && !q.DryRun && !v.Now().Before(held.Expires) {
+	form, now := q.form(rule), v.Now()
+	if form.Needs == nil {
+		return nil, true
+	}
+	key := newPassKey(form, rule.Location(q.Ref), v.PublicRoot.Current())
+	held, _ := v.passes.Stale(key)
+	if !held.Value.answers(form, q, now) {
+		return nil, false
+	}
+	if v.Evidence != nil && !q.DryRun && !form.AsksAgain && !now.Before(held.Expires) {
 		v.passes.Put(key, held.Value, recheckUnsafe)
 		recheck := q
 		recheck.isRecheck = true
 		go v.await(context.Background(), recheck, rule)
 	}
-	return held.Value, ok
+	return held.Value.signers, true
 }
 
 func newPassKey(rule *policy.Requirement, location image.Ref, public *publicroot.Root) passKey {
@@ -151,14 +197,17 @@ func (v *Verifier) binds(q Request, rule *policy.Requirement) bool {
 }
 
 // askedWith returns a rule, with the others that bind the image at its location.
-func (v *Verifier) askedWith(q Request, rule *policy.Requirement) []*policy.Requirement {
-	return slices.DeleteFunc(slices.Clone(q.Rules.Policy.Requirements), func(other *policy.Requirement) bool {
-		return other != rule && (other.Location(q.Ref) != rule.Location(q.Ref) || !v.binds(q, other))
-	})
+func (v *Verifier) askedWith(q Request, rule *policy.Requirement) (asked []*policy.Requirement) {
+	for _, other := range q.Rules.Policy.Requirements {
+		if q.form(other).Needs != nil && (other == rule || other.Location(q.Ref) == rule.Location(q.Ref) && v.binds(q, other)) {
+			asked = append(asked, q.form(other))
+		}
+	}
+	return asked
 }
 
 func newSearchKey(q Request, asked []*policy.Requirement) searchKey {
-	key := searchKey{image: q.Ref.WithoutTag(), policy: q.Rules.Policy.Revision, namespace: q.Rules.Namespace, party: q.Party, logins: q.Logins, dryRun: q.DryRun}
+	key := searchKey{image: q.Ref.WithoutTag(), policy: q.Rules.Policy.Revision, namespace: q.Rules.Namespace, party: q.Party, logins: q.Logins, dryRun: q.DryRun, hasStarted: q.HasStarted, orStale: q.OrStale}
 	for _, rule := range asked {
 		key.asked += string(rule.Name) + " "
 	}
@@ -172,7 +221,10 @@ func (v *Verifier) await(ctx context.Context, q Request, rule *policy.Requiremen
 	v.searches.RemoveIf(key, func(held cache.Entry[*outcome]) bool { return held.Value.retriedBy.Load() == rule })
 	began := time.Now()
 	entry, err := v.searches.Load(ctx, key, func(ctx context.Context) (*outcome, time.Duration, error) {
-		result := v.newSearch(q, asked).run(ctx)
+		s := v.newSearch(q, asked)
+		s.resume(key)
+		result := s.run(ctx)
+		s.leave(key)
 		result.tell(rule) // the caller may have stopped waiting
 		if result.problem == nil {
 			return result, 0, nil
@@ -183,9 +235,21 @@ func (v *Verifier) await(ctx context.Context, q Request, rule *policy.Requiremen
 	case err == nil:
 		return entry.Value.tell(rule)
 	case ctx.Err() != nil:
+		if signers := v.storedAnswer(q, rule); signers != nil {
+			return answer{signers: signers}
+		}
 		return answer{problem: whileFetching(registry.NoAnswer("registry "+rule.Location(q.Ref).Host(), time.Since(began)))}
 	}
 	return answer{problem: image.Problemf(image.Unavailable, "verifying signatures ended in an %v; try again", err)}
+}
+
+// storedAnswer is for a caller whose time has run out while the registry is silent. It is nil unless what was known before meets the rule.
+func (v *Verifier) storedAnswer(q Request, rule *policy.Requirement) []policy.SignerName {
+	held, _ := v.passes.Stale(newPassKey(q.form(rule), rule.Location(q.Ref), v.PublicRoot.Current()))
+	if q.OrStale && held.Value.lasts(v.Now()) {
+		return held.Value.signers
+	}
+	return nil
 }
 
 func whileFetching(problem *image.Problem) *image.Problem {

@@ -71,6 +71,7 @@ func (l *look) gatherEvidence(ctx context.Context) {
 		subject, ref := l.subject(cmp.Or(use.Template, &inventory.Template{})), use.Pinned.WithoutTag()
 		if key := subject.LoginNames() + " " + ref.String(); l.policyRules.MustVerify(ref) && !seen[key] {
 			seen[key] = true
+			subject.Freshness.MaxAge = max(subject.Freshness.MaxAge, l.period)
 			l.decide(ctx, &judge.Request{Subject: subject, Form: judge.FinalPod, Images: []workload.Image{{Written: ref.String()}}, OnlyReason: image.Unverified})
 		}
 	}

@@ -45,6 +45,11 @@ func withoutAdditions(released, present any, key string) any {
 		return kept
 	case []any:
 		was, _ := released.([]any)
+		if key == "rules" { // SARIF lists every reason
+			is = slices.DeleteFunc(slices.Clone(is), func(rule any) bool {
+				return !slices.ContainsFunc(was, func(old any) bool { return cmp.Equal(old, rule) })
+			})
+		}
 		return withoutFurtherFindings(was, is, key)
 	case string:
 		was, _ := released.(string)

@@ -29,10 +29,10 @@ func (w *watched) killLeader(t *testing.T) {
 	w.service.Add(old)
 }
 
-func (w *watched) awaitEvent(t *testing.T, reason, name string, parts ...string) {
+func awaitEvent(t *testing.T, c *rig.Cluster, reason, name string, parts ...string) {
 	t.Helper()
 	rig.Eventually(t, func() error {
-		events := rig.List[corev1.Event](w.Cluster, kube.Events, kube.Query{Fields: fmt.Sprintf("reason=%s,involvedObject.name=%s", reason, name)})
+		events := rig.List[corev1.Event](c, kube.Events, kube.Query{Fields: fmt.Sprintf("reason=%s,involvedObject.name=%s", reason, name)})
 		if !slices.ContainsFunc(events, func(e corev1.Event) bool {
 			return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(e.Message, part) })
 		}) {
@@ -58,11 +58,11 @@ func TestFollow(t *testing.T) {
 		next := three.moveTag()
 		three.awaitRunning(t, next)
 		three.awaitOneEventEach(t, "Refreshed", next)
-		w.awaitEvent(t, "Refreshed", "pair")
+		awaitEvent(t, w.Cluster, "Refreshed", "pair")
 		w.Kubectl("rollout", "status", "deployment/pair").OK(t)
 		containers := awaitPods(t, w.Cluster, "pair", 1)[0].Spec.Containers
 		equal(t, "the pair", containers[0].Image+" "+containers[1].Image, next+" "+side)
-		w.awaitEvent(t, "TagMoved", "closed")
+		awaitEvent(t, w.Cluster, "TagMoved", "closed")
 		letLooksPass()
 		allRun(t, awaitPods(t, w.Cluster, "closed", 1), closed)
 		three.awaitOneEventEach(t, "Refreshed")
@@ -105,10 +105,10 @@ func TestFollow(t *testing.T) {
 		bad := w.registry.Pinned("broken:1")
 		w.unpulled.Store(bad, true)
 		w.registry.Intercept(nil)
-		w.awaitEvent(t, "Refreshed", "broken", bad)
+		awaitEvent(t, w.Cluster, "Refreshed", "broken", bad)
 		w.killLeader(t)
-		w.awaitEvent(t, "RefreshFailed", "broken", "progress deadline", "kubectl rollout undo deployment/broken")
-		w.awaitEvent(t, "FollowStopped", "broken", digestIn(bad))
+		awaitEvent(t, w.Cluster, "RefreshFailed", "broken", "progress deadline", "kubectl rollout undo deployment/broken")
+		awaitEvent(t, w.Cluster, "FollowStopped", "broken", digestIn(bad))
 		w.awaitMetric(t, 2, "pinner_follow_stopped")
 
 		failed := awaitEvents(t, w.Cluster, "RefreshFailed")[0].Namespace

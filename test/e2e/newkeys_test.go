@@ -13,17 +13,26 @@ import (
 
 // newKeys has a policy for each key that the release lacks.
 var newKeys = map[string]string{
-	"verify[].name":         "verify: [{name: signed}]",
-	"verify[].exclude":      "verify: [{exclude: [registry.example/old]}]",
-	"verify[].selector":     "verify: [{selector: {matchLabels: {tier: prod}}}]",
-	"verify[].actions":      "verify: [{actions: [Warn]}]",
-	"exceptions[].waive":    "exceptions: [{waive: [ForbiddenTag]}]",
-	"watch":                 "watch: {every: 1m}",
-	"cooldown":              "cooldown: []",
-	"follow":                "follow: []",
-	"revisionPins.whenGone": "revisionPins: {whenGone: Keep}",
-	"revisionPins.owners":   "revisionPins: {owners: []}",
-	"exceptions[].digests":  "exceptions: [{digests: []}]",
+	"verify[].name":                     "verify: [{name: signed}]",
+	"verify[].exclude":                  "verify: [{exclude: [registry.example/old]}]",
+	"verify[].selector":                 "verify: [{selector: {matchLabels: {tier: prod}}}]",
+	"verify[].actions":                  "verify: [{actions: [Warn]}]",
+	"exceptions[].waive":                "exceptions: [{waive: [ForbiddenTag]}]",
+	"verify[].annotations":              "verify: [{annotations: {}}]",
+	"verify[].attestations[].newest":    "verify: [{attestations: [{newest: true}]}]",
+	"verify[].attestations[].maxAge":    "verify: [{attestations: [{maxAge: 1h}]}]",
+	"verify[].attestations[].clearedBy": "verify: [{attestations: [{clearedBy: []}]}]",
+	"signers.NAME.ca":                   "signers: {a: {ca: a.pem}}",
+	"signers.NAME.notation":             "signers: {a: {notation: {}}}",
+	"signers.NAME.trustedRoot":          "signers: {a: {trustedRoot: a.json}}",
+	"signers.NAME.github.issuer":        "signers: {a: {github: {issuer: a}}}",
+	"imageRules":                        "imageRules: []",
+	"watch":                             "watch: {every: 1m}",
+	"cooldown":                          "cooldown: []",
+	"follow":                            "follow: []",
+	"revisionPins.whenGone":             "revisionPins: {whenGone: Keep}",
+	"revisionPins.owners":               "revisionPins: {owners: []}",
+	"exceptions[].digests":              "exceptions: [{digests: []}]",
 }
 
 type schemaNode struct {

@@ -153,7 +153,9 @@ func (s *signingTools) signEveryWay(t *testing.T) []signedCase {
 			}
 			s.cosign.Attest(t, who.ours, push("signed", "attestation-alone", onlyAttestation), provenanceType, provenance(ourBuilder))
 			// cosign verify takes any bundle for a signature, whatever its predicate type.
-			cases[len(cases)-1].cosignDiffers = !format.legacy
+			if cases[len(cases)-1].cosignDiffers = !format.legacy; format.legacy {
+				cases[len(cases)-1].refusal = noSignature // the .att tag is not read
+			}
 
 			s.cosign.Attest(t, who.ours, push("attested", "attested", ""), provenanceType, provenance(ourBuilder))
 			s.cosign.Attest(t, who.ours, push("attested", "another-type", anotherType), "https://ci.test/notes/v1", provenance(ourBuilder))

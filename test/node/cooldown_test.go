@@ -55,5 +55,5 @@ func (l *lab) aHostileBuildNeverRunsAndAFixIsFollowed(t *testing.T) {
 	if strings.Contains(l.Kubectl("get", "imagepins", "-o", "yaml").OK(t), digestOf(hostile)) {
 		t.Error("a revision has had the hostile build")
 	}
-	l.Kubectl("delete", "deployment/cooled", "cronjob/nightly", "job/tonight", "--wait=false").OK(t)
+	l.Kubectl("delete", "deployment/cooled", "cronjob/nightly", "--wait=false").OK(t)
 }

@@ -49,6 +49,8 @@ type Signing struct {
 	Legacy bool
 	// Repository holds the signatures, if the image's own does not.
 	Repository string
+	// Flags are further ones for signing.
+	Flags []string
 }
 
 // Key is the path of a key pair's files, without .key or .pub.
@@ -63,6 +65,15 @@ func (c *Cosign) NewKey(tb testing.TB) Key {
 	prefix := filepath.Join(c.dir, rand.Text())
 	c.run(tb, Signing{}, "generate-key-pair", "--output-key-prefix", prefix).OK(tb)
 	return Key(prefix)
+}
+
+// Import gives cosign a key with a certificate.
+func (c *Cosign) Import(tb testing.TB, holder *sigstoretest.Holder) Signing {
+	tb.Helper()
+	key, certificate, chain := holder.PEM()
+	prefix, file := filepath.Join(c.dir, rand.Text()), func(text string) string { return WriteFile(tb, c.dir, rand.Text(), text) }
+	c.run(tb, Signing{}, "import-key-pair", "--key", file(key), "--output-key-prefix", prefix).OK(tb)
+	return Signing{Key: Key(prefix), Proof: sigstoretest.NoProof, Legacy: true, Flags: []string{"--certificate", file(certificate), "--certificate-chain", file(chain)}}
 }
 
 // Sign runs cosign sign on a pinned reference.
@@ -93,8 +104,9 @@ func (c *Cosign) VerifyAttestation(tb testing.TB, s Signing, image, predicateTyp
 
 func (c *Cosign) run(tb testing.TB, s Signing, args ...string) Output {
 	tb.Helper()
-	cmd := Command(tb.Context(), tb, "cosign", args...)
-	cmd.Env = slices.Concat(cmd.Env, c.env, []string{"COSIGN_REPOSITORY=" + s.Repository})
+	cmd := Command(tb.Context(), tb, "cosign", append(args, s.Flags...)...)
+	isExperimental := slices.Contains(s.Flags, "--registry-referrers-mode=oci-1-1")
+	cmd.Env = slices.Concat(cmd.Env, c.env, []string{"COSIGN_REPOSITORY=" + s.Repository, fmt.Sprint("COSIGN_EXPERIMENTAL=", isExperimental)})
 	return Run(tb, cmd)
 }
 

@@ -19,16 +19,24 @@ func ImagesTable(w io.Writer, list *audit.ImageList) error {
 	out := bufio.NewWriter(w) // keeps the first error for Flush
 	if len(list.Images) > 0 {
 		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-		_, _ = io.WriteString(table, "NAMESPACE\tWORKLOAD\tCONTAINER\tIMAGE\tDIGEST\tPODS\n")
+		_, _ = io.WriteString(table, "NAMESPACE\tWORKLOAD\tCONTAINER\tIMAGE\tDIGEST\tPODS"+ifFound(list, "\tFOUND")+"\n")
 		for _, use := range list.Images {
-			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\n",
-				cell(use.Namespace), cell(use.Kind+"/"+use.Name), cell(use.Container), cell(use.Image), cell(string(use.Digest)), use.Pods)
+			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d%s\n",
+				cell(use.Namespace), cell(use.Kind+"/"+use.Name), cell(use.Container), cell(use.Image), cell(string(use.Digest)), use.Pods,
+				ifFound(list, "\t"+cell(strings.Join(use.Found, ", "))))
 		}
 		_ = table.Flush()
 		_ = out.WriteByte('\n')
 	}
 	_, _ = out.WriteString(describeGaps(list.Unchecked) + describeImages(list))
 	return out.Flush()
+}
+
+func ifFound(list *audit.ImageList, column string) string {
+	if list.HasFound {
+		return column
+	}
+	return ""
 }
 
 func describeImages(list *audit.ImageList) string {
@@ -54,11 +62,15 @@ func describeImages(list *audit.ImageList) string {
 // ImagesCSV writes a header and a record for each image. It leaves what was not
 // checked to Gaps.
 func ImagesCSV(w io.Writer, list *audit.ImageList) error {
-	records := [][]string{{"namespace", "kind", "name", "container", "image", "digest", "pods"}}
+	records := [][]string{{"namespace", "kind", "name", "container", "image", "digest", "pods", "found"}}
 	for _, use := range list.Images {
 		records = append(records, []string{
 			csvText(use.Namespace), csvText(use.Kind), csvText(use.Name), csvText(use.Container), csvText(use.Image), string(use.Digest), strconv.Itoa(use.Pods),
+			csvText(strings.Join(use.Found, ", ")),
 		})
+	}
+	for i := 0; i < len(records) && !list.HasFound; i++ {
+		records[i] = records[i][:len(records[i])-1]
 	}
 	return csv.NewWriter(w).WriteAll(records)
 }

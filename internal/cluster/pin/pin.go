@@ -135,7 +135,7 @@ func labelValue(name string) string {
 // Pin is what pinner keeps of an Object. It never changes.
 type Pin struct {
 	Revision Revision
-	// Image is host/path:tag. It has a digest too if the template spells that out, and the pin only notes a lock.
+	// Image is host/path:tag. It has a digest too if the template spells that out, and the pin only notes a lock or a start.
 	Image  image.Ref
 	Digest digest.Digest
 	Annotations
@@ -192,6 +192,11 @@ func (ps Pins) Find(ref image.Ref) *Pin {
 		}
 	}
 	return nil
+}
+
+// Have reports whether one is of a digest in its repository.
+func (ps Pins) Have(pinned image.Ref) bool {
+	return slices.ContainsFunc(ps, func(p *Pin) bool { return p.Digest == pinned.Digest() && p.Image.Name() == pinned.Name() })
 }
 
 // WereLocked reports whether a lock has once covered a digest. It goes by the repository, as a pod may have no tag.

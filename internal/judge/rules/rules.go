@@ -15,6 +15,7 @@ func All(verifier *trust.Verifier) []judge.Rule {
 		deniedDigests,
 		requireLock,
 		verify(verifier),
+		imageRules(verifier.Resolver, verifier.Size, verifier.Now),
 	}
 }
 

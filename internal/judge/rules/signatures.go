@@ -12,9 +12,11 @@ import (
 // verify judges the digest that will be written down: a signed index does not vouch for one
 // platform's child, nor signed children for their index.
 func verify(verifier *trust.Verifier) judge.Rule {
-	question := func(c judge.Case) (trust.Request, *policy.Requirement) {
-		q := trust.Request{Query: c.Query(c.Ref.Pin(c.Answer.Digest)), Logins: c.LoginNames(), DryRun: c.DryRun, Afresh: c.Afresh}
-		return q, c.Rules.Policy.Requirements[c.Index]
+	question := func(c judge.Case, mayWait bool) (trust.Request, *policy.Requirement) {
+		rule := c.Rules.Policy.Requirements[c.Index]
+		return trust.Request{
+			Query: c.Query(c.Ref.Pin(c.Answer.Digest)), Logins: c.LoginNames(), DryRun: c.DryRun, Afresh: c.Afresh, HasStarted: rule.Started != rule && c.HasStarted(mayWait),
+		}, rule
 	}
 	return judge.Rule{
 		Key: policy.VerifyKey, Reason: image.Unverified, NeedsProof: true,
@@ -22,11 +24,11 @@ func verify(verifier *trust.Verifier) judge.Rule {
 			if c.Offline {
 				return judge.Check{Unchecked: "its signatures are not verified offline"}, true
 			}
-			signers, ok := verifier.Peek(question(c))
+			signers, ok := verifier.Peek(question(c, false))
 			return judge.Check{Signers: signers}, ok
 		},
 		Ask: func(ctx context.Context, c judge.Case) judge.Check {
-			q, rule := question(c)
+			q, rule := question(c, true)
 			signers, problem := verifier.Verify(ctx, q, rule)
 			return judge.Check{Signers: signers, Problem: problem}
 		},

@@ -10,7 +10,6 @@ import (
 	"github.com/opencontainers/go-digest"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pinner.dev/pinner/internal/cache"
 	"pinner.dev/pinner/internal/cluster/inventory"
@@ -21,8 +20,8 @@ import (
 )
 
 const (
-	maxRemembered = 1024
-	rememberFor   = time.Hour
+	maxRemembered = 256
+	rememberFor   = time.Minute
 	nodeTimeout   = 2 * time.Second
 )
 
@@ -64,16 +63,16 @@ func (b Build) Doubt() string {
 
 // Inspector is safe for concurrent use.
 type Inspector struct {
-	resolver  *resolve.Resolver
-	cluster   *kube.Client
-	platforms *cache.Cache[string, string]
+	resolver *resolve.Resolver
+	cluster  *kube.Client
+	nodes    *cache.Cache[string, node]
 }
 
-// NewInspector returns an Inspector that reads a node only where its platform decides.
+// NewInspector returns an Inspector that reads a node only where its platform or its images decide.
 func NewInspector(resolver *resolve.Resolver, cluster *kube.Client, now func() time.Time) *Inspector {
 	return &Inspector{
 		resolver: resolver, cluster: cluster,
-		platforms: cache.New[string, string](maxRemembered, now),
+		nodes: cache.New[string, node](maxRemembered, now),
 	}
 }
 
@@ -84,8 +83,15 @@ func (i *Inspector) Identify(ctx context.Context, q resolve.Query, current resol
 	builds := make([]Build, len(reports))
 	var earlier []digest.Digest
 	var failure *image.Problem
+	reports = slices.Clone(reports)
 	for n, r := range reports {
 		build, problem := i.compare(ctx, q, current, r)
+		if problem == nil && build.Doubt() != "" {
+			if r.Digest, problem = i.indexOn(ctx, q, r); r.Digest != "" {
+				reports[n] = r
+				build, problem = i.compare(ctx, q, current, r)
+			}
+		}
 		builds[n] = build
 		failure = cmp.Or(failure, problem)
 		if build.Relation == Earlier {
@@ -187,6 +193,32 @@ func (i *Inspector) compareIndexes(ctx context.Context, q resolve.Query, current
 	return Build{Current, current}, nil
 }
 
+// indexOn finds the index through which a node has pulled one platform's manifest. CRI-O may report
+// either digest for a container, and lists both among the node's images.
+func (i *Inspector) indexOn(ctx context.Context, q resolve.Query, r inventory.Report) (digest.Digest, *image.Problem) {
+	if len(r.Nodes) == 0 {
+		return "", nil
+	}
+	var indexes []digest.Digest
+	n, problem := i.node(ctx, r.Nodes[0])
+	for _, d := range n.twins[r.Digest] {
+		if answer := i.resolver.Resolve(ctx, at(q, d)); answer.Problem != nil && answer.Problem.Reason.IsLookupFailure() {
+			return "", answer.Problem
+		} else if !answer.MediaType.IsIndex() {
+			continue
+		}
+		if parts, problem := i.Children(ctx, at(q, d)); problem != nil {
+			return "", problem
+		} else if slices.Contains(parts, r.Digest) {
+			indexes = append(indexes, d)
+		}
+	}
+	if len(indexes) != 1 { // two may differ on another platform
+		return "", problem
+	}
+	return indexes[0], nil
+}
+
 func at(q resolve.Query, d digest.Digest) resolve.Query {
 	q.Ref = q.Ref.Pin(d).WithoutTag()
 	return q
@@ -213,21 +245,47 @@ func (i *Inspector) IsGoneFor(ctx context.Context, q resolve.Query, node string)
 
 // platformOf is empty, with no problem, if asking again would not help.
 func (i *Inspector) platformOf(ctx context.Context, name string) (string, *image.Problem) {
-	entry, err := i.platforms.Load(ctx, name, func(ctx context.Context) (string, time.Duration, error) {
+	n, problem := i.node(ctx, name)
+	return n.platform, problem
+}
+
+// node is what an Inspector reads of one.
+type node struct {
+	platform string
+	// twins has the digests under which it lists the same image as another.
+	twins map[digest.Digest][]digest.Digest
+}
+
+func (i *Inspector) node(ctx context.Context, name string) (node, *image.Problem) {
+	entry, err := i.nodes.Load(ctx, name, func(ctx context.Context) (node, time.Duration, error) {
 		ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
 		defer cancel()
-		node, err := kube.Get[metav1.PartialObjectMetadata](ctx, i.cluster, nodes, "", name)
+		object, err := kube.Get[corev1.Node](ctx, i.cluster, nodes, "", name)
 		switch {
 		case name == "" || apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
-			return "", 0, nil
+			return node{}, 0, nil
 		case err != nil:
-			return "", 0, err
+			return node{}, 0, err
 		}
-		platform, _ := registry.ParsePlatform(node.Labels[corev1.LabelOSStable] + "/" + node.Labels[corev1.LabelArchStable]) // empty without the labels
-		return platform, rememberFor, nil
+		n := node{twins: map[digest.Digest][]digest.Digest{}}
+		n.platform, _ = registry.ParsePlatform(object.Labels[corev1.LabelOSStable] + "/" + object.Labels[corev1.LabelArchStable]) // empty without the labels
+		for _, listed := range object.Status.Images {
+			var digests []digest.Digest
+			for _, name := range listed.Names {
+				if ref, _ := image.Parse(name); ref.IsPinned() && !slices.Contains(digests, ref.Digest()) {
+					digests = append(digests, ref.Digest())
+				}
+			}
+			for _, d := range digests {
+				if len(digests) > 1 {
+					n.twins[d] = digests
+				}
+			}
+		}
+		return n, rememberFor, nil
 	})
 	if err != nil {
-		return "", image.Problemf(image.Unavailable, "the API server did not give the platform of node %s; try again", image.Quote(name))
+		return node{}, image.Problemf(image.Unavailable, "the API server did not give the node %s; try again", image.Quote(name))
 	}
 	return entry.Value, nil
 }

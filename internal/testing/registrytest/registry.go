@@ -61,6 +61,17 @@ type Registry struct {
 // New starts a Registry whose certificate also holds the given names.
 func New(tb testing.TB, names ...string) *Registry {
 	tb.Helper()
+	return start(tb, false, names)
+}
+
+// NewWithHTTP2 starts one that needs only one connection, as public registries do.
+func NewWithHTTP2(tb testing.TB) *Registry {
+	tb.Helper()
+	return start(tb, true, nil)
+}
+
+func start(tb testing.TB, hasHTTP2 bool, names []string) *Registry {
+	tb.Helper()
 	must := func(err error) {
 		if err != nil {
 			tb.Fatal(err)
@@ -80,6 +91,7 @@ func New(tb testing.TB, names ...string) *Registry {
 	server := httptest.NewUnstartedServer(r)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{*certificate}, MinVersion: tls.VersionTLS12}
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.EnableHTTP2 = hasHTTP2
 	server.StartTLS()
 	tb.Cleanup(func() {
 		server.CloseClientConnections() // frees the handlers that Hang
@@ -112,6 +124,14 @@ func (r *Registry) PushPlatforms(name string, architectures ...string) (digest.D
 	}
 	body := fmt.Sprintf(`{"schemaVersion":2,"mediaType":%q,"manifests":[%s]}`, types.OCIImageIndex, strings.Join(descriptors, ","))
 	return r.PushRaw(name, types.OCIImageIndex, []byte(body)), children
+}
+
+// PushConfigured points path:tag at a new manifest with a config in JSON.
+func (r *Registry) PushConfigured(name, config string) digest.Digest {
+	path, _, _ := strings.Cut(name, ":")
+	blob := r.PushRaw(path+":config", types.OCIConfigJSON, []byte(config))
+	return r.PushRaw(name, types.OCIManifestSchema1, fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":%q,"config":{"mediaType":%q,"digest":%q},"layers":[{"size":1000}],"annotations":{"build":%q}}`,
+		types.OCIManifestSchema1, types.OCIConfigJSON, blob, r.nextBuild()))
 }
 
 // PushIndex points path:tag at an index of manifests for Linux, by architecture.

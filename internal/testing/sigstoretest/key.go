@@ -1,6 +1,7 @@
 package sigstoretest
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -16,6 +17,8 @@ import (
 type Key struct {
 	signer
 	private crypto.Signer
+	// Hash is SHA-256 unless it is set.
+	Hash crypto.Hash
 }
 
 // NewKey returns an ECDSA P-256 key, the kind that cosign generates.
@@ -57,5 +60,8 @@ func (k *Key) sign(message []byte) []byte {
 	if private, ok := k.private.(ed25519.PrivateKey); ok {
 		return ed25519.Sign(private, message)
 	}
-	return must(k.private.Sign(rand.Reader, hash(message), crypto.SHA256))
+	function := cmp.Or(k.Hash, crypto.SHA256)
+	sum := function.New()
+	sum.Write(message)
+	return must(k.private.Sign(rand.Reader, sum.Sum(nil), function))
 }

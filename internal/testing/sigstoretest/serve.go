@@ -141,6 +141,13 @@ func keptSpec(kind string, proposed []byte) (object, error) {
 		var spec object
 		err := json.Unmarshal(proposed, &spec)
 		return spec, err
+	case "intoto":
+		var spec struct {
+			Content   struct{ Envelope string }
+			PublicKey []byte
+		}
+		err := json.Unmarshal(proposed, &spec)
+		return object{"content": object{"hash": hexHash([]byte(spec.Content.Envelope))}, "publicKey": spec.PublicKey}, err
 	case "dsse":
 		var spec struct {
 			ProposedContent struct {

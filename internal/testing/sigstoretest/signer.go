@@ -49,7 +49,7 @@ func (p Proof) hasTimestamp() bool { return p == RekorV2 || p == TimestampOnly }
 func (s *Sigstore) Keyless(id Identity, proof Proof) Signer {
 	key := newKey(must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)))
 	then := time.Now().Add(-time.Hour)
-	return signer{key: key, proof: proof, sigstore: s, certificate: s.certify(id, key.private.Public(), then), now: then}
+	return signer{key: key, proof: proof, sigstore: s, certificate: s.certify(id, key.private.Public(), then), chain: certificatePEM(s.ca.certificate.Raw), now: then}
 }
 
 type signer struct {
@@ -58,6 +58,7 @@ type signer struct {
 	// The rest is set for a keyless signer.
 	sigstore    *Sigstore
 	certificate []byte
+	chain       string
 	now         time.Time
 }
 
@@ -109,8 +110,13 @@ func (s signer) material(e envelope) object {
 }
 
 func (s signer) LegacySignature(subject digest.Digest) Signed {
+	return s.LegacySignatureOf(imageName, subject)
+}
+
+// LegacySignatureOf also takes the image's repository.
+func (s signer) LegacySignatureOf(repository string, subject digest.Digest) Signed {
 	critical := object{
-		"identity": object{"docker-reference": imageName},
+		"identity": object{"docker-reference": repository},
 		"image":    object{"docker-manifest-digest": subject},
 		"type":     "cosign container image signature",
 	}
@@ -143,7 +149,7 @@ func (s signer) annotations(kind string, spec object, dated []byte) map[string]s
 		return annotations
 	}
 	annotations["dev.sigstore.cosign/certificate"] = certificatePEM(s.certificate)
-	annotations["dev.sigstore.cosign/chain"] = certificatePEM(s.sigstore.ca.certificate.Raw)
+	annotations["dev.sigstore.cosign/chain"] = s.chain
 	if s.proof == RekorV1 {
 		e := s.sigstore.logV1(kind, spec, s.now)
 		annotations["dev.sigstore.cosign/bundle"] = string(object{"SignedEntryTimestamp": e.promise, "Payload": e.promised()}.json())

@@ -47,6 +47,9 @@ func New(p *policy.Policy, exempt []string, now time.Time) Backstop {
 	if len(p.Verify) > 0 {
 		b.LeftOut = append(b.LeftOut, "signatures: while pinner is down, only a webhook that fails closed keeps unsigned images out")
 	}
+	if len(p.ImageRules) > 0 {
+		b.LeftOut = append(b.LeftOut, "imageRules: only pinner reads an image's config")
+	}
 	if p.MayRequireLock() {
 		b.LeftOut = append(b.LeftOut, "requireLock: only pinner reads locks")
 	}

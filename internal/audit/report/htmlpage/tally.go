@@ -39,12 +39,15 @@ func (t tally) total() int {
 	return sum
 }
 
-// share is the percentage of Yes. It is rounded down, so that 100% means all.
+// required leaves out the containers that no rule covers.
+func (t tally) required() int { return t.total() - t[audit.NotRequired] }
+
+// share is the percentage of Yes among the required. It is rounded down, so that 100% means all.
 func (t tally) share() string {
-	if t.total() == 0 {
+	if t.required() == 0 {
 		return "–"
 	}
-	percent := 100 * t[audit.Yes] / t.total()
+	percent := 100 * t[audit.Yes] / t.required()
 	if percent == 0 && t[audit.Yes] > 0 {
 		return "<1%"
 	}
