@@ -26,7 +26,7 @@ image it shows what is attached, and the policy that would trust that.`,
 		Example: "  pinner verify --cluster-policy -n prod ghcr.io/acme/shop:1.4.2",
 	}
 	f := addReferenceFlags(cmd)
-	f.policy.addClusterPolicy(cmd, addClusterFlags(cmd))
+	f.policy.addClusterPolicy(cmd, addKubeconfigFlags(cmd))
 	cmd.RunE = func(cmd *cobra.Command, images []string) error {
 		if f.resolver.locks.frozen {
 			return errors.New("--frozen uses no network, and so can verify nothing; give --lock alone")
