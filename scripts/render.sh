@@ -2,7 +2,10 @@
 # Rewrites the files that follow from the chart and the policy schema, in the
 # folder given (default: the repository's deploy/).
 set -euo pipefail
-cd "${1:-$(dirname "$0")/../deploy}"
+scripts=$(cd "$(dirname "$0")" && pwd)
+cd "${1:-$scripts/../deploy}"
+
+go -C "$scripts" run ./rulesetcrd <policy.schema.json >helm/pinner/crds/imagerulesets.yaml
 
 # Helm cannot follow a reference to another file, so the schema is copied in.
 schema=helm/pinner/values.schema.json

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/ruleset"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/record/output"
@@ -27,6 +28,8 @@ type clusterPolicyFlag struct {
 	cluster         *clusterFlags
 	// exempt has the namespaces that its webhooks skip, once it has been loaded.
 	exempt []string
+	// sets has the rule sets that the caller may read.
+	sets *ruleset.Store
 }
 
 func (f *policyFlags) addClusterPolicy(cmd *cobra.Command, cluster *clusterFlags) {
@@ -70,10 +73,17 @@ func (f *clusterPolicyFlag) load(cmd *cobra.Command) (policy.File, error) {
 	if err != nil {
 		return policy.File{}, err
 	}
-	found, err := kube.Get[corev1.ConfigMap](cmd.Context(), cluster, kube.ConfigMaps, f.namespace, f.name)
+	reader := cluster
+	found, err := kube.Get[corev1.ConfigMap](cmd.Context(), reader, kube.ConfigMaps, f.namespace, f.name)
+	if apierrors.IsForbidden(err) { // the chart lets service accounts read it, and whoever may edit a namespace may act as those there
+		if account, denied := cluster.AsDefaultAccount(cmd.Context(), f.callersNamespace(cmd)); denied == nil {
+			reader = account
+			found, err = kube.Get[corev1.ConfigMap](cmd.Context(), reader, kube.ConfigMaps, f.namespace, f.name)
+		}
+	}
 	switch {
 	case apierrors.IsForbidden(err):
-		return policy.File{}, fmt.Errorf("--cluster-policy takes the right to get the ConfigMap %s: %w", f, err)
+		return policy.File{}, fmt.Errorf("--cluster-policy takes the right to get the ConfigMap %s, or -n with a namespace that you may edit: %w", f, err)
 	case apierrors.IsNotFound(err):
 		return policy.File{}, fmt.Errorf("there is no ConfigMap %s; name that of your release, as in --cluster-policy=namespace/name (%w)", f, err)
 	case err != nil:
@@ -95,5 +105,31 @@ func (f *clusterPolicyFlag) load(cmd *cobra.Command) (policy.File, error) {
 			packed.Registries.Hosts[i].CAFile = ""
 		}
 	}
-	return packed.File, nil
+	return packed.File, f.readSets(cmd, cluster, reader)
+}
+
+func (f *clusterPolicyFlag) callersNamespace(cmd *cobra.Command) string {
+	if flag := cmd.Flag("namespace"); flag != nil && typed(flag) {
+		return strings.ToLower(strings.TrimSpace(flag.Value.String()))
+	}
+	namespace, _ := f.cluster.contextNamespace() // connect has read the same file
+	return namespace
+}
+
+// readSets needs the platform's sets, which reader may read. Of the teams' it takes what the caller may.
+func (f *clusterPolicyFlag) readSets(cmd *cobra.Command, cluster, reader *kube.Client) error {
+	f.sets = ruleset.New(cluster, f.namespace)
+	if err := f.sets.Read(cmd.Context(), cluster, ""); !apierrors.IsForbidden(err) {
+		return err
+	}
+	if err := f.sets.Read(cmd.Context(), reader, f.namespace); err != nil {
+		return fmt.Errorf("--cluster-policy takes the rule sets in %s too: %w", f.namespace, err)
+	}
+	namespace := f.callersNamespace(cmd)
+	err := f.sets.Read(cmd.Context(), cluster, namespace)
+	if apierrors.IsForbidden(err) {
+		cmd.PrintErrln("warning: you may not list the teams' rule sets, so they are left out")
+		return nil
+	}
+	return err
 }

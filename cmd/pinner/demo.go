@@ -47,26 +47,38 @@ func newDemo() *cobra.Command {
 
 func describeTour(d *demo.Demo, steps []demo.Step) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "pinner is running at %s and allows one registry, an embedded one at %s.\n", d.Server, d.Registry)
+	text.WriteString("The real pinner, with an embedded registry and a simulated cluster:\n")
+	// line gives a message without its place, its advice and the registry's port.
+	line := func(label, message string) {
+		message = message[strings.LastIndex(message, `": `)+1:]
+		message, _, _ = strings.Cut(strings.TrimPrefix(message, ": "), "; ")
+		fmt.Fprintf(&text, "   %-8s %s\n", label, output.Printable(output.ShortDigests(strings.NewReplacer(d.Registry+"/", "", d.Registry+" ", "").Replace(message))))
+	}
 	for i, step := range steps {
-		verdict := "denied "
-		if step.Allowed {
-			verdict = "allowed"
+		switch fmt.Fprintf(&text, "\n%d. %s\n", i+1, step.Title); {
+		case step.Request == demo.EventRequest:
+			line("Event", step.Answer)
+		case step.Allowed:
+			line("pinned", step.Answer)
+		default:
+			line("denied", step.Answer)
 		}
-		fmt.Fprintf(&text, "\n%d. %s (%s)\n   image    %s\n   %s  %s\n", i+1, step.Title, step.Request, step.Image, verdict, step.Answer)
+		if _, why, isHeld := strings.Cut(step.Warning, ", since "); isHeld {
+			line("warning", why)
+		}
 	}
 	return text.String()
 }
 
 func thingsToTry(d *demo.Demo) string {
 	return fmt.Sprintf(`
-Both stay up until Ctrl-C. In another terminal, try:
+They stay up until Ctrl-C. In another terminal, try:
 
-  curl '%[1]s/v1/resolve?image=%[2]s/shop:1.4.2'
+  curl '%[1]s/v1/resolve?image=%[2]s/shop:1.4.3'
   curl '%[1]s/v1/policy'
   curl '%[1]s/validate' -d '%[3]s'
-  pinner resolve --server %[1]s %[2]s/shop:1.4.2
+  pinner resolve --server %[1]s %[2]s/shop:1.4.3
 
 The policy is %[4]s; changes apply within a few seconds.
-`, d.Server, d.Registry, demo.PodReview(d.Registry+"/shop"), d.Policy)
+`, d.Server, d.Registry, demo.PodReview(d.Registry+"/shop", ""), d.Policy)
 }

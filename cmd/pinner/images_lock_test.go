@@ -32,5 +32,5 @@ spec:
 	}
 	equal(t, "a mistyped namespace", execute(t, "images", "-n", "stagign", "-o", "lock"),
 		outcome{Code: 2, Stderr: "Left out:\n  there is no namespace stagign\npinner: no lock was written, as there are no images to lock in namespace stagign\n"})
-	equal(t, "with --digest", execute(t, "images", "--digest", a, "-o", "lock"), refusal("-o lock takes no --digest; select with -n and -l"))
+	equal(t, "with --digest", execute(t, "images", "--digest", a, "-o", "lock"), refusal("-o lock takes no --digest, --package or --vulnerability; select with -n and -l"))
 }

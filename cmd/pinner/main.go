@@ -47,7 +47,7 @@ func main() {
 		cancel(nil)
 		signal.Stop(signals) // a second one ends the process
 	}()
-	os.Exit(run(ctx, newRoot()))
+	os.Exit(run(ctx, asPlugin(newRoot(), os.Args)))
 }
 
 func run(ctx context.Context, root *cobra.Command) int {
@@ -94,7 +94,8 @@ Exit status: 0 clean, 1 a violation or finding, 2 could not run or look up.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newDemo(), newServe(), newResolve(), newVerify(), newPin(), newCheck(), newLock(), newScan(), newImages(), newWhy(), newRefresh(), newKeep(), newPolicy(), newBackstop(), newCerts(), newVersion())
+	root.AddCommand(newDemo(), newServe(), newResolve(), newVerify(), newPin(), newCheck(), newLock(), newScan(), newImages(), newWhy(), newRefresh(), newKeep(),
+		newBan(), newUnban(), newDoctor(), newHistory(), newPolicy(), newBackstop(), newCerts(), newVersion())
 	return root
 }
 

@@ -17,6 +17,7 @@ import (
 	"pinner.dev/pinner/internal/cluster/sighting"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge/core"
+	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/record/version"
 	"pinner.dev/pinner/internal/verdict"
@@ -142,7 +143,7 @@ func newScanner(cmd *cobra.Command, policyFlags *policyFlags, clusterFlags *clus
 	}
 	options := policyFlags.coreOptions(logs, pol)
 	options.Cluster, options.Secrets = scanner.Cluster, scanner.Cluster
-	if options.Labels = labelsIn(scanner.Cluster); len(pol.Cooldown) > 0 {
+	if options.Labels = labelsIn(scanner.Cluster); pol.Anywhere((*policy.Policy).HasCooldowns) {
 		options.Sightings = sighting.New(scanner.Cluster, policyFlags.ownNamespace(), time.Now)
 		options.Sightings.Load(cmd.Context())
 	}

@@ -37,6 +37,7 @@ func newClusterFlags(cmd *cobra.Command) *clusterFlags {
 func addKubeconfigFlags(cmd *cobra.Command) *clusterFlags {
 	f := newClusterFlags(cmd)
 	f.flags.StringVar(&f.overrides.CurrentContext, clientcmd.FlagContext, "", "the kubeconfig `context` for --cluster-policy")
+	f.completeNamespaces(cmd)
 	return f
 }
 
@@ -48,6 +49,7 @@ func addClusterFlags(cmd *cobra.Command) *clusterFlags {
 	names.AuthOverrideFlags.Username, names.AuthOverrideFlags.Password = clientcmd.FlagInfo{}, clientcmd.FlagInfo{}
 	clientcmd.BindOverrideFlags(&f.overrides, f.flags, names)
 	f.flags.BoolVarP(&f.all, "all-namespaces", "A", false, "look in all namespaces, which is the default; wins over -n")
+	f.completeNamespaces(cmd)
 	return f
 }
 

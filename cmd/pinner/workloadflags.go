@@ -22,6 +22,7 @@ type workloadFlags struct {
 func addWorkloadFlags(cmd *cobra.Command) *workloadFlags {
 	f := &workloadFlags{policy: addPolicyFlags(cmd), cluster: addClusterFlags(cmd), output: addOutputFlag(cmd, textFormat, jsonFormat)}
 	f.policy.addClusterPolicy(cmd, f.cluster)
+	cmd.ValidArgsFunction = f.cluster.completeWorkloads
 	f.scope = addScopeFlags(cmd, f.cluster, "`namespaces` that the webhooks skip, besides kube-system and pinner-system")
 	return f
 }
@@ -41,7 +42,7 @@ func (f *workloadFlags) open(cmd *cobra.Command, typed []string) (scanner *audit
 		return nil, scope, nil, errors.New("a workload that is named takes no -A and no -l")
 	}
 	if !f.policy.given() && !cmd.Flag("cluster-policy").Changed {
-		f.policy.inCluster.namespace, f.policy.inCluster.name = f.policy.ownNamespace(), "pinner"
+		f.policy.useCluster()
 		if scanner, err = newScanner(cmd, f.policy, f.cluster); apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 			cmd.PrintErrf("warning: only the default policy is applied: %s\n", output.Printable(err.Error()))
 			f.policy.inCluster.name = ""

@@ -108,7 +108,7 @@ func (q *ContentQuery) vulnerabilitiesIn(predicate []byte, cleared []string) (fo
 	if json.Unmarshal(predicate, &scan) != nil || json.Unmarshal(scan.Scanner.Result, &list) != nil && json.Unmarshal(scan.Scanner.Result, &result) != nil {
 		return nil, false
 	}
-	isRead = list != nil || result.SchemaVersion > 0 || result.Results != nil || result.Matches != nil || result.Runs != nil
+	isRead = list != nil && !slices.Contains(list, identified{}) || result.SchemaVersion > 0 || result.Results != nil || result.Matches != nil || result.Runs != nil
 	for _, target := range result.Results {
 		for _, v := range target.Vulnerabilities {
 			list = append(list, identified{v.VulnerabilityID})

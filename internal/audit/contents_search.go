@@ -37,7 +37,7 @@ func (s *contentSearch) read(ctx context.Context, e *workloadScan) {
 			ref := source.ref.WithoutTag()
 			key := ref.String()
 			for _, rule := range e.policy.Requirements {
-				key += fmt.Sprint(" ", rule.Applies(e.rules, ref))
+				key += fmt.Sprint(" ", rule.Applies(e.rules, ref), rule.Team())
 			}
 			entry, _ := s.answers.Load(ctx, key, func(ctx context.Context) (contents, time.Duration, error) {
 				read := s.readImage(ctx, e, source)

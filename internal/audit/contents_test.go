@@ -29,6 +29,7 @@ func TestPackagesAndVulnerabilitiesAreFoundInEachForm(t *testing.T) {
 		`[{"id": "CVE-2021-1"}]`:  "[cve-2021-1] true",
 		`[{"id": "CVE-2021-12"}]`: "[] true",
 		`{"SchemaVersion": 2}`:    "[] true",
+		`[{"Target": "app"}]`:     "[] false",
 		`{"findings": []}`:        "[] false",
 	} {
 		if got := fmt.Sprint(q.vulnerabilitiesIn([]byte(`{"scanner": {"result": `+result+`}}`), nil)); got != want {

@@ -122,7 +122,10 @@ func (r *run) newScan(namespace *inventory.Namespace, w *inventory.Workload) *wo
 func (e *workloadScan) do(ctx context.Context, work func(*workloadScan, context.Context)) {
 	subject := e.Core.Lookups.Anonymous(e.policy.For(e.namespace.Name))
 	e.labelsErr = e.Core.Judge.SettleRules(ctx, &subject)
-	e.rules = subject.Rules
+	if e.rules = subject.Rules; e.rules.Policy.TeamRevisions != nil {
+		own := *e.run
+		own.policy, e.run = e.rules.Policy, &own
+	}
 	work(e, ctx)
 }
 

@@ -85,7 +85,7 @@ func (s *Scanner) scan(ctx context.Context, scope Scope, work func(*workloadScan
 		needs[inventory.Locks] = "requireLock was not applied, and nothing is off-lock"
 	}
 	if pol.RevisionPins.Enabled {
-		if needs[inventory.Pins] = ""; !scope.Offline || len(pol.DeniedDigests) > 0 || needs[inventory.Locks] != "" {
+		if needs[inventory.Pins] = ""; !scope.Offline || pol.Anywhere((*policy.Policy).HasBans) || needs[inventory.Locks] != "" {
 			needs[inventory.Pins] = "revisions were judged as if they had no pins"
 		}
 	}
@@ -130,7 +130,7 @@ func (s *Scanner) newLook(namespace *inventory.Namespace, w *inventory.Workload,
 }
 
 // ScanWorkload returns the findings of one workload, and the reasons for which a registry has not said yes or no.
-func (s *Scanner) ScanWorkload(ctx context.Context, namespace *inventory.Namespace, w *inventory.Workload, look Look) (_ []verdict.Finding, unanswered []image.Reason) {
+func (s *Scanner) ScanWorkload(ctx context.Context, namespace *inventory.Namespace, w *inventory.Workload, look Look) (_ []verdict.Finding, unanswered []verdict.Finding) {
 	e := s.newLook(namespace, w, look)
 	if w.Lock != nil {
 		e.do(ctx, (*workloadScan).findMissingInLock)
@@ -139,7 +139,7 @@ func (s *Scanner) ScanWorkload(ctx context.Context, namespace *inventory.Namespa
 	}
 	for _, gap := range e.gaps {
 		if gap.Reason.IsLookupFailure() || gap.Reason == image.Unauthorized {
-			unanswered = append(unanswered, gap.Reason)
+			unanswered = append(unanswered, gap)
 		}
 	}
 	return e.findings, unanswered

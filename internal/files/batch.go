@@ -103,7 +103,7 @@ func (p Pinner) reference(img formats.Image) string {
 
 func (p Pinner) judgeBatch(ctx context.Context, b *batch, hasDigest bool) {
 	subject := p.Subject
-	subject.Rules = subject.Rules.Policy.For(b.unit.Namespace)
+	subject.Rules = subject.Rules.For(b.unit.Namespace)
 	if hasDigest { // it stays as it is, so no child is wanted
 		subject.Platform = ""
 	}

@@ -48,7 +48,7 @@ func (p Pinner) Lock(ctx context.Context, files []*formats.File, held lock.Entri
 func (p Pinner) addTypedDigests(known lock.Entries, files []*formats.File) {
 	for _, f := range files {
 		for _, u := range f.Units {
-			rules := p.Subject.Rules.Policy.For(u.Namespace)
+			rules := p.Subject.Rules.For(u.Namespace)
 			for _, img := range u.Images {
 				read := rules.Read(img.Written, u.IsKubernetes, p.Judge.Now())
 				if tag, hasTag := read.Ref.Tagged(); read.Ref.IsPinned() && hasTag && known[tag] == "" {

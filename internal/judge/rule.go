@@ -63,6 +63,8 @@ func (c Case) HasStarted(mayWait bool) bool {
 // Check is what a rule makes of a Case.
 type Check struct {
 	Problem *image.Problem
+	// Set is the rule set behind the Problem, for a rule that has no scope.
+	Set verdict.RuleSet
 	// Signers have signed the digest.
 	Signers []policy.SignerName
 	// Unchecked says why the caller has not let the rule be applied.
@@ -76,6 +78,13 @@ type applied struct {
 	*Rule
 	// scope is nil for a rule that has none.
 	scope *policy.ScopedRule
+}
+
+// findIn is find for a Check.
+func (c *call) findIn(r *Ruling, rule applied, check Check) {
+	if c.find(r, rule, check.Problem); check.Problem != nil && check.Set != "" {
+		r.Findings[len(r.Findings)-1].Set = check.Set
+	}
 }
 
 func (a applied) name() verdict.RuleName {
@@ -136,7 +145,7 @@ func (c *call) judgeReference(r *Ruling) {
 	for rule := range c.covering(r.Ref, true) {
 		if r.Malformed == nil {
 			if check, _ := rule.Peek(c.caseOf(r, rule)); check.Problem != nil && !c.isWaived(r, rule, r.Ref) {
-				c.find(r, rule, check.Problem)
+				c.findIn(r, rule, check)
 			}
 		}
 	}
@@ -196,7 +205,7 @@ func (c *call) judgeDigest(ctx context.Context, r *Ruling, mayWait bool) bool {
 			one.Afresh, asked = r.Answer.IsUncommitted() && asked != rule.Rule, rule.Rule
 			check = rule.Ask(ctx, one)
 		}
-		c.find(r, rule, check.Problem)
+		c.findIn(r, rule, check)
 		if r.signers == nil {
 			r.signers = slices.Clip(check.Signers)
 		} else {

@@ -82,6 +82,9 @@ func (c *call) find(r *Ruling, rule applied, problem *image.Problem) {
 	if rule.Rule != nil {
 		f.Rule, f.Advisory = rule.name(), rule.isAdvisory()
 	}
+	if rule.scope != nil {
+		f.Set = rule.scope.Set()
+	}
 	if c.labelsErr != nil && f.Reason != image.MissingLabel {
 		f.Message += fmt.Sprintf(" (the labels of the namespace %s are not known, so the strictest rules that could select it apply: %v)", image.Quote(rules.Namespace), c.labelsErr)
 	}

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"cel.dev/cel-go/cel"
-	"github.com/goccy/go-json/v2"
 	"cel.dev/cel-go/common/types"
+	"github.com/goccy/go-json/v2"
 )
 
 const (
@@ -27,7 +27,10 @@ type expression struct {
 	text      string
 	program   cel.Program
 	variables map[string]bool
+	isForTeam bool
 }
+
+func (e *expression) limitForTeam() { e.isForTeam = true }
 
 func environmentOf(variables ...cel.EnvOption) func() (*cel.Env, error) {
 	return sync.OnceValues(func() (*cel.Env, error) {
@@ -43,6 +46,12 @@ func (e expression) MarshalText() ([]byte, error) { return []byte(e.text), nil }
 
 func (e *expression) compile(text []byte, environmentOf func() (*cel.Env, error), variables string) error {
 	e.text, e.variables = string(text), map[string]bool{}
+	var cost uint64 = MaxConditionCost
+	if e.isForTeam && len(text) > MaxTeamConditionSize {
+		return fmt.Errorf("a team's condition has at most %d bytes", MaxTeamConditionSize)
+	} else if e.isForTeam {
+		cost = MaxTeamConditionCost
+	}
 	environment, err := environmentOf()
 	if err != nil {
 		return err
@@ -58,7 +67,7 @@ func (e *expression) compile(text []byte, environmentOf func() (*cel.Env, error)
 	for _, reference := range tree.NativeRep().ReferenceMap() {
 		e.variables[reference.Name] = true
 	}
-	e.program, err = environment.Program(tree, cel.CostLimit(MaxConditionCost), cel.InterruptCheckFrequency(100))
+	e.program, err = environment.Program(tree, cel.CostLimit(cost), cel.InterruptCheckFrequency(100))
 	return err
 }
 

@@ -35,6 +35,8 @@ type decoder struct {
 	values int
 	// keys are those that have been given a value.
 	keys map[string]bool
+	// isForTeam applies the limits on a team's conditions.
+	isForTeam bool
 }
 
 // placeError is a mistake at one place in the file.
@@ -125,6 +127,9 @@ func (d *decoder) fill(node *yaml.Node, into reflect.Value, key string) error {
 	case node.Kind != yaml.ScalarNode:
 		return errors.New("expected a single value, not a list or a mapping")
 	case isText:
+		if condition, ok := unmarshaler.(interface{ limitForTeam() }); ok && d.isForTeam {
+			condition.limitForTeam()
+		}
 		return unmarshaler.UnmarshalText([]byte(text))
 	case into.Kind() == reflect.String:
 		into.SetString(text)
@@ -198,7 +203,7 @@ func (d *decoder) fillMap(node *yaml.Node, into reflect.Value, key string) error
 // keysOf lists the keys of a struct and of those that it embeds, with the index of each one's field.
 func keysOf(t reflect.Type) (names []string, fields [][]int) {
 	for _, field := range reflect.VisibleFields(t) {
-		if !field.Anonymous {
+		if !field.Anonymous && field.IsExported() {
 			names, fields = append(names, keyOf(field)), append(fields, field.Index)
 		}
 	}

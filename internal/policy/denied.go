@@ -1,12 +1,14 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/opencontainers/go-digest"
 
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // DeniedDigest bans one digest in every repository.
@@ -14,6 +16,10 @@ type DeniedDigest struct {
 	Digest Digest `json:"digest"`
 	// Reason is for whoever is refused.
 	Reason string `json:"reason,omitzero"`
+	// From is the image that pinner ban was given, with its digest.
+	From string `json:"from,omitzero"`
+
+	set verdict.RuleSet
 }
 
 func (d *DeniedDigest) check() error {
@@ -34,7 +40,13 @@ func (d *Digest) UnmarshalText(text []byte) error {
 }
 
 // Denied returns the first entry of deniedDigests for a digest, or nil.
-func (p *Policy) Denied(d digest.Digest) *DeniedDigest { return p.denied[d] }
+func (p *Policy) Denied(d digest.Digest) *DeniedDigest { return cmp.Or(p.denied[d], p.teamDenied[d]) }
+
+// HasBans reports whether it denies any digest.
+func (p *Policy) HasBans() bool { return len(p.denied)+len(p.teamDenied) > 0 }
+
+// Set is the rule set that has the ban, or empty.
+func (d *DeniedDigest) Set() verdict.RuleSet { return d.set }
 
 func indexDenied(list []DeniedDigest) map[digest.Digest]*DeniedDigest {
 	index := make(map[digest.Digest]*DeniedDigest, len(list))

@@ -104,7 +104,7 @@ func (p *Policy) For(namespace string) *Rules {
 		}
 		possible = append(possible, &e.rules)
 	}
-	rules.Namespace = namespace
+	rules.Policy, rules.whole, rules.Namespace = p.In(namespace), p, namespace
 	rules.RequireLock = rules.RequireLock && namespace != ""
 	rules.possible = possible
 	for _, other := range possible {
@@ -141,7 +141,7 @@ func (r *Rules) WithLabels(set Labels) *Rules {
 			break
 		}
 	}
-	rules.Namespace, rules.labels, rules.hasLabels = r.Namespace, set, true
+	rules.Policy, rules.whole, rules.Namespace, rules.labels, rules.hasLabels = r.Policy, r.whole, r.Namespace, set, true
 	rules.RequireLock = rules.RequireLock && r.Namespace != ""
 	return &rules
 }

@@ -27,6 +27,16 @@ type Policy struct {
 	Requirements []*Requirement
 	// Exceptions are those of the File, and then those of its presets.
 	Exceptions Exceptions
+	// Sets are the rule sets in it. A team's are not in Revision, and their bans and tags not in File.
+	Sets          []*RuleSet
+	TeamRevisions []Revision
+	// UnreadSets says why the cluster's rule sets are not known, or is empty.
+	UnreadSets string
+
+	// teams and platform, from which those are made, are set in the whole policy. teamDenied is set in a team's.
+	teams      map[string]*Policy
+	platform   *Policy
+	teamDenied map[digest.Digest]*DeniedDigest
 
 	topLevel Rules
 	entries  []entry
@@ -63,7 +73,7 @@ func New(file File, allow ...image.Pattern) *Policy {
 			p.selecting = append(p.selecting, rule)
 		}
 	}
-	p.Requirements = p.requirements()
+	p.Requirements = p.requirements(0)
 	p.Exceptions = slices.Clip(file.Exceptions)
 	for _, preset := range file.Presets {
 		p.Exceptions = append(p.Exceptions, preset.Exception())

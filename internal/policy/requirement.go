@@ -71,9 +71,11 @@ type Requirement struct {
 	scoped *ScopedRule
 }
 
-func (p *Policy) requirements() []*Requirement {
+// requirements leaves out the first rules.
+func (p *Policy) requirements(from int) []*Requirement {
 	var all []*Requirement
-	for i, scoped := range p.Scoped(VerifyKey) {
+	for _, scoped := range p.Scoped(VerifyKey)[from:] {
+		i := scoped.Index
 		r := p.Require(scoped.Name, p.Verify[i].needs())
 		if lasting := r.lastingNeeds(); !reflect.DeepEqual(lasting, r.Needs) {
 			r.Started = p.Require(scoped.Name, lasting)

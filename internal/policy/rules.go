@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,8 @@ type Rules struct {
 	// RequireLock is never set without a Namespace, since a lock belongs to one.
 	RequireLock bool
 
+	// whole is the policy that knows all teams.
+	whole *Policy
 	// entry is the index in Policy.Namespaces, or -1.
 	entry int
 	// possible are the rules of each entry that could select the namespace, while its labels are unknown.
@@ -28,6 +31,9 @@ type Rules struct {
 	labels    Labels
 	hasLabels bool
 }
+
+// For returns the rules of another namespace.
+func (r *Rules) For(namespace string) *Rules { return cmp.Or(r.whole, r.Policy).For(namespace) }
 
 // CheckTag applies the forbidden tags.
 func (r *Rules) CheckTag(ref image.Ref) *image.Problem {
@@ -43,7 +49,8 @@ func (r *Rules) CheckTag(ref image.Ref) *image.Problem {
 }
 
 func (r *Rules) forbids(tag string) bool {
-	return r.ForbiddenTags.Match(tag) || slices.ContainsFunc(r.possible, func(other *Rules) bool { return other.forbids(tag) })
+	return r.ForbiddenTags.Match(tag) || slices.ContainsFunc(r.Policy.TeamSets(), func(s *RuleSet) bool { return s.file.ForbiddenTags.Match(tag) }) ||
+		slices.ContainsFunc(r.possible, func(other *Rules) bool { return other.forbids(tag) })
 }
 
 // The sentences that users of kube-image-bouncer search and alert on.

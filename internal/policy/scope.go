@@ -25,6 +25,28 @@ type Scope struct {
 	Selector *Selector `json:"selector,omitzero"`
 	// Actions can only soften those of the namespace.
 	Actions Actions `json:"actions,omitzero"`
+
+	// origin is set for a rule from a set. A name there stands in for Name.
+	origin struct {
+		set  *RuleSet
+		name verdict.RuleName
+	}
+}
+
+// Set is the rule set that has the rule, or empty.
+func (s *Scope) Set() verdict.RuleSet {
+	if s.origin.set == nil {
+		return ""
+	}
+	return s.origin.set.ID()
+}
+
+// Team is the namespace whose own rule it is, or empty for the platform's.
+func (s *Scope) Team() string {
+	if s.origin.set == nil || s.origin.set.IsPlatform {
+		return ""
+	}
+	return s.origin.set.Namespace
 }
 
 func (s *Scope) check() error {
@@ -90,7 +112,7 @@ func (f *File) ScopedRules() []*ScopedRule {
 				break
 			}
 			rule := &ScopedRule{Scope: item.scope(), Index: i, key: Key(keyOf(field))}
-			rule.Name = cmp.Or(rule.Scope.Name, verdict.RuleName(rule.place()))
+			rule.Name = cmp.Or(rule.origin.name, rule.Scope.Name, verdict.RuleName(rule.place()))
 			if rule.Selector != nil {
 				rule.selector, _ = rule.Selector.compile() // the loader has checked it
 			}
@@ -138,7 +160,7 @@ func (r *Rules) Covers(rule *ScopedRule, ref image.Ref) bool {
 		return ok && rule.coversImage(original)
 	})
 	return wasCovered && !slices.ContainsFunc(r.Policy.scoped[rule.key], func(other *ScopedRule) bool {
-		return other.coversImage(ref) && r.selects(other) && (other.selector == nil || r.hasLabels) && (!other.IsAdvisory() || rule.IsAdvisory())
+		return other.Team() == rule.Team() && other.coversImage(ref) && r.selects(other) && (other.selector == nil || r.hasLabels) && (!other.IsAdvisory() || rule.IsAdvisory())
 	})
 }
 

@@ -111,6 +111,6 @@ func (r *Rewrite) examples(s *Scope) []image.Ref {
 func (p *Policy) keepsSignaturesAt(host string) bool {
 	return slices.ContainsFunc(p.Verify, func(r VerifyRule) bool {
 		path, isThere := strings.CutPrefix(string(r.SignaturesIn), host)
-		return isThere && strings.HasPrefix(path, "/")
+		return isThere && strings.HasPrefix(path, "/") && r.Team() == ""
 	})
 }

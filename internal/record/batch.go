@@ -23,7 +23,11 @@ func partyOf(d *Decision) party {
 	if d.Route == Resolve {
 		return resolveAPI
 	}
-	return max(firstNamespace, party(maphash.String(partySeed, d.Namespace)))
+	return partyOfNamespace(d.Namespace)
+}
+
+func partyOfNamespace(name string) party {
+	return max(firstNamespace, party(maphash.String(partySeed, name)))
 }
 
 // batch is whole lines, in the order of their arrival.

@@ -3,19 +3,23 @@ package record
 import (
 	"time"
 
+	"github.com/goccy/go-json/jsontext"
 	"k8s.io/apimachinery/pkg/types"
 
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/verdict"
 )
 
-// Kind tells the two sorts of record apart.
+// Kind tells the sorts of record apart.
 type Kind string
 
 // The kinds.
 const (
-	KindPolicy   Kind = "policy"
-	KindDecision Kind = "decision"
+	KindPolicy    Kind = "policy"
+	KindDecision  Kind = "decision"
+	KindRuleSet   Kind = "ruleSet"
+	KindRun       Kind = "run"
+	KindHeartbeat Kind = "heartbeat"
 )
 
 // Policy says what a revision stands for, and from when it applied.
@@ -24,6 +28,16 @@ type Policy struct {
 	Time     time.Time       `json:"time"`
 	Revision policy.Revision `json:"revision"`
 	Policy   *policy.File    `json:"policy"`
+}
+
+// RuleSet says what the revision of a team's set stands for.
+type RuleSet struct {
+	Kind      Kind            `json:"kind"`
+	Time      time.Time       `json:"time"`
+	Revision  policy.Revision `json:"revision"`
+	Namespace string          `json:"namespace"`
+	Name      string          `json:"name"`
+	Spec      jsontext.Value  `json:"spec,omitzero"`
 }
 
 // Route is the path that a request was sent to.
@@ -57,6 +71,8 @@ type Decision struct {
 	Operation      string          `json:"operation,omitzero"`
 	DryRun         bool            `json:"dryRun"`
 	PolicyRevision policy.Revision `json:"policyRevision"`
+	// RuleSets are the revisions of the namespace's own sets.
+	RuleSets []policy.Revision `json:"ruleSets,omitzero"`
 	verdict.Outcome
 	// Warnings are those that the requester was sent.
 	Warnings []string `json:"warnings,omitzero"`

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/goccy/go-json/jsontext"
@@ -22,7 +23,8 @@ import (
 // waits for the sink.
 type Recorder struct {
 	*Metrics
-	journal *journal
+	journal    *journal
+	hasDropped atomic.Bool
 }
 
 // New starts writing to sink.
@@ -31,6 +33,7 @@ func New(sink io.Writer, log *slog.Logger) *Recorder {
 	complaints := rate.Sometimes{Interval: time.Minute}
 	r.journal = newJournal(sink, func(lines int, cause error) {
 		r.dropped.Add(float64(lines))
+		r.hasDropped.CompareAndSwap(false, lines > 0)
 		// A full buffer is only counted: the log may be stuck behind the same pipe.
 		if cause != nil {
 			complaints.Do(func() { log.Error("records are being dropped", "error", cause) })
@@ -43,6 +46,12 @@ func New(sink io.Writer, log *slog.Logger) *Recorder {
 func (r *Recorder) Policy(p *policy.Policy, since time.Time) {
 	r.journal.add(encode(new(bytes.Buffer), &Policy{Kind: KindPolicy, Time: since.UTC(), Revision: p.Revision, Policy: &p.File}), policies)
 	r.revision.Store(&p.Revision)
+}
+
+// RuleSet records a team's. Call it before any decision can cite that.
+func (r *Recorder) RuleSet(s *policy.RuleSet, since time.Time) {
+	line := &RuleSet{Kind: KindRuleSet, Time: since.UTC(), Revision: s.Revision, Namespace: s.Namespace, Name: s.Name, Spec: s.Spec}
+	r.journal.add(encode(new(bytes.Buffer), line), partyOfNamespace(s.Namespace))
 }
 
 // Decision records an answer, in which it cuts any overlong reference short. The
@@ -76,7 +85,7 @@ var (
 	separators = strings.NewReplacer("\u2028", `\u2028`, "\u2029", `\u2029`)
 )
 
-func encode[T Policy | Decision | verdict.Image | verdict.Finding | verdict.Waiver | ~string](line *bytes.Buffer, record *T) []byte {
+func encode[T Policy | RuleSet | Run | Heartbeat | Decision | verdict.Image | verdict.Finding | verdict.Waiver | ~string](line *bytes.Buffer, record *T) []byte {
 	line.Reset()
 	if json.MarshalWriteOf(line, record) != nil { // a query need not be UTF-8; allowing that costs a second pass
 		line.Reset()

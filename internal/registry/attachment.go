@@ -72,8 +72,10 @@ type Leftovers struct {
 	Unwanted []string
 	// Skipped are one-line notes on what was past a limit, malformed or missing.
 	Skipped []string
-	// IsIncomplete is set if something that may be wanted was past a limit.
+	// IsIncomplete is set if something that may be wanted was past a limit, or damaged.
 	IsIncomplete bool
+	// IsWhole is set once one host has shown all that it has.
+	IsWhole bool
 }
 
 // Add takes over what is new in more, as far as there is room.

@@ -136,14 +136,16 @@ func (f *finder) download(ctx context.Context, kind string, d digest.Digest, lim
 	}
 	content, _, err := get(ctx, f.target.resource(kind, string(d)), limit, expected)
 	switch {
-	case hasStatus(err, http.StatusNotFound, http.StatusGone):
+	case hasStatus(err, http.StatusNotFound, http.StatusGone) && kind == "blobs":
+		f.cut("%s is listed, but missing", d)
+	case hasStatus(err, http.StatusNotFound, http.StatusGone): // a fallback tag still lists a referrer that is deleted
 		f.skip("%s is listed, but missing", d)
 	case err != nil:
 		return nil, false, err
 	case int64(len(content)) > limit:
-		f.skip("%s is longer than its entry says", d)
+		f.cut("%s is longer than its entry says", d)
 	case d.Algorithm().FromBytes(content) != d:
-		f.skip("the content of %s does not match that digest", d)
+		f.cut("the content of %s does not match that digest", d)
 	default:
 		return content, true, nil
 	}
@@ -152,7 +154,7 @@ func (f *finder) download(ctx context.Context, kind string, d digest.Digest, lim
 
 // getOnce is get for what a later try at the search should not ask for again.
 func (f *finder) getOnce(ctx context.Context, u *url.URL, limit, expected int64) ([]byte, http.Header, error) {
-	r := f.search.Progress.recall(request{u.String(), f.caller.Login.Fingerprint}, func() (r reply) {
+	r := f.search.Progress.recall(request{fmt.Sprint(u, " ", limit), f.caller.Login.Fingerprint}, func() (r reply) {
 		r.body, r.header, r.err = f.get(ctx, u, limit, expected)
 		return r
 	})

@@ -28,6 +28,7 @@ const (
 
 // Entry is a manifest that an index lists.
 type Entry struct {
+	MediaType   string            `json:"mediaType"`
 	Digest      digest.Digest     `json:"digest"`
 	Size        int64             `json:"size"`
 	Annotations map[string]string `json:"annotations"`
@@ -48,14 +49,21 @@ func (e Entry) IsRunnable() bool {
 
 // Document is an index or a manifest.
 type Document struct {
-	Manifests []Entry `json:"manifests"`
-	Config    struct {
+	ArtifactType string  `json:"artifactType"`
+	Manifests    []Entry `json:"manifests"`
+	Config       struct {
 		MediaType types.MediaType `json:"mediaType"`
 		Digest    digest.Digest   `json:"digest"`
 	} `json:"config"`
 	Layers      []Entry           `json:"layers"`
 	Subject     *Entry            `json:"subject"`
 	Annotations map[string]string `json:"annotations"`
+}
+
+// IsAttestation reports whether a manifest has one of the two shapes in which BuildKit writes its statements.
+func (d Document) IsAttestation() bool {
+	return (d.Subject == nil || d.ArtifactType == "application/vnd.docker.attestation.manifest.v1+json") &&
+		!slices.ContainsFunc(d.Layers, func(layer Entry) bool { return layer.MediaType != "application/vnd.in-toto+json" })
 }
 
 // ParseDocument matches names in any letter case, as runtimes do, and refuses one that is given twice.

@@ -133,10 +133,16 @@ func (s *session) fetch(ctx context.Context, resource, reference string) ([]byte
 	if resp.StatusCode != http.StatusOK {
 		return nil, "", statusErrorOf(resp)
 	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, MaxManifestSize+1))
+	var limit int64 = MaxManifestSize
+	if s.isForRule {
+		limit = MaxContentSize
+	}
+	body, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
 	switch {
 	case err != nil:
 		return nil, "", err
+	case s.isForRule && len(body) > MaxContentSize:
+		return nil, "", fail(image.RuleFailed, "the image cannot be checked, since a manifest or a config has more than %d MiB", MaxContentSize>>20)
 	case len(body) > MaxManifestSize:
 		return nil, "", fail(image.Unavailable, "registry %s answered with more than %d MiB, which no node accepts as a manifest; check the image", s.target.Host, MaxManifestSize>>20)
 	case isDigest(reference) && want.Algorithm().FromBytes(body) != want:

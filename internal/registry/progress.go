@@ -73,25 +73,34 @@ func (c *Client) readContent(ctx context.Context, t Target, caller Caller, reque
 	key := lookupKey{t, caller.Login.Fingerprint}
 	earlier, _ := c.unfinished.Stale(key)
 	progress := cmp.Or(earlier.Value, new(Progress))
-	problem := c.ask(ctx, t, caller, func(ctx context.Context) error { return requests(ctx, content{c, t, caller.Login, progress}) })
+	problem := c.ask(ctx, t, caller, func(ctx context.Context) error { return requests(ctx, content{c, t, caller, progress}) })
 	if c.unfinished.Remove(key); problem != nil && problem.Reason == image.RateLimited {
 		c.unfinished.Put(key, progress, 0)
 	}
 	return problem
 }
 
+// MaxContentSize bounds a manifest or a config that is read for a rule.
+const MaxContentSize = 1 << 20
+
 // content reads what belongs to one digest.
 type content struct {
 	client   *Client
 	target   Target
-	login    credentials.Login
+	caller   Caller
 	progress *Progress
 }
 
 func (c content) once(ctx context.Context, name string, get func(*session) (types.MediaType, []byte, error)) (types.MediaType, []byte, error) {
 	r := c.progress.recall(request{url: name}, func() (r reply) {
-		s, err := c.client.open(ctx, c.target, c.login)
+		release, ok := c.client.budget.hold(ctx, c.caller.Party, MaxContentSize)
+		if !ok {
+			return reply{err: noRoom(name)}
+		}
+		defer release()
+		s, err := c.client.open(ctx, c.target, c.caller.Login)
 		if r.err = err; err == nil {
+			s.isForRule = true
 			r.mediaType, r.body, r.err = get(s)
 		}
 		return r

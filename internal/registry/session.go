@@ -19,6 +19,8 @@ type session struct {
 	target    Target
 	login     credentials.Login
 	challenge challenge
+	// isForRule has MaxContentSize apply.
+	isForRule bool
 }
 
 func (c *Client) open(ctx context.Context, t Target, login credentials.Login) (*session, error) {

@@ -75,6 +75,7 @@ func (a *attachmentSearch) attempt(ctx context.Context, s stop, caller registry.
 	if problem == nil && !visited.Load() && len(leftovers.Unwanted)+len(leftovers.Skipped) == 0 {
 		problem = nothingAt(s)
 	}
+	a.leftovers.IsWhole = a.leftovers.IsWhole || problem == nil
 	return Answer{Problem: problem}
 }
 

@@ -28,7 +28,7 @@ func newInventory(o Options) *inventory.Inventory {
 func (s *Service) startClusterWork(ctx context.Context) {
 	o, inv, pins := s.options, s.inventory, s.core.Lookups.Pins
 	s.watcher = watch.New(watch.Options{
-		Core: s.core, Namespace: o.Namespace, Exempt: o.Exempt, Log: o.Log,
+		Core: s.core, RuleSets: s.sets, Recorder: s.recorder, Namespace: o.Namespace, Exempt: o.Exempt, Log: o.Log,
 		Mutating: cmp.Or(o.ExpectedMutating, o.Managed.Mutating), Validating: cmp.Or(o.ExpectedValidating, o.Managed.Validating),
 	})
 	s.exportWatcher()
@@ -46,7 +46,7 @@ func (s *Service) startClusterWork(ctx context.Context) {
 	s.recorder.Gauge("pinner_sightings", "Tags whose first sights are in memory.", func() float64 { return float64(s.core.Lookups.Sightings.Len()) })
 	s.recorder.Gauge("pinner_sightings_failing", "1 while the policy has a cooldown, and its first sights cannot be listed or watched.", func() float64 {
 		_, err := s.core.Lookups.Sightings.Peek(image.Ref{})
-		return oneIf(err != nil && len(s.policy.Load().Cooldown) > 0)
+		return oneIf(err != nil && s.policy.Load().Anywhere((*policy.Policy).HasCooldowns))
 	})
 	s.recorder.Gauge("pinner_revision_pins", "Revision pins in memory.", func() float64 { return float64(inv.Len(inventory.Pins)) })
 	s.recorder.Counter("pinner_revision_pins_adopted_total", "Pins made of the digest that a revision's pods run.", func() float64 { return float64(pins.Adopted.Load()) })
@@ -115,16 +115,16 @@ func (s *Service) prepareFor(ctx context.Context, pol *policy.Policy) {
 			once(c.String(), isNeeded && s.inventory != nil, func() { s.inventory.Follow(ctx, c) })
 		}
 	}
-	verifies := len(pol.Verify) > 0
+	verifies := pol.Anywhere((*policy.Policy).HasVerifyRules)
 	follow(true, append(inventory.Controllers(), inventory.Pods, inventory.Locks)...)
 	follow(pol.RevisionPins.Enabled || verifies && s.core.Evidence != nil, inventory.Pins)
-	follow(pol.UsesSelectors(), inventory.Namespaces)
+	follow(pol.Anywhere((*policy.Policy).UsesSelectors), inventory.Namespaces)
 	if s.watcher != nil {
 		s.watcher.SetPolicy(pol)
 		once("watcher", true, func() { s.watcher.Run(ctx) })
 	}
-	once("sightings", len(pol.Cooldown) > 0, func() { s.core.Lookups.Sightings.Follow(ctx, log) })
-	once("public root", pol.NeedsPublicRoot(), func() { s.core.PublicRoot.Run(ctx) })
+	once("sightings", pol.Anywhere((*policy.Policy).HasCooldowns), func() { s.core.Lookups.Sightings.Follow(ctx, log) })
+	once("public root", pol.Anywhere((*policy.Policy).NeedsPublicRoot), func() { s.core.PublicRoot.Run(ctx) })
 	once("no evidence", verifies && s.core.Evidence == nil, func() {
 		log.Warn("no evidence of signatures is kept, so a restart during a registry outage stops verified images; give cluster access and --namespace")
 	})

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/service/reload"
 	"pinner.dev/pinner/internal/service/server"
@@ -84,10 +83,10 @@ func (s *Service) poll(ctx context.Context, name string, paths []string, files *
 			switch {
 			case err != nil:
 				s.options.Log.Error("a changed file is refused; its old content stays in force", "file", name, "path", paths[0], "error", err)
-				s.recorder.Reloaded(name, false)
+				s.noteReload(name, err)
 			case changed:
 				s.options.Log.Info("reloaded", "file", name)
-				s.recorder.Reloaded(name, true)
+				s.noteReload(name, nil)
 			}
 		}
 	})
@@ -110,34 +109,13 @@ func (s *Service) applyPolicy(ctx context.Context, paths []string, contents [][]
 	case err != nil && !errors.Is(err, policy.ErrEmpty):
 		return err
 	// An empty file is a policy to start with, or to stay with, but not to change to.
-	case isEmptied && s.policy.Load().Revision != policy.New(file, s.options.Allow...).Revision:
+	case isEmptied && s.fromFiles.Load().Revision != policy.New(file, s.options.Allow...).Revision:
 		return policy.ErrEmpty
 	}
 	if err = s.enforce(ctx, file); err == nil {
 		s.hadPolicy = hasPolicy
 	}
 	return err
-}
-
-func (s *Service) enforce(ctx context.Context, file policy.File) error {
-	next := policy.New(file, s.options.Allow...)
-	if err := core.CheckPolicy(&next.File); err != nil {
-		return err
-	}
-	s.applied = file
-	if current := s.policy.Load(); current != nil && current.Revision == next.Revision {
-		return nil
-	}
-	s.recorder.Policy(next, s.options.Now())
-	s.core.Lookups.Resolver.Resize(next.Cache.Size)
-	s.core.Verifier.Resize(next.Cache.Size)
-	s.prepareFor(ctx, next)
-	s.policy.Store(next)
-	s.options.Log.Info("policy in force", "revision", next.Revision)
-	for _, sentence := range next.IdleRules() {
-		s.options.Log.Warn(sentence, "revision", next.Revision)
-	}
-	return nil
 }
 
 func (s *Service) applyTokens(contents [][]byte) error {

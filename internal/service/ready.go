@@ -23,6 +23,8 @@ func (s *Service) waitingFor() string {
 		return "a certificate"
 	case s.publisher != nil && !s.publisher.IsTrusted():
 		return "the webhook configurations to trust --ca-bundle"
+	case s.policy.Load().UnreadSets != "":
+		return "the rule sets"
 	}
 	return s.waitingForCluster()
 }

@@ -16,6 +16,7 @@ import (
 	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/lock"
+	"pinner.dev/pinner/internal/cluster/ruleset"
 	"pinner.dev/pinner/internal/cluster/sighting"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge/core"
@@ -92,8 +93,15 @@ type Service struct {
 	inventory *inventory.Inventory
 	// pinsDue is when readiness stops waiting for the pins. It is nil once that wait is over.
 	pinsDue atomic.Pointer[time.Time]
-	// started names the background work that policies have needed so far. Only the policy's poller uses it.
-	started map[string]bool
+	// sets is nil if there is no cluster. bans is the version of that set which is in force.
+	sets      *ruleset.Store
+	bans      atomic.Pointer[ruleset.Version]
+	fromFiles atomic.Pointer[policy.Policy]
+	refused   refusedFiles
+	reportDue chan struct{}
+	// composing is held to put a policy in force. It guards started, which names the background work that policies have needed so far.
+	composing sync.Mutex
+	started   map[string]bool
 	// applied is the policy file as it was last read. Only its own poller uses it.
 	applied policy.File
 	// hadPolicy has the files that were not empty then.
@@ -120,8 +128,10 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 		o.DroppedLogLines = func() uint64 { return 0 }
 	}
 	s := &Service{options: o, recorder: record.New(o.Decisions, o.Log), failed: make(chan error, 1), started: map[string]bool{}}
+	s.reportDue, s.refused.files = make(chan struct{}, 1), map[string]error{}
 	ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.assemble(ctx)
+	s.followRuleSets(ctx)
 	err := s.watchFiles(ctx)
 	if err == nil {
 		s.expectPins()
@@ -136,7 +146,9 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.Stop(ctx))
 	}
-	s.warnOfWeakSpots()
+	if s.warnOfWeakSpots(); o.Cluster != nil && o.Namespace != "" {
+		s.background.Go(func() { s.keepReporting(ctx) })
+	}
 	return s, nil
 }
 
@@ -152,7 +164,7 @@ func (s *Service) assemble(ctx context.Context) {
 		parts.Secrets = o.Cluster
 	}
 	if s.inventory = newInventory(o); s.inventory != nil {
-		parts.Inventory, parts.Labels = s.inventory, s.inventory
+		parts.Inventory, parts.Labels, s.sets = s.inventory, s.inventory, ruleset.New(o.Cluster, o.Namespace)
 	} else {
 		parts.Locks = lock.Locks{Missing: "pinner has no access to a cluster, and so to its locks; give it --kubeconfig"}
 	}
@@ -176,7 +188,7 @@ func (s *Service) assemble(ctx context.Context) {
 		config.Tokens = func() server.Tokens { return *s.tokens.Load() }
 	}
 	if s.inventory != nil {
-		config.Users = kubeauth.New(o.Cluster, o.Now)
+		config.Users, config.RuleSets = kubeauth.New(o.Cluster, o.Now), s.sets
 	}
 	if s.checksCallers() {
 		config.Callers = &server.Callers{NamespacesAt: s.inventory.NamespacesAt, Exempt: o.Exempt, Wait: o.CallerWait}

@@ -28,7 +28,7 @@ func (s *Subject) HasRevision() bool { return s.owner.Kind != "" || s.listed != 
 
 // noteChildren has a new pin keep those of its digest, if the policy has bans.
 func (d *draft) noteChildren(ctx context.Context) {
-	if len(d.subject.Rules.Policy.DeniedDigests) == 0 {
+	if !d.subject.Rules.Policy.HasBans() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Until(d.deadline)/3) // creating the pin matters more

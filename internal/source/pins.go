@@ -22,18 +22,17 @@ func (s *Subject) Pins() (pins pin.Pins, areAll bool) {
 	return s.service.Pins.byName(s.owner)
 }
 
-// HasPods reports whether a pod of the subject's revision names a digest, or runs it.
+// HasPods reports whether a pod of the subject's revision names a digest in its repository, or runs it.
 func (s *Subject) HasPods(pinned image.Ref) bool {
-	var pods []*inventory.PodGroup
-	if s.listed != nil {
-		pods = s.listed.Pods
-	} else if s.owner.Kind != "" {
-		pods, _ = s.service.Inventory.PodsOf(s.owner)
+	pods := s.siblings
+	if pods == nil && s.controller.Kind != "" {
+		pods, _ = s.service.Inventory.PodsOf(s.controller)
 	}
 	for _, g := range pods {
 		for i, img := range g.Images {
 			ref, _ := image.Parse(img.Written)
-			if ref.Digest() == pinned.Digest() || slices.ContainsFunc(g.Statuses[i].Reports, func(r inventory.Report) bool { return r.Digest == pinned.Digest() }) {
+			isReported := slices.ContainsFunc(g.Statuses[i].Reports, func(r inventory.Report) bool { return r.Digest == pinned.Digest() })
+			if ref.Name() == pinned.Name() && (ref.Digest() == pinned.Digest() || isReported) {
 				return true
 			}
 		}

@@ -50,6 +50,9 @@ type Subject struct {
 	// A subject with a revision has either the owner that its pod claims, or a snapshot.
 	owner  pin.Owner
 	listed *inventory.Revision
+	// controller and siblings are those two even where the policy gives no pins.
+	controller pin.Owner
+	siblings   []*inventory.PodGroup
 	// isForPin is set if the revision will keep the answer.
 	isForPin bool
 	// startsClocks is set if what the subject's lookups find is stored as a first sight.
@@ -123,6 +126,9 @@ func (s *Service) Request(rules *policy.Rules, kind workload.Kind, req *workload
 		owner := pin.OwnerOf(req.Namespace, req.Object.Meta())
 		// OpenKruise moves a running pod to the next revision by changing its images.
 		joins := req.Operation == admissionv1.Create || owner.APIVersion != "" && owner.History != "" && !req.IsDebug()
+		if joins {
+			subject.controller = owner
+		}
 		if joins && owner.Kind != "" && owner.IsPinnedUnder(rules.Policy.RevisionPins) {
 			subject.owner, subject.sources = owner, s.reading
 		}
@@ -168,12 +174,12 @@ func (s *Subject) MakePins() {
 // Adopt has a subject get a digest only from its revision's pin, or from what the revision's
 // pods run, which Commit then stores. The Service must have an Inventory.
 func (s *Subject) Adopt(owner pin.Owner) {
-	s.owner, s.sources = owner, Sources{Known(given), newPins{s.service.Pins}}
+	s.owner, s.controller, s.sources = owner, owner, Sources{typedDigests{s.service.Pins}, Known(given), newPins{s.service.Pins}}
 }
 
 // Predict has a subject get what the next pod of a revision would. It never stores anything.
 func (s *Subject) Predict(r *inventory.Revision) {
-	if !r.Owner.IsPinnedUnder(s.Rules.Policy.RevisionPins) {
+	if s.siblings = r.Pods; !r.Owner.IsPinnedUnder(s.Rules.Policy.RevisionPins) {
 		return
 	}
 	if s.listed, s.sources = r, s.service.predicting; r.Owner.Kind != "" { // a mere template still has its last refresh

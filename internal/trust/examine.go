@@ -35,8 +35,9 @@ type attachmentCheck struct {
 	// observe, if set, gets each statement that meets a need for any one. It is then not kept.
 	observe func(*statement)
 
-	mu   sync.Mutex
-	seen map[digest.Digest]bool
+	mu sync.Mutex
+	// seen counts the times that each attachment has come.
+	seen map[digest.Digest]int
 	// met has, for each need, the ways in which it was met.
 	met map[*policy.Need][]author
 	// newest has the statements that decide a need for the newest. outdated has the origins of the others.
@@ -63,7 +64,7 @@ type finding struct {
 func newExamination(location image.Ref, asked, others []*policy.Requirement, now time.Time) *attachmentCheck {
 	return &attachmentCheck{
 		location: location, asked: asked, others: others, now: now, parts: newParts(),
-		seen: map[digest.Digest]bool{}, met: map[*policy.Need][]author{}, newest: map[*policy.Need][]*statement{},
+		seen: map[digest.Digest]int{}, met: map[*policy.Need][]author{}, newest: map[*policy.Need][]*statement{},
 	}
 }
 
@@ -105,8 +106,8 @@ func (e *attachmentCheck) examine(ctx context.Context, a registry.Attachment) (i
 	}()
 	id := identify(a)
 	e.mu.Lock()
-	isNew := !e.seen[id]
-	e.seen[id] = true
+	e.seen[id]++
+	isNew := e.seen[id] == 1
 	e.mu.Unlock()
 	if a.Format == registry.Part {
 		e.examinePart(ctx, a)
@@ -206,6 +207,13 @@ func (e *attachmentCheck) evidence() (attachments []registry.Attachment, ids []d
 		}
 	}
 	return attachments, ids
+}
+
+func sizeOf(attachments []registry.Attachment) (size int) {
+	for _, a := range attachments {
+		size += len(a.Content)
+	}
+	return size
 }
 
 func (e *attachmentCheck) isSatisfied() bool {

@@ -29,6 +29,8 @@ type parts struct {
 	proof []registry.Attachment
 }
 
+const maxProof = 16 << 20
+
 type coverage struct {
 	need   *policy.Need
 	signer policy.SignerName
@@ -60,6 +62,9 @@ func (e *attachmentCheck) examinePart(ctx context.Context, a registry.Attachment
 		p.readIndex(a)
 	case p.entries[d] != "" && e.vouchers(d) != nil:
 		manifest, _ := registry.ParseDocument(a.Content)
+		if !manifest.IsAttestation() { // a signed SBOM or report about an image is no signature of it
+			return
+		}
 		for _, layer := range manifest.Layers {
 			p.entryOf[layer.Digest] = d
 		}
@@ -69,7 +74,7 @@ func (e *attachmentCheck) examinePart(ctx context.Context, a registry.Attachment
 		if p.proof = append(p.proof, a); manifest.Subject != nil && manifest.Subject.Digest == p.entries[d] {
 			e.coverBySignatures(ctx, d)
 		}
-	case p.entryOf[d] != "":
+	case p.entryOf[d] != "" && sizeOf(p.proof) < maxProof:
 		e.examineStatement(ctx, a, p.entryOf[d])
 	}
 }
@@ -166,7 +171,7 @@ func (s *search) readParts(ctx context.Context) {
 		s.findSignatures(ctx, "")
 	}
 	for _, entry := range slices.Sorted(maps.Keys(s.parts.entries)) {
-		if s.vouchers(entry) == nil {
+		if !s.isVouchedForByIndex() {
 			s.findSignatures(ctx, entry)
 		}
 		if s.failure != nil || s.vouchers(entry) == nil {
@@ -176,6 +181,20 @@ func (s *search) readParts(ctx context.Context) {
 			Wants: s.wants, Progress: s.progress, Visit: func(a registry.Attachment) bool { return s.examine(ctx, a) },
 		}))
 	}
+}
+
+// isVouchedForByIndex reports whether the signatures of the index will do for every need that is unmet.
+func (s *search) isVouchedForByIndex() bool {
+	for _, rule := range s.asked {
+		for i := range rule.Needs {
+			need := &rule.Needs[i]
+			isTrusted := slices.ContainsFunc(s.parts.signed[s.location.Digest()], func(one *statement) bool { return s.trustedAuthors(need, one) != nil })
+			if s.met[need] == nil && !need.IsNewestOnly() && (need.Type == policy.Signature || !isTrusted) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // findSignatures looks for those of an attestation manifest, or else of the index.

@@ -94,7 +94,7 @@ func (w *world) pushBuildKit(change func(platforms []digest.Digest)) (b build, e
 	for i, platform := range platforms {
 		text := fmt.Appendf(nil, `{"subject": [{"digest": {"sha256": %q}}], "predicateType": %q, "predicate": {"builder": "ci"}}`, attested[i].Encoded(), provenance)
 		entry := w.registry.PushRaw("app:entry", types.OCIManifestSchema1, fmt.Appendf(nil,
-			`{"schemaVersion": 2, "config": {}, "layers": [{"digest": %q, "size": %d, "annotations": {"in-toto.io/predicate-type": %q}}]}`, w.registry.PushRaw("app:blob", "", text), len(text), provenance))
+			`{"schemaVersion": 2, "config": {}, "layers": [{"mediaType": "application/vnd.in-toto+json", "digest": %q, "size": %d, "annotations": {"in-toto.io/predicate-type": %q}}]}`, w.registry.PushRaw("app:blob", "", text), len(text), provenance))
 		entries, listed = append(entries, entry), append(listed, fmt.Sprintf(`{"digest": %[1]q, "platform": {"os": "linux", "architecture": "amd64"}}, {"digest": %[2]q,
 			"platform": {"os": "unknown", "architecture": "unknown"}, "annotations": {"vnd.docker.reference.type": "attestation-manifest", "vnd.docker.reference.digest": %[1]q}}`, platform, entry))
 	}
@@ -120,6 +120,7 @@ func TestTheAttestationManifestsOfAnIndex(t *testing.T) {
 		asBuilt := func([]digest.Digest) {}
 		byEntries, byIndex := push(asBuilt, w.release, w.release), push(asBuilt)
 		w.attach(byIndex, w.release.LegacySignature)
+		w.attach(byEntries, w.next.Signature)
 		w.mustRun(p, byEntries)
 		w.mustRun(p, byIndex)
 		swapped := push(func(platforms []digest.Digest) { platforms[1] = w.registry.Push("app:hostile") }, w.release, w.release)
@@ -133,6 +134,17 @@ func TestTheAttestationManifestsOfAnIndex(t *testing.T) {
 		restarted.Run(byEntries.pinned).MustRun(t, byEntries.pinned)
 		restarted.Run(byIndex.pinned).MustRun(t, byIndex.pinned)
 	}
+}
+
+func TestASignedReportAboutAnImageIsNoSignatureOfIt(t *testing.T) {
+	w := newWorld(t)
+	platform := w.registry.PushConfigured("app:part", "{}")
+	report := w.registry.PushRaw("app:report", types.OCIManifestSchema1, fmt.Appendf(nil,
+		`{"schemaVersion": 2, "artifactType": "application/sarif+json", "config": {}, "layers": [], "subject": {"digest": %q}}`, platform))
+	w.registry.Attach("app", report, w.release.Signature(report))
+	w.registry.PushRaw("app:1", types.OCIImageIndex, fmt.Appendf(nil, `{"schemaVersion": 2, "manifests": [{"digest": %[1]q}, {"digest": %[2]q, "platform": {"os": "unknown", "architecture": "unknown"},
+		"annotations": {"vnd.docker.reference.type": "attestation-manifest", "vnd.docker.reference.digest": %[1]q}}]}`, platform, report))
+	w.mustRefuse(w.start(byRelease).Run(w.registry.Image("app:1")), "Unverified")
 }
 
 func TestASearchEndsAtOneRequestForEachPause(t *testing.T) {

@@ -8,13 +8,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/opencontainers/go-digest"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apitypes "k8s.io/apimachinery/pkg/types"
 
+	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/service"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
 	"pinner.dev/pinner/internal/testing/sigstoretest"
@@ -62,6 +65,7 @@ func TestTheNewestScanAndTheNewestVEXDecide(t *testing.T) {
 		"cleared by the named signer":    {"clearedBy: [next],", "", []attachment{critical, vex(w.next, 0, harmless)}},
 		"cleared for another image":      {"", "is false", []attachment{critical, vex(ours, 0, `{"vulnerability": "CVE-1", "status": "fixed", "products": ["pkg:oci/other"]}`)}},
 		"cleared for another digest":     {"", "is false", []attachment{critical, vex(ours, 0, `{"vulnerability": "CVE-1", "status": "fixed", "products": ["pkg:oci/app@sha256%3A`+strings.Repeat("a", 64)+`"]}`)}},
+		"cleared for another reference":  {"", "is false", []attachment{critical, vex(ours, 0, `{"vulnerability": "CVE-1", "status": "fixed", "products": [{"@id": "registry.example/other:1"}]}`)}},
 		"taken back by a later document": {"", "is false", []attachment{critical, vex(ours, time.Hour), vex(ours, day, harmless)}},
 		"taken back by a later statement": {"", "is false", []attachment{critical, vex(ours, day,
 			`{"vulnerability": "CVE-1", "status": "affected", "timestamp": "`+time.Now().Format(time.RFC3339)+`"}`, harmless)}},
@@ -81,6 +85,52 @@ func TestTheNewestScanAndTheNewestVEXDecide(t *testing.T) {
 	w.mustRun(p, b)
 	p.Advance(2 * time.Hour)
 	w.mustRefuse(p.Run(b.tag), "is false")
+}
+
+func TestAnOldScanDoesNotStandInForOneThatCannotBeFetched(t *testing.T) {
+	for _, status := range []int{http.StatusBadGateway, http.StatusForbidden, http.StatusNotFound} {
+		w := newWorld(t)
+		p, b := w.start(fmt.Sprintf(noCritical, ""), w.inCluster), w.push(w.release.Signature, scan(w.release, time.Hour))
+		critical := scan(w.release, 0, "CVE-1")(b.digest)
+		w.registry.Attach("app", b.digest, critical)
+		w.registry.Intercept(func(rw http.ResponseWriter, req *http.Request) bool {
+			return strings.HasSuffix(req.URL.Path, digest.FromBytes(critical.Content).String()) && registrytest.Status(status)(rw, req)
+		})
+		for range 2 {
+			w.mustRefuse(p.Run(b.pinned), "Un")
+			p.Advance(time.Minute)
+		}
+	}
+}
+
+func TestAScanWithNoTimeCountsOnlyWhileItIsAttached(t *testing.T) {
+	w := newWorld(t)
+	p := w.start(fmt.Sprintf(noCritical, "maxAge: 7d,"), w.inCluster)
+	b := w.push(w.release.Signature, attests(w.release.Attestation, string(policy.CosignScan), `{"scanner": {"result": []}}`))
+	w.mustRefuse(p.Run(b.tag), "with no time")
+	w.awaitKept(b)
+	w.registry.Detach("app", b.digest)
+	w.attach(b, scan(w.release, 0))
+	p.Advance(time.Minute)
+	w.mustRun(p, b)
+}
+
+func TestARevisionThatRanBeforeTheRuleHasStarted(t *testing.T) {
+	w := newWorld(t)
+	b := w.push(w.release.Signature)
+	for set, written := range map[string]string{"old": b.pinned, "other": w.registry.Image("other@") + b.digest.String()} {
+		pod := w.podOf(set, written)
+		pod.Name, pod.Namespace = set+"-a", "team"
+		w.cluster.Put(kube.Pods, pod)
+	}
+	p := w.start(strings.Replace(fmt.Sprintf(noCritical, ""), "[REG]", `["REG/app"]`, 1))
+	w.mustRefuse(p.Admit(w.podOf("old", b.pinned)), "Unverified") // with no cluster, no revision is known
+	p = w.start(strings.Replace(fmt.Sprintf(noCritical, ""), "[REG]", `["REG/app"]`, 1), func(o *service.Options) { o.Cluster = w.cluster.Client })
+	w.awaitPins(p, 1)
+	w.mustRefuse(p.Admit(w.podOf("other", b.pinned)), "Unverified")
+	w.cluster.Remove(kube.Pods, "team", "old-a")
+	servicetest.Eventually(t, "the pod's end", func() bool { return p.Metric("pinner_inventory_objects", `resource="pods"`) == 1 })
+	p.Admit(w.podOf("old", b.pinned)).MustRun(t, b.pinned)
 }
 
 // podOf is a pod of a ReplicaSet, which it makes.

@@ -58,7 +58,8 @@ type search struct {
 	*Verifier
 	*attachmentCheck
 	request Request
-	// stored identifies the evidence that the cluster has.
+	// stored identifies the attachments that the cluster has, and read their content as a whole.
+	read   digest.Digest
 	stored []digest.Digest
 	// public is nil while the public root is missing.
 	public *publicroot.Root
@@ -69,10 +70,10 @@ type search struct {
 	left    registry.Leftovers
 	failure *image.Problem
 	noRoot  error
-	// progress and known spare requests. isAnswered is set once a registry has shown an attachment.
-	progress   *registry.Progress
-	known      []digest.Digest
-	isAnswered atomic.Bool
+	// progress and known spare requests.
+	progress  *registry.Progress
+	known     []digest.Digest
+	isResumed bool
 	// decided are the rules that ask again, and have been answered.
 	decided []*policy.Requirement
 }
@@ -82,7 +83,7 @@ func (v *Verifier) newSearch(q Request, asked []*policy.Requirement) *search {
 	location := asked[0].Location(q.Ref)
 	var others []*policy.Requirement
 	for _, rule := range q.Rules.Policy.Requirements {
-		if rule.Location(q.Ref) == location && (rule.Images.Match(q.Ref) || rule.SignaturesIn != "") {
+		if rule.Team() == asked[0].Team() && rule.Location(q.Ref) == location && (rule.Images.Match(q.Ref) || rule.SignaturesIn != "") {
 			others = append(others, rule, rule.Started)
 		}
 	}
@@ -98,7 +99,10 @@ func (v *Verifier) newSearch(q Request, asked []*policy.Requirement) *search {
 func (s *search) resume(key searchKey) {
 	if earlier, ok := s.unfinished.Get(key); ok && earlier.Value.public == s.public {
 		s.attachmentCheck, s.progress, s.stored = earlier.Value.attachmentCheck, earlier.Value.progress, earlier.Value.stored
-		s.isAnswered.Store(earlier.Value.isAnswered.Load())
+		s.isResumed = true
+		s.mu.Lock()
+		s.now = s.Now()
+		s.mu.Unlock()
 	}
 	s.unfinished.Remove(key)
 	known, _ := s.outdatedScans.Stale(key)
@@ -107,14 +111,14 @@ func (s *search) resume(key searchKey) {
 
 // leave notes what spares the next search requests.
 func (s *search) leave(key searchKey) {
-	if s.failure != nil && s.failure.Reason == image.RateLimited && !s.lacksRoot {
+	kept, _ := s.evidence()
+	if s.failure != nil && s.failure.Reason == image.RateLimited && !s.lacksRoot && sizeOf(kept)+sizeOf(s.parts.proof) <= maxUnfinishedSize {
 		s.unfinished.Put(key, s, resumeWithin)
 	}
-	kept, _ := s.evidence()
 	known := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.known, s.outdated)))), func(origin digest.Digest) bool {
 		return slices.ContainsFunc(kept, func(a registry.Attachment) bool { return a.Origin == origin })
 	})
-	if len(s.newest) > 0 && len(known) <= registry.MaxDescriptors {
+	if len(s.newest) > 0 && len(known) <= registry.MaxDescriptors && (s.hasSeenAll() || s.areNewestStored()) {
 		s.outdatedScans.Put(key, known, 0)
 	} else {
 		s.outdatedScans.Remove(key)
@@ -135,6 +139,8 @@ func (s *search) run(ctx context.Context) *outcome {
 		source = verdict.FromRegistry
 		s.fetch(ctx)
 	}
+	asksAgain := slices.ContainsFunc(s.asked, func(rule *policy.Requirement) bool { return rule.AsksAgain })
+	hasDropped := asksAgain && s.hasSeenAll() && !s.left.IsIncomplete && s.dropUndated()
 	s.decideNewest(ctx)
 	kept, ids := s.evidence()
 	result := &outcome{answers: map[verdict.RuleName]answer{}}
@@ -151,10 +157,10 @@ func (s *search) run(ctx context.Context) *outcome {
 		s.Observer.Verification(source, label)
 	}
 	switch {
-	case !anyHolds && len(s.newest) == 0:
-	case s.Evidence == nil || !slices.ContainsFunc(ids, func(id digest.Digest) bool { return !slices.Contains(s.stored, id) }):
+	case !anyHolds && len(s.newest) == 0 && !hasDropped:
+	case s.Evidence == nil || !hasDropped && !slices.ContainsFunc(ids, func(id digest.Digest) bool { return !slices.Contains(s.stored, id) }):
 		s.remember(recheckStored)
-	case s.request.DryRun, s.isEvidenceUnread && result.problem != nil: // a write could replace the proof of the rule that failed
+	case s.request.DryRun, (!s.hasSeenAll() || s.left.IsIncomplete) && !s.areNewestStored(): // a newer scan may be unread
 		s.rememberUnstored()
 	default:
 		s.store(ctx, kept)
@@ -171,17 +177,15 @@ func (s *search) answer(rule *policy.Requirement) answer {
 	switch p := s.passOf(rule); {
 	case p != nil:
 		return answer{signers: p.signers}
-	case s.noRoot != nil && rule.NeedsPublicRoot:
-		return answer{problem: image.Problemf(image.Unavailable, "a keyless signature cannot be verified: %v", s.noRoot)}
-	case s.failure != nil:
-		return answer{problem: whileFetching(s.failure)}
+	case s.noRoot != nil && rule.NeedsPublicRoot, s.failure != nil:
+		return s.lookupFailure()
 	}
 	return answer{problem: s.explain(rule, s.location, s.left)}
 }
 
 // noteStoredScans has memory say what the evidence does, for a caller who cannot wait for the registry.
 func (s *search) noteStoredScans(ctx context.Context) {
-	if len(s.newest) == 0 || s.isAnswered.Load() {
+	if len(s.newest) == 0 || s.isResumed {
 		return
 	}
 	s.decideNewest(ctx)
@@ -199,24 +203,62 @@ func (s *search) noteStoredScans(ctx context.Context) {
 // answerAgain sees to it that a rule on the newest statement passes only if the registry has shown all, or is down.
 func (s *search) answerAgain(rule *policy.Requirement) (got answer, isDecided bool) {
 	key := newPassKey(rule, s.location, s.public)
-	isOutage := s.failure != nil && s.failure.Reason.IsLookupFailure()
+	mayUseStored := s.request.OrStale && (s.failure == nil || s.failure.Reason.IsLookupFailure())
 	switch held, _ := s.passes.Stale(key); {
-	case isOutage && s.request.OrStale && len(s.newest) == 0 && held.Value.lasts(s.Now()): // no evidence is kept
+	case !s.hasSeenAll() && mayUseStored && len(s.newest) == 0 && held.Value.lasts(s.Now()): // no evidence is kept
 		return answer{signers: held.Value.signers}, true
-	case isOutage && (!s.request.OrStale || s.isAnswered.Load() && s.failure.Reason == image.RateLimited && s.stored == nil),
-		s.failure != nil && !isOutage && !s.isAnswered.Load():
-		got.problem = whileFetching(s.failure)
+	case !s.hasSeenAll() && (!mayUseStored || !s.areNewestStored()):
+		return s.lookupFailure(), true
 	case s.left.IsIncomplete:
 		got.problem = image.Problemf(image.Unverified, "%s wants the newest attestation, which may be among those left unread: %s; remove the old or oversized ones at %s",
 			rule.Name, list(s.left.Skipped), s.location)
 	}
-	if s.failure == nil {
+	if s.hasSeenAll() {
 		s.passes.Remove(key)
 	}
 	if got.problem == nil {
 		s.decided = append(s.decided, rule)
 	}
 	return got, got.problem != nil
+}
+
+// hasSeenAll reports whether a registry has shown all that is attached. Where stale answers do, a mirror will.
+func (s *search) hasSeenAll() bool {
+	return s.noRoot == nil && (s.failure == nil || s.left.IsWhole && (s.request.OrStale || !s.failure.Reason.IsLookupFailure()))
+}
+
+func (s *search) areNewestStored() bool {
+	for _, statements := range s.newest {
+		if slices.ContainsFunc(statements, func(one *statement) bool { return !slices.Contains(s.stored, identify(one.attachment)) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// dropUndated forgets the stored statements with no time that the registry no longer has, as no newer one can replace them.
+func (s *search) dropUndated() (hasDropped bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for need, statements := range s.newest {
+		s.newest[need] = slices.DeleteFunc(statements, func(one *statement) bool {
+			isGone := s.dated(one).IsZero() && s.seen[identify(one.attachment)] == 1 && slices.Contains(s.stored, identify(one.attachment)) && s.wants(string(one.predicateType))
+			hasDropped = hasDropped || isGone
+			return isGone
+		})
+		if len(s.newest[need]) == 0 {
+			delete(s.newest, need)
+			delete(s.met, need)
+		}
+	}
+	return hasDropped
+}
+
+func (s *search) lookupFailure() answer {
+	if s.failure == nil {
+		return answer{problem: image.Problemf(image.Unavailable, "a keyless signature cannot be verified: %v", s.noRoot)}
+	}
+	return answer{problem: whileFetching(s.failure)}
 }
 
 // recalled is the outcome of another search, if that has ended since the caller looked in memory, or else nil.
@@ -246,7 +288,8 @@ func (s *search) readEvidence(ctx context.Context, patience time.Duration) {
 		s.isEvidenceUnread = true
 		return
 	}
-	content, err := s.Evidence.Get(ctx, s.location)
+	content, err := s.Evidence.GetOf(ctx, s.asked[0].Team(), s.location)
+	s.read = digest.FromBytes(content)
 	var attachments []registry.Attachment
 	if err == nil && json.Unmarshal(content, &attachments) == nil {
 		for _, a := range attachments {
@@ -286,7 +329,6 @@ func (s *search) askRegistry(ctx context.Context) {
 		Wants: s.wants, Payloads: usualPayloads(s.request.Ref), Known: s.known, Progress: s.progress, IsHasty: ways == 1,
 		SkipsSignatures: !s.needsSignature(), SkipsAttestations: !s.hasNeed(func(need policy.Need) bool { return need.Type != policy.Signature }),
 		Visit: func(a registry.Attachment) bool {
-			s.isAnswered.Store(true)
 			isEnough := s.examine(ctx, a)
 			if !isEnough {
 				s.rememberUnstored()
@@ -338,7 +380,7 @@ func (s *search) store(ctx context.Context, kept []registry.Attachment) {
 		ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
 		defer cancel()
 		content, err := json.Marshal(kept, json.Deterministic(true))
-		if err == nil && s.Evidence.Put(ctx, s.location, content) == nil { // the store logs a failure
+		if err == nil && s.Evidence.PutOf(ctx, s.asked[0].Team(), s.location, content, s.read) == nil { // the store logs a failure
 			s.remember(recheckStored)
 		}
 	}()

@@ -178,7 +178,9 @@ func (e *attachmentCheck) decideNewest(ctx context.Context) {
 					authors = nil
 				}
 			}
+			e.mu.Lock()
 			e.met[need] = authors
+			e.mu.Unlock()
 		}
 	}
 }

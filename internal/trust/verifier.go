@@ -23,8 +23,8 @@ const (
 	// background, in case that has been collected, or could not be written.
 	recheckStored = time.Hour
 	recheckUnsafe = 10 * time.Minute
-	// A search that was asked to wait can be resumed for this long. Each may hold megabytes.
-	resumeWithin, maxUnfinished = 2 * time.Minute, 16
+	// These bound the searches that were asked to wait, and can be resumed.
+	resumeWithin, maxUnfinished, maxUnfinishedSize = 2 * time.Minute, 16, 1 << 20
 )
 
 // Observer is told of each verification that memory could not answer.
@@ -90,7 +90,7 @@ type searchKey struct {
 	image     image.Ref
 	policy    policy.Revision
 	namespace string
-	// asked has the names of the rules.
+	// asked tells the rules apart.
 	asked  string
 	party  registry.Party
 	logins string
@@ -199,7 +199,7 @@ func (v *Verifier) binds(q Request, rule *policy.Requirement) bool {
 // askedWith returns a rule, with the others that bind the image at its location.
 func (v *Verifier) askedWith(q Request, rule *policy.Requirement) (asked []*policy.Requirement) {
 	for _, other := range q.Rules.Policy.Requirements {
-		if q.form(other).Needs != nil && (other == rule || other.Location(q.Ref) == rule.Location(q.Ref) && v.binds(q, other)) {
+		if q.form(other).Needs != nil && (other == rule || other.Team() == rule.Team() && other.Location(q.Ref) == rule.Location(q.Ref) && v.binds(q, other)) {
 			asked = append(asked, q.form(other))
 		}
 	}
@@ -209,7 +209,7 @@ func (v *Verifier) askedWith(q Request, rule *policy.Requirement) (asked []*poli
 func newSearchKey(q Request, asked []*policy.Requirement) searchKey {
 	key := searchKey{image: q.Ref.WithoutTag(), policy: q.Rules.Policy.Revision, namespace: q.Rules.Namespace, party: q.Party, logins: q.Logins, dryRun: q.DryRun, hasStarted: q.HasStarted, orStale: q.OrStale}
 	for _, rule := range asked {
-		key.asked += string(rule.Name) + " "
+		key.asked += string(rule.Name) + " " + string(rule.Fingerprint) + string(rule.SignaturesIn) + " "
 	}
 	return key
 }

@@ -78,6 +78,7 @@ func mayName(product jsontext.Value, pinned image.Ref) bool {
 		Identifiers struct {
 			PURL string `json:"purl"`
 		} `json:"identifiers"`
+		Hashes map[string]string `json:"hashes"`
 	}
 	if json.Unmarshal(product, &named.ID) != nil && json.Unmarshal(product, &named) != nil {
 		return false
@@ -86,6 +87,13 @@ func mayName(product jsontext.Value, pinned image.Ref) bool {
 	if match := productDigest.FindStringSubmatch(id); match != nil {
 		return strings.EqualFold(match[1], pinned.Digest().Encoded())
 	}
-	match := productImage.FindStringSubmatch(id)
-	return match == nil || path.Base(match[1]) == path.Base(pinned.Name())
+	isPackage := strings.HasPrefix(id, "pkg:")
+	if match := productImage.FindStringSubmatch(id); match != nil {
+		id, isPackage = match[1], false
+	}
+	if hash := named.Hashes["sha-256"]; hash != "" && !isPackage {
+		return strings.EqualFold(hash, pinned.Digest().Encoded())
+	}
+	name, _, _ := strings.Cut(path.Base(id), ":")
+	return isPackage || name == path.Base(pinned.Name())
 }

@@ -30,6 +30,7 @@ type Finding struct {
 
 	// Rule is the name of the policy's rule, or else its key. A failed lookup of a tag has none.
 	Rule   RuleName     `json:"rule,omitzero"`
+	Set    RuleSet      `json:"ruleSet,omitzero"`
 	Reason image.Reason `json:"reason,omitzero"`
 	// Action is what admission does about it.
 	Action Action `json:"action,omitzero"`
@@ -54,6 +55,9 @@ type Finding struct {
 
 // RuleName is the name that the policy gives a rule, or else its place, such as verify[0] or requireLock.
 type RuleName string
+
+// RuleSet is the namespace/name of the ImageRuleSet that a rule comes from.
+type RuleSet string
 
 // Found is the Finding of a problem.
 func Found(problem *image.Problem) Finding {

@@ -14,10 +14,9 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/klog/v2"
-)
 
-// LeaseName is that of the Lease in pinner's namespace.
-const LeaseName = "pinner"
+	"pinner.dev/pinner/internal/cluster/replica"
+)
 
 // Run leads whenever it is this replica's turn, until ctx ends. With no Namespace for a Lease, it leads at once.
 func (w *Watcher) Run(ctx context.Context) {
@@ -34,7 +33,7 @@ func (w *Watcher) Run(ctx context.Context) {
 			defer close(ended)
 			leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
 				Lock: &resourcelock.LeaseLock{
-					LeaseMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: LeaseName}, Client: client,
+					LeaseMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: replica.LeaderLease}, Client: client,
 					LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()[:8]},
 				},
 				LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second, ReleaseOnCancel: true,
@@ -45,7 +44,7 @@ func (w *Watcher) Run(ctx context.Context) {
 		case <-ended:
 		case term := <-elected:
 			installed := time.Now()
-			if lease, err := client.Leases(w.Namespace).Get(term, LeaseName, metav1.GetOptions{}); err == nil {
+			if lease, err := client.Leases(w.Namespace).Get(term, replica.LeaderLease, metav1.GetOptions{}); err == nil {
 				installed = lease.CreationTimestamp.Time
 			}
 			w.lead(term, installed)

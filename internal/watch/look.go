@@ -13,7 +13,6 @@ import (
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/cluster/event"
 	"pinner.dev/pinner/internal/cluster/inventory"
-	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
@@ -76,7 +75,8 @@ func (l *look) run(ctx context.Context) {
 
 	isDue, haveRulesChanged := !time.Now().Before(l.due), !l.rules.Equal(l.nextRules)
 	l.isOnline = l.isOnline || isDue || haveRulesChanged && l.version != 0 || l.hasStuckPod()
-	if haveRulesChanged || l.version != l.nextVersion {
+	hasChanged := haveRulesChanged || l.version != l.nextVersion
+	if hasChanged {
 		l.isPrepared, l.failures = false, 0
 	}
 	l.version, l.rules = l.nextVersion, l.nextRules
@@ -89,6 +89,7 @@ func (l *look) run(ctx context.Context) {
 		l.annotatePins(ctx)
 	}
 	l.isPrepared = l.longestRetry == 0
+	l.recordRuns(ctx, hasChanged || isDue)
 	l.reviseHastyPins(ctx)
 	l.noteSightings(ctx)
 	l.scan(ctx)
@@ -145,17 +146,36 @@ func (l *look) subject(t *inventory.Template) source.Subject {
 	return subject
 }
 
+func (l *look) noteLookups(unanswered []verdict.Finding) {
+	l.lookups = map[string]string{}
+	for t := range l.AllTemplates() {
+		for _, img := range t.Images {
+			if read := l.policyRules.Read(img.Written, true, l.Core.Judge.Now()); read.Malformed == nil && l.policyRules.CheckRegistry(read.Ref) == nil {
+				l.lookups[read.Ref.Host()] = ""
+			}
+		}
+	}
+	for _, gap := range unanswered {
+		if read := l.policyRules.Read(gap.Image, true, l.Core.Judge.Now()); read.Malformed == nil {
+			l.lookups[read.Ref.Host()] = gap.Message
+		}
+	}
+}
+
 // scan keeps the kinds of finding that it cannot check, so that an outage resolves no alert.
 func (l *look) scan(ctx context.Context) {
 	how := audit.Look{Offline: !l.isOnline || !l.asksRegistries(), MaxAge: l.period, IsSparing: true, Party: party}
 	if l.hasStuckPod() {
 		how.MaxAge, how.IsSparing = stuckMaxAge, false
 	}
-	var unanswered []image.Reason
+	var unanswered []verdict.Finding
 	l.findings, unanswered = (&audit.Scanner{Core: l.Core, Policy: l.pol.Policy}).ScanWorkload(ctx, l.namespace, l.Workload, how)
+	if !how.Offline {
+		l.noteLookups(unanswered)
+	}
 	switch {
 	case how.IsSparing:
-	case slices.ContainsFunc(unanswered, image.Reason.IsLookupFailure):
+	case slices.ContainsFunc(unanswered, func(f verdict.Finding) bool { return f.Reason.IsLookupFailure() }):
 		l.tryAgain(3 * urgentRetry)
 	case unanswered != nil: // a wrong login must not get its account locked
 		l.tryAgain(usualRetry)

@@ -28,7 +28,7 @@ func (l *look) adopt(ctx context.Context) {
 		for _, g := range r.Pods {
 			for _, img := range l.adoptable(g) {
 				read := l.policyRules.Read(img.Written, true, l.Core.Judge.Now())
-				if seen[img.Written] || r.Pins.Find(read.Ref) != nil || l.failed("adopt all digests at once", l.adoptions.Wait(ctx), urgentRetry) {
+				if seen[img.Written] || r.Pins.Find(read.Ref) != nil && !read.Ref.IsPinned() || l.failed("adopt all digests at once", l.adoptions.Wait(ctx), urgentRetry) {
 					continue
 				}
 				seen[img.Written] = true
@@ -50,6 +50,11 @@ func (l *look) adoptable(g *inventory.PodGroup) (images []workload.Image) {
 		if img.IsAdoptable() && len(g.Statuses[i].Reports) > 0 && l.pol.RevisionPins.Adopts() {
 			images = append(images, img)
 		}
+		// A pin also notes that a revision has started with a digest that its template spells out.
+		if ref, _ := image.Parse(img.Written); ref.IsPinned() && img.Field != workload.EphemeralContainers && l.policyRules.HasStartRule(ref) && !g.Revision.Pins.Have(ref) &&
+			!slices.ContainsFunc(g.Resolved(), func(one inventory.Resolved) bool { return one.Index == i }) {
+			images = append(images, img)
+		}
 	}
 	for _, one := range g.Resolved() {
 		if img := g.Images[one.Index]; !l.inventory.WasDeleted(g.Revision.Revision, one.Tag) && g.Revision.Pins.Find(one.Tag) == nil {
@@ -63,7 +68,7 @@ func (l *look) adoptable(g *inventory.PodGroup) (images []workload.Image) {
 // gatherEvidence verifies the digests that pods run or could roll back to, so that their
 // evidence is there before an outage, and not only after each revision's next pod.
 func (l *look) gatherEvidence(ctx context.Context) {
-	if l.Core.Evidence == nil || len(l.pol.Verify) == 0 {
+	if l.Core.Evidence == nil || !l.policyRules.Policy.HasVerifyRules() {
 		return
 	}
 	seen := map[string]bool{}
@@ -94,7 +99,7 @@ func (l *look) annotatePins(ctx context.Context) {
 			if i := slices.IndexFunc(l.namespace.Locks.All, func(one *lock.Lock) bool { return p.Lock == "" && one.Covers(p.Pinned()) }); i >= 0 {
 				notes.Lock = l.namespace.Locks.All[i].Name
 			}
-			if p.Children == "" && len(l.pol.DeniedDigests) > 0 && l.isOnline && l.asksRegistries() && !r.IsOver && l.policyRules.CheckRegistry(p.Image) == nil {
+			if p.Children == "" && l.policyRules.Policy.HasBans() && l.isOnline && l.asksRegistries() && !r.IsOver && l.policyRules.CheckRegistry(p.Image) == nil {
 				subject := l.subject(templateOf(r))
 				if children, _ := subject.ReadChildren(ctx, p.Pinned()); children.AreFew() {
 					notes.Children = children

@@ -17,7 +17,7 @@ import (
 // noteSightings starts the cooldown's clock for the tags that the workload names, so that a fix gets old enough with nobody asking.
 func (l *look) noteSightings(ctx context.Context) {
 	store := l.Core.Lookups.Sightings
-	if len(l.pol.Cooldown) == 0 || !l.asksRegistries() || store == nil {
+	if !l.policyRules.Policy.HasCooldowns() || !l.asksRegistries() || store == nil {
 		return
 	}
 	done := map[image.Ref]bool{}

@@ -1,7 +1,9 @@
 package watch
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/replica"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -18,11 +21,15 @@ type Status struct {
 	Findings map[string]map[verdict.Kind]int
 	// Stopped counts, by namespace, the workloads at which follow has stopped.
 	Stopped map[string]int
+	// Registries has those that fail first, and at most maxRegistries.
+	Registries []replica.Registry
 	// IsMissing says of each webhook configuration whether it fails to send pods to pinner.
 	IsMissing map[string]bool
 	// LastUnjudged is when the newest pod that pinner has not judged was created, or zero.
 	LastUnjudged time.Time
 }
+
+const maxRegistries = 50
 
 // Status reports false unless this replica leads, and has read the cluster.
 func (w *Watcher) Status() (Status, bool) {
@@ -34,11 +41,17 @@ func (w *Watcher) Status() (Status, bool) {
 	defer t.mu.Unlock()
 	status := t.status
 	status.Findings, status.Stopped = map[string]map[verdict.Kind]int{}, map[string]int{}
+	registries := map[string]replica.Registry{}
 	for name, s := range t.spaces {
+		for host, found := range s.registries {
+			registries[host] = registries[host].Plus(found)
+		}
 		if status.Findings[name] = s.counts; s.stopped > 0 {
 			status.Stopped[name] = s.stopped
 		}
 	}
+	status.Registries = slices.SortedFunc(maps.Values(registries), func(a, b replica.Registry) int { return cmp.Or(b.Failing-a.Failing, cmp.Compare(a.Host, b.Host)) })
+	status.Registries = status.Registries[:min(len(registries), maxRegistries)]
 	return status, true
 }
 

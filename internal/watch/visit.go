@@ -13,7 +13,10 @@ import (
 
 	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/pin"
+	"pinner.dev/pinner/internal/cluster/replica"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record"
+	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -47,7 +50,8 @@ type totals struct {
 	counts map[verdict.Kind]int
 	open   int
 	// stopped counts those at which follow has stopped.
-	stopped int
+	stopped    int
+	registries map[string]replica.Registry
 }
 
 // memory is what the leader remembers of one workload.
@@ -67,6 +71,9 @@ type memory struct {
 	// following is nil without a follow rule. isStopped is set if a rollout has failed, here or with the digest that it waits for.
 	following *following
 	isStopped bool
+	// runs has the last record of each. lookups has, for each host that the last look has asked, why it got no answer.
+	runs    map[running]*record.Run
+	lookups map[string]string
 	// gone are the missing digests of a lock. It is nil if its registries have not answered.
 	gone []digest.Digest
 }
@@ -117,7 +124,7 @@ func (t *term) visit(ctx context.Context, name string) time.Duration {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if s.pause, s.totals = pause, sum; isWhole && pol == t.policy.Load() {
+	if s.pause, s.totals = pause, sum; isWhole && pol.since.Equal(t.policy.Load().since) {
 		t.noteSwept(name)
 	}
 	if next.IsZero() {
@@ -150,8 +157,9 @@ func (t *term) plan(s *space, namespace *inventory.Namespace, pol *timedPolicy, 
 		}
 	}
 	for w, m := range known {
-		if m.following != nil && s.workloads[w] == nil {
+		if s.workloads[w] == nil {
 			t.slots.free(w)
+			t.stopRuns(m, nil)
 		}
 	}
 	return append(stuck, looks...)
@@ -166,14 +174,21 @@ func phase(w verdict.Workload, period time.Duration) time.Duration {
 
 // tally counts the findings, and gives the time of the next visit. That is zero if the namespace needs none.
 func (s *space) tally(namespace *inventory.Namespace) (sum totals, next time.Time) {
-	sum.counts = map[verdict.Kind]int{}
+	sum.counts, sum.registries = map[verdict.Kind]int{}, map[string]replica.Registry{}
 	wants := func(at time.Time) {
 		if next.IsZero() || at.Before(next) {
 			next = at
 		}
 	}
 	hasWrites := namespace.Orphans != nil || s.hasStatuses
-	for _, m := range s.workloads {
+	for w, m := range s.workloads {
+		for host, failure := range m.lookups {
+			one := replica.Registry{Host: host, Workloads: 1}
+			if failure != "" {
+				one.Failing, one.Example = 1, output.Shorten(w.String()+": "+failure, 500)
+			}
+			sum.registries[host] = sum.registries[host].Plus(one)
+		}
 		for _, kind := range m.kinds {
 			sum.counts[kind]++
 		}

@@ -2,9 +2,11 @@ package watch
 
 import (
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,8 +16,10 @@ import (
 
 	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/ruleset"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record"
 	"pinner.dev/pinner/internal/registry"
 )
 
@@ -31,7 +35,9 @@ const (
 
 // Options are what a Watcher needs. Core must have an Inventory.
 type Options struct {
-	Core *core.Core
+	Core     *core.Core
+	RuleSets *ruleset.Store
+	Recorder *record.Recorder
 	// Namespace is pinner's own, which has the Lease.
 	Namespace string
 	// Exempt are the namespaces that the webhooks skip.
@@ -69,11 +75,28 @@ func New(o Options) *Watcher {
 	return w
 }
 
-// SetPolicy has every workload looked at under a new policy.
+// SetPolicy has the workloads looked at whose policy has changed.
 func (w *Watcher) SetPolicy(pol *policy.Policy) {
-	w.policy.Store(&timedPolicy{pol, time.Now(), w.policy.Load() == nil})
-	if t := w.term.Load(); t != nil {
+	last := w.policy.Load()
+	next := &timedPolicy{pol, time.Now(), last == nil}
+	isNew := last == nil || last.Revision != pol.Revision || last.UnreadSets != pol.UnreadSets
+	if !isNew {
+		next.since, next.isFirst = last.since, last.isFirst
+	}
+	w.policy.Store(next)
+	t := w.term.Load()
+	if t == nil {
+		return
+	} else if t.queue.Add(task{chore: writeSetStatuses}); isNew {
 		t.sweep(true)
+		return
+	}
+	for _, one := range []*policy.Policy{last.Policy, pol} {
+		for namespace := range one.Teams() {
+			if !slices.Equal(last.In(namespace).TeamRevisions, pol.In(namespace).TeamRevisions) {
+				t.wake(namespace, true)
+			}
+		}
 	}
 }
 
@@ -89,11 +112,16 @@ const (
 	collectEvidence chore = iota + 1
 	checkWebhooks
 	collectSightings
+	writeSetStatuses
 )
 
 // term is one stretch of leading. Nothing of it outlasts that.
 type term struct {
 	*Watcher
+	id    record.Term
+	began time.Time
+	// hasBeaten is set once all that was running at the start has been recorded.
+	hasBeaten         atomic.Bool
 	queue             workqueue.TypedDelayingInterface[task]
 	adoptions, events *rate.Limiter
 	// judgedSince is the time from which every new pod should have passed a pinner.
@@ -120,12 +148,15 @@ func (w *Watcher) lead(ctx context.Context, installed time.Time) {
 	if !t.awaitInventory(ctx) {
 		return
 	}
+	t.id, t.began = record.Term(strings.ToLower(rand.Text()[:12])), time.Now().UTC()
 	w.term.Store(t)
 	defer w.term.Store(nil)
 	t.queue.Add(task{chore: checkWebhooks})
+	t.queue.Add(task{chore: writeSetStatuses})
 	t.queue.AddAfter(task{chore: collectSightings}, time.Hour) // by then, those in use are renewed
 	t.sweep(false)
 	var working sync.WaitGroup
+	working.Go(func() { t.beat(ctx) })
 	for range workers {
 		working.Go(func() {
 			for next, isOver := t.queue.Get(); !isOver && t.awaitInventory(ctx); next, isOver = t.queue.Get() {
@@ -152,19 +183,29 @@ func (t *term) awaitInventory(ctx context.Context) bool {
 func (t *term) do(ctx context.Context, next task) time.Duration {
 	switch next.chore {
 	case collectEvidence:
-		if t.Core.Evidence == nil || len(t.policy.Load().Verify) == 0 {
-			return 0
+		if t.Core.Evidence == nil || !t.policy.Load().Anywhere((*policy.Policy).HasVerifyRules) {
+			return time.Hour
 		} else if err := t.Core.Evidence.Collect(ctx); err != nil && ctx.Err() == nil {
 			t.Log.Warn("evidence is not being collected", "error", err)
 		}
 		return time.Hour
 	case collectSightings:
-		if pol := t.policy.Load(); len(pol.Cooldown) > 0 {
-			if err := t.Core.Lookups.Sightings.Collect(ctx, pol.LongestCooldown()); err != nil && ctx.Err() == nil {
+		if pol := t.policy.Load(); pol.Anywhere((*policy.Policy).HasCooldowns) {
+			longest := pol.LongestCooldown()
+			for _, team := range pol.Teams() {
+				longest = max(longest, team.LongestCooldown())
+			}
+			if err := t.Core.Lookups.Sightings.Collect(ctx, longest); err != nil && ctx.Err() == nil {
 				t.Log.Warn("sightings are not being collected", "error", err)
 			}
 		}
 		return time.Hour
+	case writeSetStatuses:
+		if err := t.RuleSets.WriteStatuses(ctx); err != nil && ctx.Err() == nil {
+			t.Log.Warn("cannot write the status of a rule set; trying again", "error", err)
+			return failurePause
+		}
+		return 0
 	case checkWebhooks:
 		return t.checkWebhooks(ctx)
 	default:

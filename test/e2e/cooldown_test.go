@@ -27,6 +27,7 @@ func TestCooldown(t *testing.T) {
 		for _, replica := range w.replicas {
 			revision := regexp.MustCompile(`pinner_policy_info\{.*`)
 			servicetest.Eventually(t, "the policy", func() bool { return revision.FindString(replica.Metrics()) != revision.FindString(before) })
+			w.Mount(replica)
 		}
 	}
 	time.Sleep(time.Second) // a pin's time has whole seconds
@@ -48,11 +49,11 @@ func TestCooldown(t *testing.T) {
 
 	w.restart()
 	w.awaitPinning(t)
-	contains(t, w.pinner(t, "refresh").OK(t), until, "Workloads: 3 held.")
+	contains(t, w.pinner(t, "refresh").OK(t), until, "Workloads: 3 held")
 	// A refresh under another policy is overruled, says so, and is not tried twice.
 	plain := rig.WriteFile(t, t.TempDir(), "policy.yaml", rig.Allow(w.registry.Host, w.registry.CAFile))
 	overruled := w.pinner(t, "refresh", "--config", plain, "--wait")
-	contains(t, overruled.Stdout, "pinner gave its pods "+digestIn(three.first), "Workloads: 3 failed.")
+	contains(t, overruled.Stdout, "pinner gave its pods "+digestIn(three.first), "Workloads: 3 failed")
 	three.awaitRunning(t, three.first)
 	contains(t, w.pinner(t, "refresh", "--config", plain).OK(t), "pinner gave it another digest", "3 left")
 

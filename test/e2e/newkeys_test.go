@@ -26,6 +26,7 @@ var newKeys = map[string]string{
 	"signers.NAME.notation":             "signers: {a: {notation: {}}}",
 	"signers.NAME.trustedRoot":          "signers: {a: {trustedRoot: a.json}}",
 	"signers.NAME.github.issuer":        "signers: {a: {github: {issuer: a}}}",
+	"deniedDigests[].from":              "deniedDigests: [{from: a}]",
 	"imageRules":                        "imageRules: []",
 	"watch":                             "watch: {every: 1m}",
 	"cooldown":                          "cooldown: []",

@@ -120,7 +120,7 @@ func TestReleaseGoInstall(t *testing.T) {
 
 func showsTheDemo(t *testing.T, output string) {
 	t.Helper()
-	contains(t, output, "/shop:1.4.2@sha256:", "ForbiddenTag", "NotFound", "RegistryNotAllowed", "6. Release tools")
+	contains(t, output, "shop:1.4.2@sha256:", "ForbiddenTag", "the rule wait holds", "DeniedDigest", "DigestGone")
 }
 
 // builtForRelease holds the Dockerfile and the Makefile to the same flags.

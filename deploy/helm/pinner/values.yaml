@@ -25,6 +25,10 @@ policy:
 # --set-file trustFiles.2026.pub=cosign.pub. A change applies with no restart.
 trustFiles: {}
 
+# The groups that may read the policy and the platform's rule sets, for --cluster-policy.
+# Whoever may edit a namespace reads them as one of its service accounts.
+policyReaders: [system:serviceaccounts]
+
 # Where the root for keyless signers comes from, if the policy has no trustedRoot.
 tuf:
   # The URL of a TUF repository. Empty is the public Sigstore's.

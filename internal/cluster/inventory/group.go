@@ -93,6 +93,7 @@ func (g *PodGroup) version() uint64 {
 		for _, r := range status.Reports {
 			reported += maphash.String(versionSeed, string(r.Digest))
 		}
+		maphash.WriteComparable(&h, status.Started > 0)
 		if maphash.WriteComparable(&h, status.IsStuck); g.Images[i].IsAdoptable() {
 			maphash.WriteComparable(&h, reported)
 			maphash.WriteComparable(&h, g.Newest.Unix())

@@ -3,11 +3,13 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	legacy "encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,12 +32,15 @@ type Resource struct{ APIVersion, Plural string }
 
 // Built-in resources that several packages use.
 var (
-	Secrets         = Resource{"v1", "secrets"}
-	ServiceAccounts = Resource{"v1", "serviceaccounts"}
-	Pods            = Resource{"v1", "pods"}
-	Events          = Resource{"v1", "events"}
-	Namespaces      = Resource{"v1", "namespaces"}
-	ConfigMaps      = Resource{"v1", "configmaps"}
+	Secrets            = Resource{"v1", "secrets"}
+	ServiceAccounts    = Resource{"v1", "serviceaccounts"}
+	Pods               = Resource{"v1", "pods"}
+	Events             = Resource{"v1", "events"}
+	Namespaces         = Resource{"v1", "namespaces"}
+	ConfigMaps         = Resource{"v1", "configmaps"}
+	Leases             = Resource{"coordination.k8s.io/v1", "leases"}
+	MutatingWebhooks   = Resource{"admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations"}
+	ValidatingWebhooks = Resource{"admissionregistration.k8s.io/v1", "validatingwebhookconfigurations"}
 )
 
 // Client is safe for concurrent use.
@@ -125,6 +130,38 @@ func Update[T any](ctx context.Context, c *Client, r Resource, namespace, name s
 func Patch[P any](ctx context.Context, c *Client, r Resource, namespace, name string, kind types.PatchType, patch P, subresource ...string) error {
 	_, err := send[struct{}](ctx, at(c.rest.Patch(kind), r, namespace).Name(name).SubResource(subresource...), patch)
 	return err
+}
+
+// Apply is a server-side apply, and returns the object as it was stored.
+func Apply[T any](ctx context.Context, c *Client, r Resource, namespace, name string, object *T) (*T, error) {
+	return send[T](ctx, at(c.rest.Patch(types.ApplyPatchType), r, namespace).Name(name).Param("fieldManager", "pinner").Param("force", "true"), object)
+}
+
+// Merge sends a merge patch, and returns the object as it was stored.
+func Merge[T any](ctx context.Context, c *Client, r Resource, namespace, name string, patch *T) (*T, error) {
+	return send[T](ctx, at(c.rest.Patch(types.MergePatchType), r, namespace).Name(name), patch)
+}
+
+// TryPod creates a pod as a dry run, and returns the warnings.
+func (c *Client) TryPod(ctx context.Context, pod *corev1.Pod) (warnings []string, _ error) {
+	body, _ := legacy.Marshal(pod) // every field marshals
+	result := at(c.rest.Post(), Pods, pod.Namespace).Param("dryRun", "All").SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).Do(ctx)
+	for _, warning := range result.Warnings() {
+		warnings = append(warnings, warning.Text)
+	}
+	return warnings, result.Error()
+}
+
+// AsDefaultAccount returns a client with a short-lived token of a namespace's default service account.
+func (c *Client) AsDefaultAccount(ctx context.Context, namespace string) (*Client, error) {
+	request := authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(600))}}
+	granted, err := send[authenticationv1.TokenRequest](ctx, at(c.rest.Post(), ServiceAccounts, namespace).Name("default").SubResource("token").SetHeader("Content-Type", runtime.ContentTypeJSON), request)
+	if err != nil {
+		return nil, err
+	}
+	config := rest.AnonymousClientConfig(c.Config)
+	config.BearerToken = granted.Status.Token
+	return New(config)
 }
 
 // Delete removes one object.

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/opencontainers/go-digest"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/opencontainers/go-digest"
 
 	"pinner.dev/pinner/internal/registry"
 	"pinner.dev/pinner/internal/testing/registrytest"
@@ -37,11 +37,12 @@ func TestImageRules(t *testing.T) {
 	r.Expect(t, registrytest.Counts{})
 
 	for config, refusal := range map[string]string{
-		strings.Replace(good, `"app"`, `""`, 1):                             `non-root wants "image.user != \"\"", which is false for "linux/amd64"; "set USER"`,
-		strings.Replace(good, `"a"`, `"c"`, 1):                              `fails with "no such key: a"`,
-		strings.Replace(good, `"User"`, `"U_ser"`, 1):                       "set USER",
-		strings.Replace(good, `"app"`, `"app", "user": ""`, 1):              "malformed config",
-		strings.Replace(good, `"b"`, `"`+strings.Repeat("b", 1<<20)+`"`, 1): "more than 512 KiB",
+		strings.Replace(good, `"app"`, `""`, 1):                               `non-root wants "image.user != \"\"", which is false for "linux/amd64"; "set USER"`,
+		strings.Replace(good, `"a"`, `"c"`, 1):                                `fails with "no such key: a"`,
+		strings.Replace(good, `"User"`, `"U_ser"`, 1):                         "set USER",
+		strings.Replace(good, `"app"`, `"app", "user": ""`, 1):                "malformed config",
+		strings.Replace(good, `"b"`, `"`+strings.Repeat("b", 600<<10)+`"`, 1): "more than 512 KiB",
+		strings.Repeat(" ", 10<<20) + good:                                    "more than 1 MiB",
 	} {
 		mustRefuse(single(config), "RuleFailed", refusal)
 	}

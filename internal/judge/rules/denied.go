@@ -14,11 +14,11 @@ import (
 // deniedDigests holds in every repository, and for an index that lists a denied digest.
 var deniedDigests = judge.Rule{
 	Key: "deniedDigests", Reason: image.DeniedDigest, OutranksSkip: true,
-	IsOn: func(rules *policy.Rules) bool { return len(rules.Policy.DeniedDigests) > 0 },
+	IsOn: func(rules *policy.Rules) bool { return rules.Policy.HasBans() },
 	Peek: func(c judge.Case) (judge.Check, bool) {
 		// Picking a platform's child is no way round a ban on its index.
 		if ban := cmp.Or(c.Rules.Policy.Denied(c.Answer.Index), c.Rules.Policy.Denied(c.Answer.Digest)); ban != nil {
-			return judge.Check{Problem: banned(ban, "")}, true
+			return banned(ban, ""), true
 		}
 		switch children := c.KnownChildren(c.Ref.Pin(c.Answer.Digest)); {
 		case c.IsSkipped:
@@ -56,16 +56,16 @@ const indexPatience = 3 * time.Second
 func checkChildren(c judge.Case, children image.Children) judge.Check {
 	for child := range children.All() {
 		if ban := c.Rules.Policy.Denied(child); ban != nil {
-			return judge.Check{Problem: banned(ban, ", which is a part of "+c.Answer.Digest.String())}
+			return banned(ban, ", which is a part of "+c.Answer.Digest.String())
 		}
 	}
 	return judge.Check{}
 }
 
-func banned(ban *policy.DeniedDigest, where string) *image.Problem {
+func banned(ban *policy.DeniedDigest, where string) judge.Check {
 	var why string
 	if ban.Reason != "" {
 		why = " (" + image.Quote(ban.Reason) + ")"
 	}
-	return image.Problemf(image.DeniedDigest, "the policy denies %s%s%s; roll out another build", ban.Digest, why, where)
+	return judge.Check{Set: ban.Set(), Problem: image.Problemf(image.DeniedDigest, "the policy denies %s%s%s; roll out another build", ban.Digest, why, where)}
 }

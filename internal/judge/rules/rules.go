@@ -12,6 +12,7 @@ func All(verifier *trust.Verifier) []judge.Rule {
 	return []judge.Rule{
 		allowList,
 		forbiddenTags,
+		unreadSets,
 		deniedDigests,
 		requireLock,
 		verify(verifier),

@@ -29,6 +29,9 @@ func verify(verifier *trust.Verifier) judge.Rule {
 		},
 		Ask: func(ctx context.Context, c judge.Case) judge.Check {
 			q, rule := question(c, true)
+			if rule.Team() != "" && rule.SignaturesIn != "" && c.Rules.CheckRegistry(rule.Location(q.Ref)) != nil {
+				return judge.Check{Problem: image.Problemf(image.Unverified, "%s has its signatures in %s, which is not on the allow-list; change the rule", rule.Name, rule.SignaturesIn)}
+			}
 			signers, problem := verifier.Verify(ctx, q, rule)
 			return judge.Check{Signers: signers, Problem: problem}
 		},

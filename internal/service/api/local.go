@@ -49,7 +49,7 @@ func (l Local) Answer(ctx context.Context, images []string, o Options) (Answer, 
 		if err != nil {
 			return Answer{}, err
 		}
-		subject.Rules = subject.Rules.Policy.For(namespace)
+		subject.Rules = subject.Rules.For(namespace)
 	}
 	for _, written := range images {
 		question.Images = append(question.Images, workload.Image{Written: written})

@@ -1,8 +1,9 @@
-// Package demo runs the real server against an embedded registry, all on
-// loopback, and shows what it answers.
+// Package demo runs the real server against an embedded registry and a simulated
+// cluster, all on loopback, and shows what it answers.
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,28 +15,33 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/crane"
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/random"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/pin"
+	"pinner.dev/pinner/internal/cluster/sighting"
+	"pinner.dev/pinner/internal/cluster/simulated"
 	"pinner.dev/pinner/internal/service"
 	"pinner.dev/pinner/internal/service/server"
 )
 
-// Demo is a registry and a pinner that allows only that.
+const ownNamespace = "pinner-system"
+
+// Demo is a registry, a cluster, and a pinner that allows only that registry.
 type Demo struct {
 	// Registry is a host and port; Server is a URL; Policy is a file's path.
 	Registry, Server, Policy string
 
-	registry *http.Server
-	pinner   *service.Service
-	// publicKey, in PEM, verifies the signed build.
-	publicKey []byte
+	registry    *http.Server
+	cluster     *simulated.Server
+	stopCluster func()
+	pinner      *service.Service
 }
 
-// Start pushes the tags 1.4.2 and latest of the repository shop, a signed and an unsigned
-// build of bank, and starts pinner.
+// Start starts them all. The registry is empty.
 func Start(ctx context.Context) (*Demo, error) {
 	dir, err := os.MkdirTemp("", "pinner-demo-")
 	if err != nil {
@@ -46,7 +52,10 @@ func Start(ctx context.Context) (*Demo, error) {
 		Policy:   filepath.Join(dir, "policy.yaml"),
 		registry: server.HTTPServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))), server.MaxAPIRequests, quiet),
 	}
-	if err = d.startRegistry(ctx); err == nil {
+	if d.cluster, d.stopCluster, err = simulated.Start(); err == nil {
+		err = d.startRegistry(ctx)
+	}
+	if err == nil {
 		err = d.startPinner(ctx, quiet)
 	}
 	if err != nil {
@@ -57,38 +66,44 @@ func Start(ctx context.Context) (*Demo, error) {
 
 func (d *Demo) startRegistry(ctx context.Context) error {
 	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	go func() { _ = d.registry.Serve(socket) }() // a failure shows in the pushes
-	d.Registry = socket.Addr().String()
-	repository, err := name.NewRepository(d.Registry+"/shop", name.Insecure)
-	if err != nil {
-		return err
-	}
-	index, err := random.Index(256, 1, 2)
-	if err != nil {
-		return err
-	}
-	err = remote.MultiWrite(map[name.Reference]remote.Taggable{repository.Tag("1.4.2"): index, repository.Tag("latest"): index}, remote.WithContext(ctx))
 	if err == nil {
-		d.publicKey, err = pushBank(ctx, repository.Repo("bank"))
+		d.Registry = socket.Addr().String()
+		go func() { _ = d.registry.Serve(socket) }() // a failure shows in the pushes
 	}
 	return err
 }
 
+// push points a tag of the repository shop at a new build, and returns its digest.
+func (d *Demo) push(ctx context.Context, tag string) (string, error) {
+	build, err := random.Image(256, 1)
+	if err != nil {
+		return "", err
+	}
+	sum, err := build.Digest()
+	return sum.String(), cmp.Or(err, crane.Push(build, d.Registry+"/shop:"+tag, crane.Insecure, crane.WithContext(ctx), crane.WithAuth(authn.Anonymous)))
+}
+
 func (d *Demo) startPinner(ctx context.Context, log *slog.Logger) error {
-	policy := fmt.Sprintf("registries:\n  allow: [%[1]q]\n  hosts: [{host: %[1]q, plainHTTP: true}]\n", d.Registry)
-	policy += fmt.Sprintf("signers:\n  release: {keys: [%q]}\nverify:\n  - {images: [%q], signedBy: [release]}\n", d.publicKey, d.Registry+"/bank")
+	policy := fmt.Sprintf(`registries:
+  allow: [%[1]q]
+  hosts: [{host: %[1]q, plainHTTP: true}]
+cooldown: [{name: wait, images: ["*"], age: 3d}]
+watch: {every: 1s}
+`, d.Registry)
 	err := os.WriteFile(d.Policy, []byte(policy), 0o600)
 	if err != nil {
 		return err
 	}
-	if d.pinner, err = service.Start(ctx, service.Options{Listen: "127.0.0.1:0", Config: []string{d.Policy}, Decisions: io.Discard, Log: log}); err != nil {
-		return err
+	for _, r := range []kube.Resource{pin.Resource, sighting.Resource, kube.Leases} {
+		d.cluster.Keep(r)
 	}
-	d.Server = d.pinner.URL(service.MainPort)
-	return nil
+	d.pinner, err = service.Start(ctx, service.Options{
+		Listen: "127.0.0.1:0", Config: []string{d.Policy}, Cluster: d.cluster.Client, Namespace: ownNamespace, AnyCaller: true, Decisions: io.Discard, Log: log,
+	})
+	if err == nil {
+		d.Server = d.pinner.URL(service.MainPort)
+	}
+	return err
 }
 
 // Stop leaves nothing behind.
@@ -97,5 +112,6 @@ func (d *Demo) Stop(ctx context.Context) error {
 	if d.pinner != nil {
 		err = d.pinner.Stop(ctx)
 	}
+	d.stopCluster()
 	return errors.Join(err, d.registry.Close(), os.RemoveAll(filepath.Dir(d.Policy)))
 }

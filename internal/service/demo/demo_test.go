@@ -5,9 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/crane"
 
 	"pinner.dev/pinner/internal/service/demo"
 )
@@ -27,33 +25,13 @@ func TestTourShowsTheRegistrysDigestAndLeavesNothingBehind(t *testing.T) {
 			t.Errorf("left behind: %v, error %v", left, err)
 		}
 	}()
-	tag, err := name.NewTag(d.Registry+"/shop:1.4.2", name.Insecure)
-	if err != nil {
-		t.Fatal(err)
-	}
-	index, err := remote.Head(tag, remote.WithContext(t.Context()))
-	if err != nil {
-		t.Fatal(err)
-	}
 	steps, err := d.Tour(t.Context())
-	if err != nil {
-		t.Fatal(err)
+	if err != nil || len(steps) != 5 {
+		t.Fatalf("%v after %+v", err, steps)
 	}
-	var got []string
-	for _, step := range steps {
-		if step.Allowed {
-			got = append(got, step.Answer)
-		} else {
-			got = append(got, strings.Split(step.Answer, ": ")[1])
-		}
-	}
-	bank, err := remote.Head(tag.Repo("bank").Tag("2.0.0"), remote.WithContext(t.Context()))
-	if err != nil {
-		t.Fatal(err)
-	}
-	signed := d.Registry + "/bank:2.0.0@" + bank.Digest.String() + ", signed by release"
-	pinned := d.Registry + "/shop:1.4.2@" + index.Digest.String()
-	if diff := cmp.Diff([]string{pinned, "ForbiddenTag", "NotFound", "RegistryNotAllowed", pinned, pinned, signed, "Unverified"}, got); diff != "" {
-		t.Errorf("answers (-want +got):\n%s", diff)
+	pushed, err := crane.Digest(d.Registry+"/shop:1.4.2", crane.Insecure)
+	if _, first, _ := strings.Cut(steps[0].Answer, "@"); err != nil || first == pushed || steps[2].Answer != steps[0].Answer ||
+		!strings.Contains(steps[2].Warning, pushed) || steps[1].Allowed || steps[3].Allowed || !strings.Contains(steps[4].Answer, first) {
+		t.Errorf("the tag names %s (%v), and the steps are %+v", pushed, err, steps)
 	}
 }

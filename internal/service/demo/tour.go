@@ -1,17 +1,25 @@
 package demo
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/crane"
 	admissionv1 "k8s.io/api/admission/v1"
-	imagepolicyv1alpha1 "k8s.io/api/imagepolicy/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
-	"pinner.dev/pinner/internal/service/api"
+	"pinner.dev/pinner/internal/cluster/event"
+	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/cluster/ruleset"
+	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/image"
 )
 
 // Step is one request and what the server made of it.
@@ -20,92 +28,98 @@ type Step struct {
 	Request string `json:"request"`
 	Image   string `json:"image"`
 	Allowed bool   `json:"allowed"`
-	// Answer is the pinned reference, or the message of a refusal.
-	Answer string `json:"answer"`
+	// Answer is the pinned reference, the message of a refusal, or that of an Event.
+	Answer  string `json:"answer"`
+	Warning string `json:"warning,omitzero"`
 }
 
-// Tour sends the requests that an API server and a release tool would.
-func (d *Demo) Tour(ctx context.Context) ([]Step, error) {
-	shop := d.Registry + "/shop"
-	steps := []Step{
-		{Title: "A pod is pinned to the digest behind its tag", Request: "POST /mutate", Image: shop + ":1.4.2"},
-		{Title: "latest is denied, although the registry has it", Request: "POST /validate", Image: shop + ":latest"},
-		{Title: "A tag that does not exist is denied", Request: "POST /validate", Image: shop + ":1.4.3"},
-		{Title: "A registry off the allow-list is denied, and never contacted", Request: "POST /validate", Image: "registry.example/miner:1"},
-		{Title: "The ImagePolicyWebhook backend applies the same rules", Request: "POST /image_policy", Image: shop + ":1.4.2"},
-		{Title: "Release tools ask the resolve API", Request: "GET /v1/resolve", Image: shop + ":1.4.2"},
-		{Title: "bank must be signed, and this build is", Request: "GET /v1/resolve", Image: d.Registry + "/bank:2.0.0"},
-		{Title: "An unsigned build of bank is denied", Request: "POST /validate", Image: d.Registry + "/bank:2.0.1"},
-	}
-	for i := range steps {
-		step := &steps[i]
-		ask := d.admit
-		switch step.Request {
-		case "POST /image_policy":
-			ask = d.reviewImage
-		case "GET /v1/resolve":
-			ask = d.resolve
-		}
-		if err := ask(ctx, step); err != nil {
-			return nil, fmt.Errorf("%s: %w", step.Request, err)
+// EventRequest is the Request of a step that only waits for the watcher.
+const EventRequest = "Event"
+
+// Tour plays a build's life, with the requests that an API server would send.
+func (d *Demo) Tour(ctx context.Context) (steps []Step, err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	const mutate, validate = "POST /mutate", "POST /validate"
+	tag := d.Registry + "/shop:1.4.2"
+	// show repeats a step until it has the outcome, since the watches take a moment.
+	show := func(step Step, revision, outcome string) {
+		if err == nil {
+			err = wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+				err := d.take(ctx, &step, revision)
+				return strings.Contains(step.Answer+step.Warning, outcome), err
+			})
+			steps = append(steps, step)
 		}
 	}
-	return steps, nil
+	push := func(tag string) (digest string) {
+		if err == nil {
+			digest, err = d.push(ctx, tag)
+		}
+		return digest
+	}
+	put := func(r kube.Resource, format string, args ...any) {
+		err = cmp.Or(err, d.cluster.PutJSON(r, fmt.Appendf(nil, format, args...)))
+	}
+	const replicaSet = `{"metadata": {"namespace": "default", "name": %[1]q, "uid": %[1]q}, "spec": {"replicas": %d, "template": {"spec": {"containers": [{"name": "web", "image": %q}]}}}}`
+
+	good := push("1.4.2")
+	push("latest")
+	put(workload.ReplicaSet.Resource(), replicaSet, "shop-1", 1, tag)
+	show(Step{Title: "A pod is pinned to the digest behind its tag", Request: mutate, Image: tag}, "shop-1", good)
+	show(Step{Title: "latest is denied, although the registry has it", Request: validate, Image: d.Registry + "/shop:latest"}, "", string(image.ForbiddenTag))
+
+	hostile := push("1.4.2")
+	put(workload.ReplicaSet.Resource(), replicaSet, "shop-2", 0, tag)
+	show(Step{Title: "Somebody pushes over the tag. The next rollout keeps the old build", Request: mutate, Image: tag}, "shop-2", hostile)
+
+	put(ruleset.Resource, `{"metadata": {"namespace": %q, "name": "bans"}, "spec": {"deniedDigests": [{"digest": %q, "reason": "a miner"}]}}`, ownNamespace, hostile)
+	show(Step{Title: "The new build is banned, and cannot run even by its digest", Request: validate, Image: tag + "@" + hostile}, "", string(image.DeniedDigest))
+
+	err = cmp.Or(err, crane.Delete(d.Registry+"/shop@"+good, crane.Insecure, crane.WithContext(ctx), crane.WithAuth(authn.Anonymous)))
+	show(Step{Title: "The registry cleans the old build up. pinner says so before a pod fails", Request: EventRequest, Image: tag}, "", good)
+	push("1.4.3")
+	return steps, err
 }
 
-// PodReview is the least AdmissionReview that creates a pod with an image.
-func PodReview(image string) string {
+// PodReview is the least AdmissionReview that creates a pod with an image. revision names its ReplicaSet, or is empty.
+func PodReview(image, revision string) string {
+	var metadata string
+	if revision != "" {
+		metadata = fmt.Sprintf(`"metadata":{"ownerReferences":[{"apiVersion":"apps/v1","kind":"ReplicaSet","name":%[1]q,"uid":%[1]q,"controller":true}]},`, revision)
+	}
 	return fmt.Sprintf(`{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{"uid":"demo","kind":{"kind":"Pod"},`+
-		`"operation":"CREATE","namespace":"default","object":{"spec":{"containers":[{"name":"web","image":%q}]}}}}`, image)
+		`"operation":"CREATE","namespace":"default","object":{%s"spec":{"containers":[{"name":"web","image":%q}]}}}}`, metadata, image)
 }
 
-func (d *Demo) admit(ctx context.Context, step *Step) error {
-	review, err := call[admissionv1.AdmissionReview](ctx, d.Server, step.Request, PodReview(step.Image))
+func (d *Demo) take(ctx context.Context, step *Step, revision string) error {
+	if step.Request == EventRequest {
+		for _, text := range d.cluster.Created(kube.Events) {
+			if e := new(corev1.Event); json.Unmarshal([]byte(text), e) == nil && e.Reason == string(event.DigestGone) {
+				step.Allowed, step.Answer = true, e.Reason+": "+e.Message
+			}
+		}
+		return nil
+	}
+	method, path, _ := strings.Cut(step.Request, " ")
+	req, err := http.NewRequestWithContext(ctx, method, d.Server+path, strings.NewReader(PodReview(step.Image, revision)))
 	if err != nil {
 		return err
 	}
-	if step.Allowed = review.Response.Allowed; !step.Allowed {
-		step.Answer = review.Response.Result.Message
-		return nil
-	}
-	var patch []struct{ Value json.RawMessage }
-	if err := json.Unmarshal(review.Response.Patch, &patch); err != nil {
-		return fmt.Errorf("the pod was not pinned: %v", review.Response.Warnings)
-	}
-	return json.Unmarshal(patch[0].Value, &step.Answer)
-}
-
-func (d *Demo) reviewImage(ctx context.Context, step *Step) error {
-	body := fmt.Sprintf(`{"apiVersion":"imagepolicy.k8s.io/v1alpha1","kind":"ImageReview","spec":{"containers":[{"image":%q}]}}`, step.Image)
-	review, err := call[imagepolicyv1alpha1.ImageReview](ctx, d.Server, step.Request, body)
-	step.Allowed, step.Answer = review.Status.Allowed, review.Status.Reason+review.Status.AuditAnnotations["image-1"]
-	return err
-}
-
-func (d *Demo) resolve(ctx context.Context, step *Step) error {
-	result, err := call[api.Result](ctx, d.Server, step.Request+"?image="+step.Image, "")
-	step.Allowed, step.Answer = err == nil, result.Pinned
-	if result.Signer != "" {
-		step.Answer += ", signed by " + result.Signer
-	}
-	return err
-}
-
-func call[T any](ctx context.Context, server, request, body string) (T, error) {
-	var reply T
-	method, path, _ := strings.Cut(request, " ")
-	req, err := http.NewRequestWithContext(ctx, method, server+path, bytes.NewBufferString(body))
-	if err != nil {
-		return reply, err
-	}
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
-		return reply, err
+		return err
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return reply, fmt.Errorf("the server answered %s", resp.Status)
+	var review admissionv1.AdmissionReview
+	if err := json.NewDecoder(resp.Body).Decode(&review); err != nil || review.Response == nil {
+		return fmt.Errorf("%s: the server answered %s", step.Request, resp.Status)
 	}
-	err = json.NewDecoder(resp.Body).Decode(&reply)
-	return reply, err
+	var patch []struct{ Value json.RawMessage }
+	if step.Allowed, step.Warning = review.Response.Allowed, strings.Join(review.Response.Warnings, ". "); !step.Allowed {
+		step.Answer = review.Response.Result.Message
+	} else if json.Unmarshal(review.Response.Patch, &patch) == nil {
+		return json.Unmarshal(patch[0].Value, &step.Answer)
+	}
+	return nil
 }

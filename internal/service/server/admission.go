@@ -102,6 +102,10 @@ func (s *Server) review(c *gin.Context, held *claim, route record.Route, answer 
 		return
 	}
 	pol, req := s.Policy(), review.Request
+	if req.DryRun && req.Name == workload.ProbeName && req.Kind.Kind == string(workload.Pod) {
+		reply(c, http.StatusOK, jsonType, reviewReply{review.APIVersion, review.Kind, probed(route, req.UID, pol)})
+		return
+	}
 	req.Deadline = began.Add(timeAllowed(c))
 	r, outcome := answer(c.Request.Context(), pol, req)
 	r.UID = req.UID
@@ -117,6 +121,16 @@ func (s *Server) review(c *gin.Context, held *claim, route record.Route, answer 
 		Warnings:  r.Warnings,
 	}, pol, began)
 	reply(c, http.StatusOK, jsonType, reviewReply{review.APIVersion, review.Kind, r})
+}
+
+// probed answers pinner doctor. /validate refuses its pod, so that nobody takes the answer for a verdict.
+func probed(route record.Route, uid types.UID, pol *policy.Policy) response {
+	said := workload.ProbeReply(string(route))
+	r := response{UID: uid, Allowed: route == record.Mutate, Warnings: []string{said}, Audit: audit{PolicyRevision: pol.Revision}}
+	if !r.Allowed {
+		r.Status = &status{metav1.StatusFailure, said, metav1.StatusReasonForbidden, http.StatusForbidden}
+	}
+	return r
 }
 
 // timeAllowed ends well before ?timeout=, which the API server rounds up to

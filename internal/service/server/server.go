@@ -14,6 +14,7 @@ import (
 	"github.com/gin-gonic/gin"
 
 	"pinner.dev/pinner/internal/cache"
+	"pinner.dev/pinner/internal/cluster/ruleset"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/record"
@@ -42,6 +43,8 @@ type Config struct {
 	// Users reviews Kubernetes tokens, and Callers turns tenants' pods away. Each may be nil.
 	Users   *kubeauth.Reviewer
 	Callers *Callers
+	// RuleSets is nil without a cluster.
+	RuleSets *ruleset.Store
 	// RequireClientCert closes the admission routes to clients without a
 	// verified certificate.
 	RequireClientCert bool
@@ -112,6 +115,9 @@ func (s *Server) Handler(routes Routes) http.Handler {
 		group.POST("/validate", s.within(s.admission, s.validate))
 		group.POST("/", s.within(s.admission, s.validate))
 		group.POST("/image_policy", s.within(s.admission, s.imagePolicy))
+		if s.RuleSets != nil {
+			group.POST("/rulesets", s.within(s.api, s.admitRuleSet)) // compiling conditions must take no pod's room
+		}
 	}
 	if routes.API {
 		engine.GET("/openapi.json", func(c *gin.Context) { c.Data(http.StatusOK, jsonType, api.OpenAPI) })
@@ -151,5 +157,6 @@ func (s *Server) readiness(c *gin.Context) {
 // decided completes a decision and records it.
 func (s *Server) decided(d *record.Decision, pol *policy.Policy, began time.Time) {
 	d.Kind, d.Time, d.PolicyRevision = record.KindDecision, began.UTC(), pol.Revision
+	d.RuleSets = pol.In(d.Namespace).TeamRevisions
 	s.Recorder.Decision(d, time.Since(began))
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -81,8 +82,9 @@ type subject struct {
 }
 
 // imageSubject is part of the stored format: replicas of every release must agree on it.
-func imageSubject(ref image.Ref) subject {
-	name := "image-" + digest.FromString(ref.Name() + "@" + ref.Digest().String()).Encoded()[:40]
+// team is empty for the platform's rules.
+func imageSubject(ref image.Ref, team string) subject {
+	name := "image-" + digest.FromString(strings.TrimSpace(ref.Name() + "@" + ref.Digest().String() + " " + team)).Encoded()[:40]
 	return subject{head: name, repository: ref.Name(), digest: ref.Digest()}
 }
 

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,10 +21,14 @@ import (
 // writeTries is how often a write may lose to another replica's.
 const writeTries = 4
 
+// MaxTeamContent bounds one image's content for a team's rules.
+const MaxTeamContent = 256 << 10
+
 // Errors that callers may branch on.
 var (
 	ErrNone     = errors.New("no evidence is stored")
 	ErrTooLarge = errors.New("the evidence is too large to store")
+	ErrChanged  = errors.New("the evidence has changed since it was read")
 	ErrFull     = errors.New("the evidence store is full")
 	ErrNoCRD    = errors.New("the ImageEvidence CRD is not installed; run kubectl apply -f deploy/helm/pinner/crds")
 )
@@ -61,7 +66,12 @@ func New(cluster *kube.Client, needed Needed, namespace string, log *slog.Logger
 // Get returns the content for a repository and digest; a tag is ignored. It gives
 // ErrNone if there is none, if it is damaged, or if the CRD is missing.
 func (s *Store) Get(ctx context.Context, ref image.Ref) ([]byte, error) {
-	_, content, err := s.read(ctx, imageSubject(ref))
+	return s.GetOf(ctx, "", ref)
+}
+
+// GetOf is Get for the rules of a team, whose content is kept apart.
+func (s *Store) GetOf(ctx context.Context, team string, ref image.Ref) ([]byte, error) {
+	_, content, err := s.read(ctx, imageSubject(ref, team))
 	return content, err
 }
 
@@ -70,10 +80,25 @@ func (s *Store) Get(ctx context.Context, ref image.Ref) ([]byte, error) {
 //
 // In a full store Put first deletes what nothing needs, which can take seconds.
 func (s *Store) Put(ctx context.Context, ref image.Ref, content []byte) error {
-	if !ref.IsPinned() {
+	return s.PutOf(ctx, "", ref, content, "")
+}
+
+// PutOf is Put for the rules of a team. Teams choose their own signers, so they leave half of the store to the platform.
+// Given the digest of what the caller has read, it gives ErrChanged if other content has been stored since.
+func (s *Store) PutOf(ctx context.Context, team string, ref image.Ref, content []byte, read digest.Digest) (err error) {
+	if team != "" && (len(content) > MaxTeamContent || !s.Usage().fits(s.limit.share(2))) {
+		return ErrFull
+	} else if !ref.IsPinned() {
 		return fmt.Errorf("evidence is stored by digest, and %s has none", ref)
 	}
-	return s.put(ctx, imageSubject(ref), content, func([]byte) bool { return true })
+	var changed error
+	err = s.put(ctx, imageSubject(ref, team), content, func(stored []byte) bool {
+		if read != "" && digest.FromBytes(stored) != read {
+			changed = ErrChanged
+		}
+		return changed == nil
+	})
+	return cmp.Or(err, changed)
 }
 
 // GetRoot is Get for a trusted root. The id must be fit for an object's name.

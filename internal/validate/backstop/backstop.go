@@ -50,6 +50,9 @@ func New(p *policy.Policy, exempt []string, now time.Time) Backstop {
 	if len(p.ImageRules) > 0 {
 		b.LeftOut = append(b.LeftOut, "imageRules: only pinner reads an image's config")
 	}
+	if p.Anywhere(func(one *policy.Policy) bool { return one.TeamRevisions != nil }) {
+		b.LeftOut = append(b.LeftOut, "the rule sets of teams: only pinner applies those")
+	}
 	if p.MayRequireLock() {
 		b.LeftOut = append(b.LeftOut, "requireLock: only pinner reads locks")
 	}

@@ -113,7 +113,7 @@ clientConfig:
   {{- /* Left out, it would be deleted while the old replicas still need it. */}}
   caBundle: {{ $live.caBundle }}
   {{- end }}
-{{- if not $live.otherOwnsSelector }}
+{{- if and (not $live.otherOwnsSelector) (ne $path "/rulesets") }}
 namespaceSelector: {{ include "pinner.namespaceSelector" $root }}
 {{- end }}
 {{- end }}

@@ -21,7 +21,7 @@ a field out. Without a cluster, as in "helm template", they find nothing.
     {{- end -}}
   {{- end -}}
   {{- range .webhooks -}}
-    {{- $_ := set $facts "webhooks" (append $facts.webhooks .name) -}}
+    {{- if ne .name "rulesets.pinner.dev" }}{{ $_ := set $facts "webhooks" (append $facts.webhooks .name) }}{{ end -}}
     {{- $_ := set $facts "caBundle" .clientConfig.caBundle -}}
     {{- range (.namespaceSelector).matchExpressions -}}
       {{- if and (eq .key "kubernetes.io/metadata.name") (eq .operator "NotIn") -}}

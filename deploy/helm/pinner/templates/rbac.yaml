@@ -11,8 +11,8 @@ kind: ClusterRole
 {{ include "pinner.metadata" (list . $name) }}
 rules:
   - {apiGroups: [pinner.dev], resources: [imagepins], verbs: [get, list, watch, create, patch, delete]}
-  - {apiGroups: [pinner.dev], resources: [imagelocks], verbs: [list, watch]}
-  - {apiGroups: [pinner.dev], resources: [imagelocks/status], verbs: [patch]}
+  - {apiGroups: [pinner.dev], resources: [imagelocks, imagerulesets], verbs: [list, watch]}
+  - {apiGroups: [pinner.dev], resources: [imagelocks/status, imagerulesets/status], verbs: [patch]}
   # For their labels, if the policy chooses namespaces by a selector.
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   # To know which digests are in use, and which a rollback would use.
@@ -57,7 +57,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ include "pinner.metadata" (list . (print $name "-leader") .Release.Namespace) }}
 rules:
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  # Each replica has one of its own, besides the leader's.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, create, patch, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [pinner], verbs: [get, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -17,6 +17,15 @@ webhooks:
     sideEffects: NoneOnDryRun
     {{- include "pinner.webhook" (list . "/validate" "Validating") | nindent 4 }}
     {{- include "pinner.pods" . | nindent 4 }}
+  - name: rulesets.pinner.dev
+    sideEffects: None
+    {{- include "pinner.webhook" (list . "/rulesets" "Validating") | nindent 4 }}
+    # A ban must get through while pinner is down. A set that is broken is never put in force.
+    failurePolicy: Ignore
+    rules:
+      - {apiGroups: [pinner.dev], apiVersions: [v1alpha1], operations: [CREATE, UPDATE], resources: [imagerulesets], scope: Namespaced}
+    matchConditions:
+      - {name: sets-a-spec, expression: "oldObject == null || object.?spec != oldObject.?spec"}
   - name: templates.pinner.dev
     sideEffects: NoneOnDryRun
     {{- include "pinner.webhook" (list . "/validate" "Validating") | nindent 4 }}

@@ -44,20 +44,24 @@ func Write(w io.Writer, result *audit.Audit, origin Origin) error {
 	p.registries = groupBy(result.Images, func(img *audit.AuditedImage) string { return cmp.Or(img.Registry, "(malformed)") })
 
 	body := el("body", p.header(), el("main", p.summary(), p.findings(), p.exceptions(), p.inventory(), p.unchecked(), p.policy()))
+	return render(w, "Image audit of "+p.Cluster+", "+p.Time.UTC().Format(time.DateOnly), body)
+}
+
+func render(w io.Writer, title string, body *node) error {
 	document := &node{Type: html.DocumentNode}
-	document.add(&node{Type: html.DoctypeNode, Data: "html"}, el("html", p.head(), body).set("lang", "en"))
+	document.add(&node{Type: html.DoctypeNode, Data: "html"}, el("html", head(title), body).set("lang", "en"))
 	return html.Render(w, (*html.Node)(document))
 }
 
 // head tells the browser to load and run nothing but this one style sheet.
-func (p *page) head() *node {
+func head(title string) *node {
 	hash := sha256.Sum256([]byte(styleSheet))
 	allowed := "default-src 'none'; base-uri 'none'; form-action 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(hash[:]) + "'"
 	return el("head",
 		el("meta").set("charset", "utf-8"),
 		el("meta").set("http-equiv", "Content-Security-Policy").set("content", allowed),
 		el("meta").set("name", "viewport").set("content", "width=device-width, initial-scale=1"),
-		say("title", "Image audit of "+p.Cluster+", "+p.Time.UTC().Format(time.DateOnly)),
+		say("title", title),
 		el("style", &node{Type: html.TextNode, Data: styleSheet}),
 	)
 }

@@ -1,6 +1,6 @@
-// Package kubetest is an API server for unit tests: it stores objects by path,
+// Package simulated is an API server for the demo and the unit tests: it stores objects by path,
 // counts its requests and fails on demand. The end-to-end tests use a real one.
-package kubetest
+package simulated
 
 import (
 	"cmp"
@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,22 +43,17 @@ type Server struct {
 	before    atomic.Pointer[func(*http.Request) int32]
 }
 
-// New starts a Server with no objects.
-func New(tb testing.TB) *Server {
-	tb.Helper()
-	s := &Server{objects: map[string]metav1.Object{}, closed: map[string]int32{}, created: map[string][]string{}, kept: map[string]bool{}}
+// Start runs a Server with no objects, on loopback.
+func Start() (s *Server, stop func(), err error) {
+	s = &Server{objects: map[string]metav1.Object{}, closed: map[string]int32{}, created: map[string][]string{}, kept: map[string]bool{}}
 	s.news = sync.NewCond(&s.mu)
 	server := httptest.NewServer(s)
-	tb.Cleanup(func() {
+	s.URL = server.URL
+	s.Client, err = kube.New(&rest.Config{Host: server.URL})
+	return s, func() {
 		s.Fail(http.StatusServiceUnavailable) // ends the watches
 		server.Close()
-	})
-	s.URL = server.URL
-	var err error
-	if s.Client, err = kube.New(&rest.Config{Host: server.URL}); err != nil {
-		tb.Fatal(err)
-	}
-	return s
+	}, err
 }
 
 func (s *Server) edit(do func()) {
@@ -85,14 +79,14 @@ func (s *Server) Put(r kube.Resource, object metav1.Object) {
 	s.edit(func() { s.change(watch.Modified, keyOf(r, object.GetNamespace(), object.GetName()), object) })
 }
 
-// PutValue is Put for a value of any type that has metadata, or for a json.RawMessage.
-func PutValue[T any](s *Server, r kube.Resource, value T) {
-	text, err := json.Marshal(value)
+// PutJSON is Put for an object's text.
+func (s *Server) PutJSON(r kube.Resource, text []byte) error {
 	object := new(unstructured.Unstructured)
-	if err = cmp.Or(err, json.Unmarshal(text, &object.Object)); err != nil {
-		panic(err) // a mistake in the test
+	err := json.Unmarshal(text, &object.Object)
+	if err == nil {
+		s.Put(r, object)
 	}
-	s.Put(r, object)
+	return err
 }
 
 // Remove deletes an object that has been stored.

@@ -1,4 +1,4 @@
-package kubetest
+package simulated
 
 import (
 	"encoding/json"

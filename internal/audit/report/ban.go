@@ -1,0 +1,38 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/cluster/rollout"
+	"pinner.dev/pinner/internal/record/output"
+)
+
+// Banned writes where a banned build runs or could come back, and the commands that move on from it.
+func Banned(w io.Writer, list *audit.ImageList) error {
+	var commands, revisions []string
+	for _, use := range list.Images {
+		command := fmt.Sprintf("  pinner refresh -n %s %s/%s\n", use.Namespace, strings.ToLower(use.Kind), use.Name)
+		if use.Pods > 0 && rollout.CanRoll(use.Workload) && !slices.Contains(commands, command) {
+			commands = append(commands, command)
+		} else if use.Pods == 0 && use.Revisions != nil {
+			revisions = append(revisions, output.Printable("  "+use.Workload.String()+": "+strings.Join(use.Revisions, ", "))+"\n")
+		}
+	}
+	var text string
+	if revisions != nil {
+		text += "\nA rollback to these revisions is now refused:\n" + strings.Join(revisions, "")
+	}
+	if commands != nil {
+		text += "\nRunning pods go on, but get no successors. Push a good build to the tag, and run:\n" + strings.Join(commands, "")
+	}
+	_, err := io.WriteString(w, "\n")
+	if err = cmp.Or(err, ImagesTable(w, list)); err == nil {
+		_, err = io.WriteString(w, text)
+	}
+	return err
+}

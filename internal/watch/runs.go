@@ -1,0 +1,167 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+
+	"pinner.dev/pinner/internal/cluster/inventory"
+	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/judge"
+	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record"
+	"pinner.dev/pinner/internal/record/output"
+	"pinner.dev/pinner/internal/verdict"
+)
+
+// running is an image that a workload's pods have started. It has no digest if none is known.
+type running struct {
+	image  string
+	digest digest.Digest
+}
+
+// recordRuns writes what the workload has started and stopped running, and now and then what goes on.
+func (l *look) recordRuns(ctx context.Context, hasChanged bool) {
+	present := map[running]bool{}
+	for _, g := range l.Pods {
+		for i, img := range g.Images {
+			for _, ref := range startedAs(g, i) {
+				tag, _ := workload.WithNotedTag(ref, g.Tags[img.Key()]).Tagged()
+				one := running{cmp.Or(ref.Name(), output.Shorten(img.Written, image.MaxLength)), ref.Digest()}
+				if tag.Tag() != "" {
+					one.image = tag.String()
+				}
+				if !present[one] {
+					present[one] = true
+					l.recordRun(one, hasChanged, func() record.Standing { return l.standingOf(ctx, g, ref) })
+				}
+			}
+		}
+	}
+	l.stopRuns(l.memory, present)
+}
+
+// startedAs has the image at an index with each digest that its pods have started.
+func startedAs(g *inventory.PodGroup, i int) (refs []image.Ref) {
+	ref, _ := image.Parse(g.Images[i].Written)
+	switch status := g.Statuses[i]; {
+	case g.HasFailed || status.Started == 0:
+		return nil
+	case ref.IsPinned() || status.Reports == nil:
+		return []image.Ref{ref}
+	default:
+		for _, r := range status.Reports {
+			refs = append(refs, ref.Pin(r.Digest))
+		}
+		return refs
+	}
+}
+
+func (l *look) recordRun(one running, hasChanged bool, judge func() record.Standing) {
+	now, last := time.Now().UTC(), l.runs[one]
+	if last == nil || hasChanged || now.Sub(last.Time) >= record.RestateEvery {
+		next := record.Run{Time: now, Term: l.id, Event: record.Running, Since: now, Workload: l.Workload.Workload, Image: one.image, Digest: one.digest, Standing: judge()}
+		switch {
+		case last == nil && l.hasBeaten.Load():
+			next.Event = record.Started
+		case last == nil:
+			next.Since = l.began
+		case now.Sub(last.Time) < record.RestateEvery && reflect.DeepEqual(last.Standing, next.Standing):
+			next = *last
+		default:
+			next.Since = last.Since
+		}
+		if l.runs == nil {
+			l.runs = map[running]*record.Run{}
+		}
+		if l.runs[one] = &next; next.Time.Equal(now) {
+			l.Recorder.Run(&next)
+		}
+	}
+	l.lookAgainAt(l.runs[one].Time.Add(record.RestateEvery))
+}
+
+// stopRuns ends those of a workload that are not present.
+func (t *term) stopRuns(m *memory, present map[running]bool) {
+	for one, last := range m.runs {
+		if !present[one] {
+			last.Time, last.Event = time.Now().UTC(), record.Stopped
+			t.Recorder.Run(last)
+			delete(m.runs, one)
+		}
+	}
+}
+
+// standingOf asks the judge. It looks nothing up for an image with no digest.
+func (l *look) standingOf(ctx context.Context, g *inventory.PodGroup, ref image.Ref) (s record.Standing) {
+	question := judge.Request{Subject: l.subject(&g.Template), Form: judge.FinalPod, Images: []workload.Image{{Written: ref.String()}}}
+	if g.Revision != nil {
+		question.Subject.Predict(g.Revision)
+	}
+	// Only signatures are worth a lookup, and their evidence has just been gathered.
+	question.Subject.Offline, question.Subject.Freshness.MaxAge = !ref.IsPinned() || !l.policyRules.MustVerify(ref), l.period
+	ruling := &l.Core.Judge.Decide(ctx, &question).Rulings[0]
+	for _, waiver := range ruling.Waivers {
+		s.Waivers = append(s.Waivers, fmt.Sprintf("%s: %s", waiver.Exception, waiver.Rule))
+	}
+	if ruling.Exception != nil {
+		s.Waivers = append(s.Waivers, ruling.Exception.Name)
+	}
+	if l.policyRules.BreaksGlass(g.BreakGlass) {
+		s.Waivers = append(s.Waivers, string(verdict.BreakGlass))
+	}
+	for _, f := range ruling.Findings {
+		if !f.Reason.IsLookupFailure() && !f.Advisory && !slices.Contains(s.Violations, f.Reason) {
+			s.Violations = append(s.Violations, f.Reason)
+		}
+	}
+	s.Signer = ruling.Signer()
+	return s
+}
+
+// beat writes a heartbeat at each change of the faults, each HeartbeatEvery, and when ctx ends. The
+// first waits until every workload has been looked at.
+func (t *term) beat(ctx context.Context) {
+	last := record.Heartbeat{Term: t.id, Since: t.began, Exempt: t.Exempt}
+	for tick := time.Tick(time.Second); ctx.Err() == nil; {
+		select {
+		case <-ctx.Done():
+		case <-tick:
+		}
+		if !t.hasBeaten.Load() && !t.hasSwept() {
+			continue
+		}
+		now, faults := time.Now().UTC(), t.faults(last.Since)
+		isFirst := !t.hasBeaten.Swap(true)
+		if isFirst || ctx.Err() != nil || !slices.Equal(faults, last.Faults) || now.Sub(last.Since) >= record.HeartbeatEvery {
+			beat := last
+			if beat.Time, beat.PolicyRevision = now, t.policy.Load().Revision; isFirst {
+				beat.Faults = faults
+			}
+			t.Recorder.Heartbeat(&beat)
+			last.Since, last.Faults = now, faults
+		}
+	}
+}
+
+func (t *term) faults(since time.Time) (faults []record.Fault) {
+	if t.inventory.State(inventory.Pods).Err != nil {
+		faults = append(faults, record.NotWatching)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if slices.Contains(slices.Collect(maps.Values(t.status.IsMissing)), true) || t.status.LastUnjudged.After(since.Add(-5*time.Second)) {
+		faults = append(faults, record.NotInForce)
+	}
+	if !t.policy.Load().Actions.Has(policy.Deny) {
+		faults = append(faults, record.NotEnforcing)
+	}
+	return faults
+}
