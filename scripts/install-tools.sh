@@ -22,7 +22,7 @@ need() {
 }
 
 debian=$(missing docker-registry=docker-registry buildah=buildah wrk=wrk git=git make=make gcc=gcc \
-	zip=zip chromium=chromium update-ca-certificates=ca-certificates ${node:+qemu-system-x86_64=qemu-system-x86 ip=iproute2 mke2fs=e2fsprogs cpio=cpio})
+	zip=zip chromium=chromium ssconvert=gnumeric update-ca-certificates=ca-certificates ${node:+qemu-system-x86_64=qemu-system-x86 ip=iproute2 mke2fs=e2fsprogs cpio=cpio})
 if [[ -n $debian ]]; then
 	need apt-get $debian
 	$sudo apt-get update -qq

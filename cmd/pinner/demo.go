@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -48,10 +49,10 @@ func newDemo() *cobra.Command {
 func describeTour(d *demo.Demo, steps []demo.Step) string {
 	var text strings.Builder
 	text.WriteString("The real pinner, with an embedded registry and a simulated cluster:\n")
+	place := regexp.MustCompile(`container "[^"]*", image "[^"]*": `)
 	// line gives a message without its place, its advice and the registry's port.
 	line := func(label, message string) {
-		message = message[strings.LastIndex(message, `": `)+1:]
-		message, _, _ = strings.Cut(strings.TrimPrefix(message, ": "), "; ")
+		message, _, _ = strings.Cut(place.ReplaceAllString(message, ""), "; ")
 		fmt.Fprintf(&text, "   %-8s %s\n", label, output.Printable(output.ShortDigests(strings.NewReplacer(d.Registry+"/", "", d.Registry+" ", "").Replace(message))))
 	}
 	for i, step := range steps {

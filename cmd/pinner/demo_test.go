@@ -53,10 +53,12 @@ func TestDemoStaysUpForTheCommandThatItPrints(t *testing.T) {
 	running := launch(t, "demo", "--keep", "-o", "json")
 	command := running.await(t, `pinner (resolve --server http://127\.0\.0\.1:\d+ \S+)\n`)[0]
 	var tour struct{ Steps []demo.Step }
-	if err := json.Unmarshal([]byte(running.stdout.String()), &tour); err != nil || len(tour.Steps) != 8 {
+	if err := json.Unmarshal([]byte(running.stdout.String()), &tour); err != nil || len(tour.Steps) != 5 {
 		t.Fatalf("%s: %v", running.stdout.String(), err)
 	}
-	equal(t, command, execute(t, strings.Fields(command)...), outcome{Stdout: tour.Steps[0].Answer + "\n"})
+	if got := execute(t, strings.Fields(command)...); got.Code != 0 || !strings.Contains(got.Stdout, "/shop:1.4.3@sha256:") {
+		t.Errorf("%s: got %+v", command, got)
+	}
 	running.interrupt()
 	equal(t, "exit code", running.wait().Code, 0)
 }

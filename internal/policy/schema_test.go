@@ -113,7 +113,7 @@ func (n *schemaNode) matchFields(t *testing.T, key string, value reflect.Value) 
 	}
 	extra := maps.Clone(n.Properties)
 	for _, field := range reflect.VisibleFields(value.Type()) {
-		if field.Anonymous {
+		if field.Anonymous || !field.IsExported() {
 			continue
 		}
 		fieldValue := value.FieldByIndex(field.Index)

@@ -50,7 +50,7 @@ func fill(v reflect.Value, text string) {
 			fill(v.Index(i), text)
 		}
 	case reflect.Struct:
-		own := []string{"Time", "Route", "PolicyRevision", "Result", "Source", "Reason", "Action", "Exemption", "NamespaceRule"}
+		own := []string{"Time", "Route", "PolicyRevision", "RuleSets", "Result", "Source", "Reason", "Action", "Exemption", "NamespaceRule"}
 		for field, value := range v.Fields() {
 			if !slices.Contains(own, field.Name) {
 				fill(value, text)

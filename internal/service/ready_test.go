@@ -19,7 +19,8 @@ const (
 func startInOutage(t *testing.T, policy string) (*servicetest.Pinner, *kubetest.Server) {
 	t.Helper()
 	cluster := kubetest.New(t)
-	cluster.Fail(http.StatusServiceUnavailable)
+	cluster.Refuse("imagepins", http.StatusServiceUnavailable)
+	cluster.Refuse("imagelocks", http.StatusServiceUnavailable)
 	return servicetest.Start(t, policy, func(o *service.Options) { o.Cluster = cluster.Client }), cluster
 }
 
@@ -39,7 +40,6 @@ func TestReadinessWaitsForAnAnswerAboutPins(t *testing.T) {
 			expectReadiness(t, p, http.StatusServiceUnavailable, "waiting for the revision pins\n")
 			cluster.Refuse("imagepins", status)
 			cluster.Refuse("imagelocks", status)
-			cluster.Fail(0)
 			servicetest.Eventually(t, "readiness", func() bool { return p.Do(http.MethodGet, "/readyz", nil).Status == http.StatusOK })
 			if log := p.Log.String(); strings.Contains(log, "ready without") {
 				t.Errorf("it waited until the bound: %s", log)
@@ -59,7 +59,7 @@ func TestReadinessWaitsUntilCallersCanBeTold(t *testing.T) {
 	servicetest.Eventually(t, "readiness", func() bool { return p.Do(http.MethodGet, "/readyz", nil).Status == http.StatusOK })
 }
 
-func TestAFailingAPIServerCannotKeepAReplicaOut(t *testing.T) {
+func TestPinsThatCannotBeListedKeepNoReplicaOut(t *testing.T) {
 	p, _ := startInOutage(t, pinsOn)
 	p.Advance(20 * time.Second)
 	expectReadiness(t, p, http.StatusServiceUnavailable, "waiting for the revision pins\n")

@@ -9,10 +9,9 @@ import (
 	"log"
 	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 )
 
 const frame = `# Written by "make manifests", from policy.schema.json.
@@ -119,9 +118,9 @@ func main() {
 	spec.keepLists()
 	spec.Description = "What the set adds. In pinner's namespace that is for the whole cluster. Elsewhere it is for the set's own namespace, " +
 		"and only signers, verify, imageRules, cooldown, deniedDigests and forbiddenTags may be given. No file can be named."
-	text, _ := yaml.Marshal(spec) // it has just been parsed
-	fmt.Print(frame)
-	for line := range bytes.Lines(text) {
-		fmt.Printf("%14s%s", "", line)
+	fmt.Printf("%s%14stype: object\n%[2]14sdescription: %q\n%[2]14sx-kubernetes-preserve-unknown-fields: true\n%[2]14sproperties:\n", frame, "", spec.Description)
+	for _, name := range slices.Sorted(maps.Keys(spec.Properties)) {
+		text, _ := json.Marshal(spec.Properties[name]) // it has just been parsed
+		fmt.Printf("%16s%s: %s\n", "", name, text)
 	}
 }

@@ -80,7 +80,7 @@ func (r *Reader) Read(name string, file io.Reader) {
 		}
 	}
 	if damaged > 0 {
-		r.notes = append(r.notes, fmt.Sprintf("%s has %s, which were passed over", name, output.Count(damaged, "damaged record")))
+		r.notes = append(r.notes, fmt.Sprintf("%s has %s", name, output.Count(damaged, "damaged record")))
 	} else if count == 0 {
 		r.notes = append(r.notes, name+" has no record of a leader")
 	}
