@@ -50,10 +50,11 @@ func startReady(t *testing.T, cluster *kubetest.Server, policy string) *servicet
 
 func TestAnUnansweredReadIsNoProofThatThereIsNoPin(t *testing.T) {
 	registry, cluster := registrytest.New(t), kubetest.New(t)
-	cluster.Fail(http.StatusServiceUnavailable)
+	cluster.Refuse("imagepins", http.StatusServiceUnavailable)
 	p := servicetest.Start(t, servicetest.Allow(registry), func(o *service.Options) { o.Cluster = cluster.Client })
 	want := registry.Pinned("app:1")
 	p.Run(registry.Image("app:1")).MustRun(t, want) // it has no revision, and fills the cache
+	cluster.Fail(http.StatusServiceUnavailable)
 	p.Admit(owned(registry.Image("app:1"), "apps/v1", "ReplicaSet")).MustBeDenied(t, "Unavailable", `whether ReplicaSet "shop" has a pin`)
 }
 

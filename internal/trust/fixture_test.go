@@ -1,6 +1,7 @@
 package trust_test
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -49,10 +50,13 @@ func (w *world) policy(text string) string {
 		text += "\nsigners: {release: {keys: [RELEASE]}, next: {keys: [NEXT]}}"
 	}
 	quoted := func(s string) string { return fmt.Sprintf("%q", s) }
-	return servicetest.Allow(w.registry) + strings.NewReplacer(
-		"[REG]", "["+quoted(w.registry.Host)+"]", "REG", w.registry.Host, "ROOT", quoted(string(w.sigstore.TrustedRoot())),
-		"RELEASE", quoted(w.release.PEM()), "NEXT", quoted(w.next.PEM()),
-	).Replace(text)
+	values := map[string]string{
+		"[REG]": "[" + quoted(w.registry.Host) + "]", "REG": w.registry.Host, "ROOT": quoted(string(w.sigstore.TrustedRoot())),
+		"RELEASE": quoted(w.release.PEM()), "NEXT": quoted(w.next.PEM()),
+	}
+	// The first choice passes over base64, which can spell the others by chance.
+	words := regexp.MustCompile(`[A-Za-z0-9+/]{24,}|\[REG\]|REG|ROOT|RELEASE|NEXT`)
+	return servicetest.Allow(w.registry) + words.ReplaceAllStringFunc(text, func(word string) string { return cmp.Or(values[word], word) })
 }
 
 func (w *world) start(text string, options ...func(*service.Options)) *servicetest.Pinner {
