@@ -265,10 +265,12 @@ spec:
                       observedGeneration: {type: integer, format: int64}
                       lastTransitionTime: {type: string, format: date-time}
             spec:
+              description: >-
+                What the set adds. In pinner's namespace that is for the whole cluster. Elsewhere it is for the set's own namespace,
+                and only signers, verify, imageRules, cooldown, deniedDigests and forbiddenTags may be given. No file can be named.
               type: object
-%!s(BADINDEX)description: ""
-%!s(BADINDEX)x-kubernetes-preserve-unknown-fields: true
-%!s(BADINDEX)properties:
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
                 breakGlass: {"description":"The way past the policy in an emergency.","type":"object","properties":{"namespaces":{"description":"Globs of the namespaces where the annotation pinner.image-policy.k8s.io/break-glass admits a pod unjudged.","type":"array","items":{"type":"string"}}},"x-kubernetes-preserve-unknown-fields":true}
                 cooldown: {"description":"How long pinner must have known a tag's new digest before a new revision gets it.","type":"array","items":{"type":"object","properties":{"actions":{"description":"What breaking this rule gets, if that is weaker than the namespace's actions.","type":"array","items":{"type":"string"}},"age":{"description":"Counted from pinner's first sight of the digest under the tag.","type":"string"},"exclude":{"description":"Patterns of images that the rule leaves out.","type":"array","items":{"type":"string"}},"images":{"description":"Patterns, as in registries.allow, for images after rewrites.","type":"array","items":{"type":"string"}},"name":{"description":"A distinct name, which messages cite and waivers list.","type":"string"},"namespaces":{"description":"Globs; all namespaces if left out.","type":"array","items":{"type":"string"}},"newTags":{"description":"Also hold the first digest of a tag that pinner has never seen.","type":"boolean"},"selector":{"description":"Labels that the namespace must have. Whoever can label a namespace can take it out from under the rule.","type":"object","properties":{"matchExpressions":{"description":"Conditions that must all hold.","type":"array","items":{"type":"object","properties":{"key":{"description":"The label.","type":"string"},"operator":{"description":"NotIn also holds if the label is absent.","type":"string"},"values":{"description":"For In and NotIn.","type":"array","items":{"type":"string"}}},"x-kubernetes-preserve-unknown-fields":true}},"matchLabels":{"description":"Each label must have this value.","type":"object","additionalProperties":{"type":"string"}}},"x-kubernetes-preserve-unknown-fields":true}},"x-kubernetes-preserve-unknown-fields":true}}
                 credentials: {"description":"pinner's own logins.","type":"object","properties":{"cloud":{"description":"Workload identities to log in with.","type":"array","items":{"type":"string"}}},"x-kubernetes-preserve-unknown-fields":true}

@@ -58,6 +58,12 @@ spec:
                       observedGeneration: {type: integer, format: int64}
                       lastTransitionTime: {type: string, format: date-time}
             spec:
+              description: >-
+                What the set adds. In pinner's namespace that is for the whole cluster. Elsewhere it is for the set's own namespace,
+                and only signers, verify, imageRules, cooldown, deniedDigests and forbiddenTags may be given. No file can be named.
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
 `
 
 // schema is the part of JSON Schema that a CRD takes and kubectl explain shows. pinner checks the rest.
@@ -116,9 +122,7 @@ func main() {
 	}
 	spec := root.structural(root)
 	spec.keepLists()
-	spec.Description = "What the set adds. In pinner's namespace that is for the whole cluster. Elsewhere it is for the set's own namespace, " +
-		"and only signers, verify, imageRules, cooldown, deniedDigests and forbiddenTags may be given. No file can be named."
-	fmt.Printf("%s%14stype: object\n%[2]14sdescription: %q\n%[2]14sx-kubernetes-preserve-unknown-fields: true\n%[2]14sproperties:\n", frame, "", spec.Description)
+	fmt.Print(frame)
 	for _, name := range slices.Sorted(maps.Keys(spec.Properties)) {
 		text, _ := json.Marshal(spec.Properties[name]) // it has just been parsed
 		fmt.Printf("%16s%s: %s\n", "", name, text)
