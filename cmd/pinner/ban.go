@@ -32,9 +32,9 @@ func addBanFlags(cmd *cobra.Command) *banFlags {
 	return f
 }
 
-// useCluster has the cluster's policy read, though no flag asks for it.
+// useCluster has the cluster's policy read, though no flag asks for it. A mistake in that must not stop whoever is on call.
 func (f *policyFlags) useCluster() {
-	if f.inCluster.name == "" {
+	if f.inCluster.mayBeUnusable = true; f.inCluster.name == "" {
 		f.inCluster.namespace, f.inCluster.name = f.ownNamespace(), "pinner"
 	}
 }
@@ -55,6 +55,9 @@ func (f *banFlags) open(cmd *cobra.Command, words []string) (bans *audit.Bans, t
 	}
 	f.policy.useCluster()
 	scanner, err := newScanner(cmd, f.policy, f.cluster)
+	if unusable := f.policy.inCluster.unusable; unusable != nil {
+		cmd.PrintErrln("warning: going on without the chart's policy:", output.Printable(unusable.Error()))
+	}
 	if err == nil && apierrors.IsNotFound(scanner.Cluster.Discover(cmd.Context(), ruleset.Resource)) {
 		err = errors.New("the ImageRuleSet CRD is not installed; run kubectl apply -f deploy/helm/pinner/crds")
 	}

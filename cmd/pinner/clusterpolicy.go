@@ -30,6 +30,9 @@ type clusterPolicyFlag struct {
 	exempt []string
 	// sets has the rule sets that the caller may read.
 	sets *ruleset.Store
+	// mayBeUnusable has a command go on with the sets alone if the ConfigMap's policy is of no use. unusable then says why.
+	mayBeUnusable bool
+	unusable      error
 }
 
 func (f *policyFlags) addClusterPolicy(cmd *cobra.Command, cluster *clusterFlags) {
@@ -94,10 +97,14 @@ func (f *clusterPolicyFlag) load(cmd *cobra.Command) (policy.File, error) {
 	}
 	packed, err := policy.ParseConfigMap(found.Data)
 	if err != nil {
-		return policy.File{}, fmt.Errorf("the ConfigMap %s: %w", f, err)
+		f.unusable = fmt.Errorf("the ConfigMap %s: %w", f, err)
+	} else if absent := packed.Absent; absent != nil {
+		f.unusable = fmt.Errorf("the ConfigMap %s lacks %s, which %s names; move it to the chart's trustFiles, or use --config", f, image.Quote(absent[0].Name), absent[0].Key)
 	}
-	if absent := packed.Absent; absent != nil {
-		return policy.File{}, fmt.Errorf("the ConfigMap %s lacks %s, which %s names; move it to the chart's trustFiles, or use --config", f, image.Quote(absent[0].Name), absent[0].Key)
+	if f.unusable != nil && f.mayBeUnusable {
+		return policy.File{}, f.readSets(cmd, cluster, reader)
+	} else if f.unusable != nil {
+		return policy.File{}, f.unusable
 	}
 	for i, host := range packed.Registries.Hosts {
 		if _, err := os.Stat(host.CAFile); err != nil && host.CAFile != "" && !policy.IsInlineCA(host.CAFile) {

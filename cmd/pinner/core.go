@@ -75,6 +75,9 @@ func (f *policyFlags) load(cmd *cobra.Command) (*policy.Policy, error) {
 		return nil, err
 	}
 	pol := policy.New(file, allow...)
+	if f.inCluster.unusable != nil {
+		pol = policy.Personal()
+	}
 	if f.inCluster.sets != nil && f.inCluster.name != "" {
 		pol = f.inCluster.sets.Apply(pol)
 	}

@@ -33,7 +33,7 @@ Exit status: 0 no fault, 1 a fault, 2 could not run or check everything.`,
 		} else if d.Cluster, err = clusterFlags.connect(); err != nil {
 			return err
 		}
-		d.Sets, d.Exempt = source.sets.Outcomes(), source.exempt
+		d.Sets, d.Exempt, d.PolicyErr = source.sets.Outcomes(), source.exempt, source.unusable
 		checks := d.Run(cmd.Context())
 		if outputFlag.format == jsonFormat {
 			err = output.JSON(cmd.OutOrStdout(), map[string][]doctor.Check{"checks": checks})

@@ -172,6 +172,9 @@ func (b *Bans) Await(ctx context.Context) (replicas int, err error) {
 	var behind []string
 	_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, banPatience, true, func(ctx context.Context) (bool, error) {
 		running, _, failed := replica.List(ctx, b.Cluster, b.Own)
+		if failed == nil {
+			failed = replica.CheckSilent(ctx, b.Cluster, b.Own, running)
+		}
 		if ctx.Err() != nil {
 			return false, nil //nolint:nilerr // the last answer stands
 		}
@@ -181,7 +184,7 @@ func (b *Bans) Await(ctx context.Context) (replicas int, err error) {
 				behind = append(behind, r.Name)
 			}
 		}
-		return behind == nil, nil
+		return behind == nil && !errors.Is(err, replica.ErrSilent), nil
 	})
 	switch {
 	case err != nil:

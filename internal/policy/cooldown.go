@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -29,6 +30,16 @@ func (r *CooldownRule) check() error {
 // HasCooldown reports whether a cooldown rule covers ref in this namespace.
 func (r *Rules) HasCooldown(ref image.Ref) bool {
 	return len(r.Policy.Cooldown) > 0 && slices.ContainsFunc(r.Policy.Scoped(CooldownKey), func(rule *ScopedRule) bool { return r.Covers(rule, ref) })
+}
+
+// HasPlatformCooldown leaves out the team's own rules.
+func (r *Rules) HasPlatformCooldown(ref image.Ref) bool {
+	return slices.ContainsFunc(r.Policy.Scoped(CooldownKey), func(rule *ScopedRule) bool { return rule.Team() == "" && r.Covers(rule, ref) })
+}
+
+// LongestCooldown counts every team's rules, since all share the sightings.
+func (r *Rules) LongestCooldown() time.Duration {
+	return max(r.Policy.LongestCooldown(), cmp.Or(r.whole, r.Policy).longestOfTeams)
 }
 
 // LongestCooldown is the greatest age of any rule, or 0.

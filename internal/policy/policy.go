@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/goccy/go-json/jsontext"
 	json "github.com/goccy/go-json/v2"
@@ -33,10 +34,11 @@ type Policy struct {
 	// UnreadSets says why the cluster's rule sets are not known, or is empty.
 	UnreadSets string
 
-	// teams and platform, from which those are made, are set in the whole policy. teamDenied is set in a team's.
-	teams      map[string]*Policy
-	platform   *Policy
-	teamDenied map[digest.Digest]*DeniedDigest
+	// teams, the platform from which those are made, and their longest cooldown are set in the whole policy. teamDenied is set in a team's.
+	teams          map[string]*Policy
+	platform       *Policy
+	longestOfTeams time.Duration
+	teamDenied     map[digest.Digest]*DeniedDigest
 
 	topLevel Rules
 	entries  []entry

@@ -194,15 +194,11 @@ func (s *RuleSet) Check(platform *Policy) error {
 		return fmt.Errorf("spec.%w", err)
 	}
 	if s.IsPlatform {
-		whole := s.addTo(platform.File)
-		for _, index := range s.lists {
-			if list, ok := reflect.TypeAssert[listChecker](reflect.ValueOf(whole).FieldByIndex(index)); ok {
-				if _, err := list.checkItems(); err != nil {
-					return fmt.Errorf("spec.%s, together with the rest of the policy: %w", keyOf(reflect.TypeFor[File]().FieldByIndex(index)), err)
-				}
-			}
+		err := s.checkWithin(s.addTo(platform.File))
+		if before := s.checkWithin(platform.File); err != nil && before != nil && err.Error() == before.Error() {
+			return nil // the fault is another set's
 		}
-		return cmp.Or(whole.checkNames(), whole.checkRewrittenImages())
+		return err
 	}
 	rules := platform.For(s.Namespace)
 	for i, rule := range s.file.Verify {
@@ -212,4 +208,16 @@ func (s *RuleSet) Check(platform *Policy) error {
 		}
 	}
 	return own.checkNames()
+}
+
+// checkWithin makes the checks on a whole policy that the set's items could fail.
+func (s *RuleSet) checkWithin(whole File) error {
+	for _, index := range s.lists {
+		if list, ok := reflect.TypeAssert[listChecker](reflect.ValueOf(whole).FieldByIndex(index)); ok {
+			if _, err := list.checkItems(); err != nil {
+				return fmt.Errorf("spec.%s, together with the rest of the policy: %w", keyOf(reflect.TypeFor[File]().FieldByIndex(index)), err)
+			}
+		}
+	}
+	return cmp.Or(whole.checkNames(), whole.checkRewrittenImages())
 }

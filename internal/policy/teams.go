@@ -37,6 +37,7 @@ func (p *Policy) WithTeams(sets map[string][]*RuleSet, earlier *Policy) *Policy 
 		} else {
 			whole.teams[namespace] = p.withTeam(own)
 		}
+		whole.longestOfTeams = max(whole.longestOfTeams, whole.teams[namespace].LongestCooldown())
 	}
 	return &whole
 }
@@ -63,7 +64,12 @@ func (p *Policy) withTeam(sets []*RuleSet) *Policy {
 func added[T any](shared, own []T) []T { return append(slices.Clip(shared), own...) }
 
 // In is the policy as it binds a namespace, with the sets of its team. p must not itself be a team's.
-func (p *Policy) In(namespace string) *Policy { return cmp.Or(p.teams[namespace], p) }
+func (p *Policy) In(namespace string) *Policy {
+	if p.UnreadSets != "" { // a team's policy would not say so
+		return p
+	}
+	return cmp.Or(p.teams[namespace], p)
+}
 
 // Teams yields each namespace that has sets, with its policy.
 func (p *Policy) Teams() iter.Seq2[string, *Policy] { return maps.All(p.teams) }

@@ -25,6 +25,8 @@ type Recorder struct {
 	*Metrics
 	journal    *journal
 	hasDropped atomic.Bool
+	// MayLackSets is set when any line is dropped, for whoever records rule sets again.
+	MayLackSets atomic.Bool
 }
 
 // New starts writing to sink.
@@ -34,6 +36,7 @@ func New(sink io.Writer, log *slog.Logger) *Recorder {
 	r.journal = newJournal(sink, func(lines int, cause error) {
 		r.dropped.Add(float64(lines))
 		r.hasDropped.CompareAndSwap(false, lines > 0)
+		r.MayLackSets.CompareAndSwap(false, lines > 0)
 		// A full buffer is only counted: the log may be stuck behind the same pipe.
 		if cause != nil {
 			complaints.Do(func() { log.Error("records are being dropped", "error", cause) })

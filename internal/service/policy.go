@@ -32,10 +32,14 @@ func (s *Service) followRuleSets(ctx context.Context) {
 		return float64(len(slices.DeleteFunc(s.sets.Outcomes(), func(o ruleset.Outcome) bool { return o.Problem == nil })))
 	})
 	s.background.Go(func() {
-		for {
+		for tick := time.Tick(time.Minute); ; {
 			select {
 			case <-ctx.Done():
 				return
+			case <-tick:
+				if present := s.policy.Load(); present != nil && s.recorder.MayLackSets.Swap(false) {
+					s.recordSets(present, nil)
+				}
 			case <-s.sets.Changed:
 				s.compose(ctx, nil)
 			}
@@ -79,13 +83,7 @@ func (s *Service) compose(ctx context.Context, fromFiles *policy.Policy) {
 		s.core.Lookups.Resolver.Resize(next.Cache.Size)
 		s.core.Verifier.Resize(next.Cache.Size)
 	}
-	for namespace, team := range next.Teams() {
-		for _, set := range team.TeamSets() {
-			if last == nil || !slices.Contains(last.In(namespace).TeamRevisions, set.Revision) {
-				s.recorder.RuleSet(set, s.options.Now())
-			}
-		}
-	}
+	s.recordSets(next, last)
 	s.prepareFor(ctx, next)
 	s.policy.Store(next)
 	if s.bans.Store(&bans); isNew {
@@ -97,5 +95,16 @@ func (s *Service) compose(ctx context.Context, fromFiles *policy.Policy) {
 	select {
 	case s.reportDue <- struct{}{}:
 	default:
+	}
+}
+
+// recordSets records the teams' sets that last, which may be nil, does not have.
+func (s *Service) recordSets(next, last *policy.Policy) {
+	for namespace, team := range next.Teams() {
+		for _, set := range team.TeamSets() {
+			if last == nil || !slices.Contains(last.In(namespace).TeamRevisions, set.Revision) {
+				s.recorder.RuleSet(set, s.options.Now())
+			}
+		}
 	}
 }

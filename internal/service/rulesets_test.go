@@ -126,3 +126,16 @@ func TestTheLimitsOnATeam(t *testing.T) {
 		w.mustHave(string(p.Do(http.MethodPost, "/rulesets", []byte(review)).Body), part)
 	}
 }
+
+func TestAPlatformSetThatNoLongerFitsHoldsUpNoBan(t *testing.T) {
+	w := newTeams(t)
+	const rule = "imageRules: [{name: %s, images: [registry.example], condition: 'true'}]"
+	bad, waived := w.registry.Pinned("app:1"), w.registry.Pinned("app:2")
+	w.put("pinner-system", "waiver", `{"deniedDigests": [{"digest": %q}], "exceptions": [{"name": "e", "effect": "Waive", "images": ["registry.example"], "waive": ["old"], "expires": "2999-01-01"}]}`, waived)
+	p := w.start(fmt.Sprintf(rule, "old"))
+	w.mustHave(refusal(p, "team", waived), "DeniedDigest")
+	servicetest.WriteFile(t, p.PolicyFile, servicetest.Allow(w.registry)+fmt.Sprintf(rule, "renamed"))
+	servicetest.Eventually(t, "the broken set", func() bool { return p.Metric("pinner_rule_sets_broken") == 1 })
+	w.put("pinner-system", "bans", `{"deniedDigests": [{"digest": %q}]}`, bad)
+	servicetest.Eventually(t, "the ban", func() bool { return strings.Contains(refusal(p, "team", bad), "DeniedDigest") })
+}

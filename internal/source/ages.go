@@ -68,7 +68,7 @@ func (a *ages) due(rule *policy.CooldownRule, d digest.Digest) time.Time {
 
 // holdOn is nil if every rule lets a digest pass. It prefers a rule that binds, being
 // neither advisory nor waived, and then the one that holds longest.
-func (a *ages) holdOn(d digest.Digest) (held *verdict.Hold, by *policy.CooldownRule, isBinding bool) {
+func (a *ages) holdOn(d digest.Digest) (held *verdict.Hold, isBinding bool) {
 	for _, scope := range a.Rules.Policy.Scoped(policy.CooldownKey) {
 		if !a.Rules.Covers(scope, a.tag) {
 			continue
@@ -81,21 +81,21 @@ func (a *ages) holdOn(d digest.Digest) (held *verdict.Hold, by *policy.CooldownR
 		binds := !rule.IsAdvisory() && a.Rules.Waiver(scope.Name, image.TooNew, a.tag.Pin(d), a.service.Now()) == nil
 		if held == nil || binds && !isBinding || binds == isBinding && due.After(held.Until) {
 			// It is shown to the second, and must be due by then.
-			held, by, isBinding = &verdict.Hold{Digest: d, Until: due.Add(time.Second - 1).Truncate(time.Second).UTC(), Rule: scope.Name}, rule, binds
+			held, isBinding = &verdict.Hold{Digest: d, Until: due.Add(time.Second - 1).Truncate(time.Second).UTC(), Rule: scope.Name}, binds
 		}
 	}
-	return held, by, isBinding
+	return held, isBinding
 }
 
 // standIns yields the digests that may stand in for the present one, the best first. The caller goes on if
 // one is banned or gone. Past one that the namespace has run, every other would be an old build coming back.
-func (a *ages) standIns(rule *policy.CooldownRule, present digest.Digest) iter.Seq[digest.Digest] {
+func (a *ages) standIns(present digest.Digest) iter.Seq[digest.Digest] {
 	return func(yield func(digest.Digest) bool) {
 		last, hasFailed := a.lastBuild(), false
 		for _, one := range slices.Backward(a.seen.Digests) {
 			// A build that the tag was never seen to name, such as a lock's, may be newer than one that it was.
 			isOlder := last != nil && a.seen.Find(last.Digest) < 0 && one.FirstSeen.Before(last.ResolvedAt())
-			if one.Digest == present || isOlder || !a.due(rule, one.Digest).IsZero() || hasFailed && !a.hasRun(one.Digest) {
+			if _, isHeld := a.holdOn(one.Digest); one.Digest == present || isOlder || isHeld || hasFailed && !a.hasRun(one.Digest) {
 				continue
 			} else if !yield(one.Digest) || a.hasRun(one.Digest) {
 				return

@@ -80,7 +80,8 @@ func sightingsCause(err error) string {
 func (s *Subject) SightOf(ref image.Ref, present resolve.Answer) sighting.Sight {
 	tag, _ := ref.Tagged()
 	return sighting.Sight{
-		Tag: tag, Digest: cmp.Or(present.Index, present.Digest), AskedAt: present.ResolvedAt, Namespace: s.Rules.Namespace, LongestAge: s.Rules.Policy.LongestCooldown(),
+		Tag: tag, Digest: cmp.Or(present.Index, present.Digest), AskedAt: present.ResolvedAt, Namespace: s.Rules.Namespace,
+		LongestAge: s.Rules.LongestCooldown(), IsForTeam: !s.Rules.HasPlatformCooldown(ref),
 	}
 }
 
@@ -88,11 +89,11 @@ func (s *Subject) SightOf(ref image.Ref, present resolve.Answer) sighting.Sight 
 // there is one. confirm asks the registry for a digest, and reports false if that takes waiting.
 func (s *Subject) hold(sight sighting.Sight, seen *sighting.Tag, present resolve.Answer, confirm func(image.Ref) (resolve.Answer, bool)) (resolve.Answer, bool) {
 	a := ages{Subject: s, tag: sight.Tag, seen: seen}
-	held, rule, isBinding := a.holdOn(sight.Digest)
+	held, isBinding := a.holdOn(sight.Digest)
 	if present.Held = held; !isBinding {
 		return present, true
 	}
-	for earlier := range a.standIns(rule, sight.Digest) {
+	for earlier := range a.standIns(sight.Digest) {
 		if s.Rules.Policy.Denied(earlier) != nil {
 			continue
 		}
@@ -115,6 +116,6 @@ func (s *Subject) hold(sight sighting.Sight, seen *sighting.Tag, present resolve
 
 // isOldEnough reports whether no rule keeps a digest from the subject. seen may be nil.
 func (s *Subject) isOldEnough(tag image.Ref, d digest.Digest, seen *sighting.Tag) bool {
-	_, _, isBinding := (&ages{Subject: s, tag: tag, seen: seen}).holdOn(d)
+	_, isBinding := (&ages{Subject: s, tag: tag, seen: seen}).holdOn(d)
 	return !isBinding
 }

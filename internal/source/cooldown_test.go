@@ -201,6 +201,14 @@ func TestNewTagsWaitAndADryRunStartsNoClock(t *testing.T) {
 	p.Run(c.tag).MustRun(t, c.first)
 }
 
+func TestAStandInIsOldEnoughForEveryRule(t *testing.T) {
+	c := newCooling(t)
+	p := c.start("newTags: true}, {images: ['*'], age: 4d", "")
+	p.Run(c.tag).MustBeDenied(t, "TooNew")
+	c.push()
+	p.Run(c.tag).MustBeDenied(t, "TooNew")
+}
+
 func TestOneTenantChoosesNothingForAnother(t *testing.T) {
 	c := newCooling(t)
 	c.runs("other", c.first)

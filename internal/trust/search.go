@@ -281,9 +281,13 @@ func (s *search) readEvidence(ctx context.Context, patience time.Duration) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	turns := s.reading
+	if s.asked[0].Team() != "" {
+		turns = s.readingForTeams
+	}
 	select {
-	case s.reading <- struct{}{}:
-		defer func() { <-s.reading }()
+	case turns <- struct{}{}:
+		defer func() { <-turns }()
 	case <-ctx.Done():
 		s.isEvidenceUnread = true
 		return

@@ -56,8 +56,8 @@ type Verifier struct {
 	partless *cache.Cache[image.Ref, struct{}]
 	// searches are those under way, and the refusals and failures of the last few seconds.
 	searches *cache.Cache[searchKey, *outcome]
-	// reading bounds the evidence that is in memory at once.
-	reading chan struct{}
+	// These bound the evidence that is in memory at once. Teams' conditions can be slow, so they have turns of their own.
+	reading, readingForTeams chan struct{}
 }
 
 // pass is a rule that a digest has met.
@@ -126,13 +126,14 @@ func (q *Request) form(rule *policy.Requirement) *policy.Requirement {
 // New starts nothing, and makes no call.
 func New(o Options) *Verifier {
 	return &Verifier{
-		Options:       o,
-		passes:        cache.New[passKey, *pass](o.Size, o.Now),
-		unfinished:    cache.New[searchKey, *search](maxUnfinished, o.Now),
-		outdatedScans: cache.New[searchKey, []digest.Digest](maxRefusals, o.Now),
-		partless:      cache.New[image.Ref, struct{}](maxRefusals, o.Now),
-		searches:      cache.New[searchKey, *outcome](maxRefusals, o.Now),
-		reading:       make(chan struct{}, maxReading),
+		Options:         o,
+		passes:          cache.New[passKey, *pass](o.Size, o.Now),
+		unfinished:      cache.New[searchKey, *search](maxUnfinished, o.Now),
+		outdatedScans:   cache.New[searchKey, []digest.Digest](maxRefusals, o.Now),
+		partless:        cache.New[image.Ref, struct{}](maxRefusals, o.Now),
+		searches:        cache.New[searchKey, *outcome](maxRefusals, o.Now),
+		reading:         make(chan struct{}, maxReading),
+		readingForTeams: make(chan struct{}, 4*maxReading),
 	}
 }
 

@@ -21,6 +21,9 @@ import (
 	"pinner.dev/pinner/internal/verdict"
 )
 
+// longestWait is how long a change may wait for its visit. Past that, a short Job could come and go unseen.
+const longestWait = 30 * time.Second
+
 // running is an image that a workload's pods have started. It has no digest if none is known.
 type running struct {
 	image  string
@@ -152,11 +155,15 @@ func (t *term) beat(ctx context.Context) {
 }
 
 func (t *term) faults(since time.Time) (faults []record.Fault) {
-	if t.inventory.State(inventory.Pods).Err != nil {
-		faults = append(faults, record.NotWatching)
-	}
+	isBlind := t.inventory.State(inventory.Pods).Err != nil
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	for _, s := range t.spaces {
+		isBlind = isBlind || !s.wokenAt.IsZero() && time.Since(s.wokenAt) > longestWait
+	}
+	if isBlind {
+		faults = append(faults, record.NotWatching)
+	}
 	if slices.Contains(slices.Collect(maps.Values(t.status.IsMissing)), true) || t.status.LastUnjudged.After(since.Add(-5*time.Second)) {
 		faults = append(faults, record.NotInForce)
 	}

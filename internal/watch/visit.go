@@ -35,6 +35,8 @@ type space struct {
 	// term.mu guards these. rulesChanged is the last change of the policy, a lock or a label.
 	rulesChanged time.Time
 	pause        time.Duration
+	// wokenAt is when the oldest change came that no visit has begun on, or zero.
+	wokenAt time.Time
 	totals
 
 	// Only a visit uses the rest.
@@ -91,6 +93,7 @@ func (t *term) visit(ctx context.Context, name string) time.Duration {
 	t.mu.Lock()
 	s := t.space(name)
 	rulesChanged := s.rulesChanged
+	s.wokenAt = time.Time{}
 	t.mu.Unlock()
 	namespace := t.inventory.Snapshot(name)
 	pause := min(max(pauseFactor*time.Since(began), shortestPause), longestPause)

@@ -191,11 +191,7 @@ func (t *term) do(ctx context.Context, next task) time.Duration {
 		return time.Hour
 	case collectSightings:
 		if pol := t.policy.Load(); pol.Anywhere((*policy.Policy).HasCooldowns) {
-			longest := pol.LongestCooldown()
-			for _, team := range pol.Teams() {
-				longest = max(longest, team.LongestCooldown())
-			}
-			if err := t.Core.Lookups.Sightings.Collect(ctx, longest); err != nil && ctx.Err() == nil {
+			if err := t.Core.Lookups.Sightings.Collect(ctx, pol.For("").LongestCooldown()); err != nil && ctx.Err() == nil {
 				t.Log.Warn("sightings are not being collected", "error", err)
 			}
 		}
@@ -260,6 +256,9 @@ func (t *term) wake(namespace string, haveRulesChanged bool) {
 	s := t.space(namespace)
 	if haveRulesChanged {
 		s.rulesChanged = time.Now()
+	}
+	if s.wokenAt.IsZero() {
+		s.wokenAt = time.Now()
 	}
 	pause := s.pause
 	t.mu.Unlock()

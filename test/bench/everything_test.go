@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/opencontainers/go-digest"
 
+	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/testing/servicetest"
 	"pinner.dev/pinner/test/rig"
 )
@@ -25,8 +27,10 @@ const (
 	signedImages   = 200
 )
 
-// newFullStage is a stage whose pods meet every rule: denied digests, a signature and an
-// attestation, and a lock that a selector on their namespace's labels requires.
+const scanType = "https://cosign.sigstore.dev/attestation/vuln/v1"
+
+// newFullStage is a stage whose pods meet every rule: denied digests, a signature, an attestation,
+// a recent scan, a rule on the image, a cooldown, and a lock that a selector on their namespace's labels requires.
 func newFullStage(b *testing.B, scale int) *stage {
 	b.Helper()
 	s, signing := newStage(b), newSigning(b)
@@ -49,9 +53,18 @@ func newFullStage(b *testing.B, scale int) *stage {
 	for _, pinned := range signed {
 		signing.sign(s.registry, pinned)
 	}
+	for _, pinned := range s.images {
+		ref, _ := image.Parse(pinned)
+		s.registry.Attach(ref.Path(), ref.Digest(), signing.key.Attestation(ref.Digest(), scanType,
+			fmt.Appendf(nil, `{"scanner": {"result": []}, "metadata": {"scanFinishedOn": %q}}`, time.Now().Format(time.RFC3339))))
+	}
 	var policy strings.Builder
 	policy.WriteString(rig.ReadFile(b, s.pinner.PolicyFile))
-	policy.WriteString(strings.Replace(signing.policy, `images: ["*"]`, `images: ["*"], namespaces: ["team*"]`, 1))
+	policy.WriteString(strings.Replace(signing.policy, `[{images: ["*"]`, `[{images: ["*"], namespaces: [team], signedBy: [release],
+  attestations: [{type: "`+scanType+`", maxAge: 7d, condition: 'predicate.scanner.result.all(id, id in cleared)'}]},
+  {images: ["*"], namespaces: ["team*"]`, 1))
+	policy.WriteString(`imageRules: [{images: ["*"], namespaces: [team], condition: 'image.user != "root"'}]` + "\n")
+	policy.WriteString(`cooldown: [{images: ["*"], namespaces: [team], age: 72h}]` + "\n")
 	policy.WriteString("namespaces: [{selector: {matchLabels: {tier: prod}}, requireLock: true}]\ndeniedDigests:\n")
 	for i := range scale * deniedDigests {
 		fmt.Fprintf(&policy, "- {digest: %q}\n", digest.FromString(fmt.Sprint("denied ", i)))

@@ -16,7 +16,9 @@ import (
 func TestCooldown(t *testing.T) {
 	t.Parallel()
 	w := startWatched(t, "")
-	three := w.startTrio(t, "cooled")
+	three := w.applyTrio(t, "cooled")
+	three.awaitRunning(t, three.first)
+	w.awaitPins(t, three.tag, len(trioKinds))
 	steady := w.registry.Pinned("steady:1")
 	w.Apply(deployment("steady", w.registry.Image("steady:1"), 1)).OK(t)
 	w.awaitPins(t, "steady:1", 1)
@@ -53,9 +55,9 @@ func TestCooldown(t *testing.T) {
 	// A refresh under another policy is overruled, says so, and is not tried twice.
 	plain := rig.WriteFile(t, t.TempDir(), "policy.yaml", rig.Allow(w.registry.Host, w.registry.CAFile))
 	overruled := w.pinner(t, "refresh", "--config", plain, "--wait")
-	contains(t, overruled.Stdout, "pinner gave its pods "+digestIn(three.first), "Workloads: 3 failed")
+	contains(t, overruled.Stdout, "pinner gave its pods "+digestIn(three.first)[:19], "Workloads: 3 failed")
 	three.awaitRunning(t, three.first)
-	contains(t, w.pinner(t, "refresh", "--config", plain).OK(t), "pinner gave it another digest", "3 left")
+	equal(t, "workloads that are left", strings.Count(w.pinner(t, "refresh", "--config", plain).OK(t), "pinner gave it another digest"), 3)
 
 	w.Kubectl("create", "clusterrole", "all", "--verb=*", "--resource=imagesightings.pinner.dev").OK(t)
 	w.Kubectl("create", "clusterrolebinding", "all", "--clusterrole=all", "--user=tenant").OK(t)

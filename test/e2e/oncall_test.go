@@ -36,7 +36,7 @@ func (w *watched) as(t *testing.T, user, dir, bad, commands string) rig.Output {
 }
 
 func ruleSet(namespace, name, spec string) string {
-	return fmt.Sprintf("{apiVersion: pinner.dev/v1alpha1, kind: ImageRuleSet, metadata: {namespace: %s, name: %s}, spec: %s}", namespace, name, spec)
+	return fmt.Sprintf("---\n{apiVersion: pinner.dev/v1alpha1, kind: ImageRuleSet, metadata: {namespace: %s, name: %s}, spec: %s}", namespace, name, spec)
 }
 
 // startOnCall has an enforcing chart, and the users lead, dev and on-call with the roles that the manual names.
@@ -168,7 +168,7 @@ func TestOnCall(t *testing.T) {
 	shell(t, w.Cluster, "pinner backstop --cluster-policy | kubectl apply -f -").OK(t)
 
 	t.Run("ban", func(t *testing.T) {
-		start := time.Now()
+		start, policy := time.Now(), w.Kubectl("-n", rig.OwnNamespace, "get", "configmap/pinner", "-o", `jsonpath={.data.policy\.yaml}`).OK(t)
 		out := onCall(index.String(), commandsUnder(t, "docs/bad-build.md", "1. Ban it"))
 		t.Log("the whole command took", time.Since(start))
 		contains(t, out.OK(t), "banned "+children[0].String(), "In force on 2 replicas", "pinner refresh -n team deployment/shop")
@@ -191,6 +191,11 @@ func TestOnCall(t *testing.T) {
 		contains(t, out.String(), "banned "+index.String(), "its children are NOT banned", tag+" is NOT banned")
 		refused(t, w.Cluster, rig.Pod(bad), "DeniedDigest", "outage")
 		onCall("", "kubectl -n pinner-system delete imageruleset/another").Refused(t, "forbidden")
+
+		w.Kubectl("-n", rig.OwnNamespace, "patch", "configmap/pinner", "-p", `{"data": {"policy.yaml": "verify: [{images: ['*'], signedBy: [relaese]}]"}}`).OK(t)
+		out = onCall(children[0].String(), `pinner ban "$BAD" --reason typo; pinner doctor`)
+		contains(t, out.String(), "In force on 2 replicas", "going on without the chart's policy", "relaese")
+		w.Kubectl("-n", rig.OwnNamespace, "patch", "configmap/pinner", "-p", fmt.Sprintf(`{"data": {"policy.yaml": %q}}`, policy)).OK(t)
 	})
 
 	t.Run("kubectl pinner", func(t *testing.T) {
@@ -240,6 +245,12 @@ func TestDoctorNamesEachFault(t *testing.T) {
 	equal(t, "with too few rights", w.as(t, "dev", dir, "", manual).Code, 2)
 
 	// Each fault adds to those before it.
+	for i := range 3 {
+		name := fmt.Sprint("older-", i)
+		w.Kubectl("-n", rig.OwnNamespace, "run", name, "--image=registry.example/pinner:1", "--labels=app.kubernetes.io/name=pinner", "--overrides", `{"spec": {"serviceAccountName": "pinner", "schedulerName": "none"}}`).OK(t)
+		w.Kubectl("-n", rig.OwnNamespace, "patch", "pod", name, "--subresource=status", "-p", `{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`).OK(t)
+	}
+	says(1, "fault replicas 1 of pinner's ready pods do not say")
 	w.registry.Private("shop", "user", "password")
 	says(1, "fault registry .*team/Deployment/shop.*login")
 	w.withoutWebhooks(t, ruleSet("team", "broken", "{verify: [{}]}"))

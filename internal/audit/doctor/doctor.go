@@ -39,7 +39,9 @@ type Doctor struct {
 	// Policy has the rule sets, and Sets says what became of each.
 	Policy *policy.Policy
 	Sets   []ruleset.Outcome
-	Exempt []string
+	// PolicyErr is set if the ConfigMap's policy cannot be used.
+	PolicyErr error
+	Exempt    []string
 	// ProbeIn is the namespace of the dry-run pod.
 	ProbeIn string
 
@@ -53,6 +55,9 @@ func (d *Doctor) Run(ctx context.Context) []Check {
 	d.checkCRDs(ctx)
 	d.checkRights(ctx)
 	d.checkReplicas(ctx)
+	if d.failed("policy", d.PolicyErr) {
+		return d.checks
+	}
 	d.checkRuleSets()
 	d.checkBackstop(ctx)
 	d.checkScope(pods)

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,6 +39,11 @@ func (d *Doctor) checkReplicas(ctx context.Context) {
 		if r.CertificateExpires.Before(expires) {
 			expires = r.CertificateExpires
 		}
+	}
+	if err := replica.CheckSilent(ctx, d.Cluster, d.Namespace, running); errors.Is(err, replica.ErrSilent) {
+		faults = append(faults, err.Error())
+	} else {
+		d.failed("replicas", err)
 	}
 	d.faults("replicas", faults, "%d ready", len(running))
 	if slices.ContainsFunc(running, func(r *replica.Report) bool { return r.Policy != running[0].Policy }) {

@@ -113,3 +113,13 @@ func BenchmarkHistory(b *testing.B) {
 	b.ReportMetric(float64(tookMore)/float64(took), "time-at-tenfold")
 	b.ReportMetric(float64(heldMore)/float64(held), "memory-at-tenfold")
 }
+
+func TestARunStandsAsItDidInThePeriod(t *testing.T) {
+	text := strings.Join(beats("a", -2, 26), "")
+	for hour, signer := range map[float64]string{-4: "earlier", -1: "at the start", 5: "within", 25: "later"} {
+		text += run("a", "shop", record.Running, -900, hour, signer)
+	}
+	if got, want := answer(strings.NewReader(text)), "shop 0-24 running [at the start, within]; "; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

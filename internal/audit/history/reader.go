@@ -35,13 +35,33 @@ type Reader struct {
 	from, to time.Time
 	// namespace is empty for all.
 	namespace string
-	runs      map[runKey]*record.Run
+	runs      map[runKey]*heldRun
 	// lastBeats has each term's latest heartbeat near the period.
 	lastBeats map[record.Term]time.Time
 	watched   spans
 	faults    map[record.Fault]*spans
 	exempt    []string
 	notes     []string
+}
+
+// heldRun is what the records of one run add up to.
+type heldRun struct {
+	record.Run
+	// before is the last record up to the period's start, and after the first past its end. Each may be nil.
+	before, after *record.Run
+	// within has those between, if there are any.
+	within *record.Standing
+}
+
+// standing goes by a record from after the period only if there is no other.
+func (h *heldRun) standing() record.Standing {
+	switch {
+	case h.before == nil && h.within == nil:
+		return h.after.Standing
+	case h.before == nil:
+		return *h.within
+	}
+	return join(h.before.Standing, *cmp.Or(h.within, new(record.Standing)))
 }
 
 type runKey struct {
@@ -58,7 +78,7 @@ type rowKey struct {
 
 // NewReader keeps the workloads of one namespace, or of all.
 func NewReader(from, to time.Time, namespace string) *Reader {
-	return &Reader{from: from, to: to, namespace: namespace, runs: map[runKey]*record.Run{}, lastBeats: map[record.Term]time.Time{}, faults: map[record.Fault]*spans{}}
+	return &Reader{from: from, to: to, namespace: namespace, runs: map[runKey]*heldRun{}, lastBeats: map[record.Term]time.Time{}, faults: map[record.Fault]*spans{}}
 }
 
 // Read takes the lines of one file. What is damaged or cut short becomes a note of the answer.
@@ -137,13 +157,23 @@ func (r *Reader) takeRun(run *record.Run) {
 	key := runKey{rowKey{run.Workload, run.Image, run.Digest}, run.Term, run.Since.UnixNano()}
 	held := r.runs[key]
 	if held == nil {
-		r.runs[key] = run
-		return
+		held = &heldRun{Run: *run}
+		r.runs[key] = held
 	}
 	if run.Time.After(held.Time) || run.Event == record.Stopped {
 		held.Time, held.Event = run.Time, run.Event
 	}
-	held.Standing = join(held.Standing, run.Standing)
+	switch {
+	case !run.Time.After(r.from):
+		if held.before == nil || run.Time.After(held.before.Time) {
+			held.before = run
+		}
+	case run.Time.Before(r.to):
+		held.within = new(join(*cmp.Or(held.within, new(record.Standing)), run.Standing))
+	case held.after == nil || run.Time.Before(held.after.Time):
+		held.after = run
+	}
+	held.Standing = held.standing()
 }
 
 func join(a, b record.Standing) record.Standing {

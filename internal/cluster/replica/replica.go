@@ -5,6 +5,8 @@ package replica
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/goccy/go-json/v2"
 	"github.com/opencontainers/go-digest"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pinner.dev/pinner/internal/cluster/kube"
@@ -103,3 +106,26 @@ func List(ctx context.Context, cluster *kube.Client, namespace string) (running,
 	}
 	return running, gone, err
 }
+
+// CheckSilent fails if more of the chart's pods are ready than replicas say so. Those serve, and nobody knows what they enforce.
+func CheckSilent(ctx context.Context, cluster *kube.Client, namespace string, running []*Report) error {
+	silent := 0
+	_, err := kube.List(ctx, cluster, kube.Pods, kube.Query{Namespace: namespace, Labels: "app.kubernetes.io/name=pinner"}, func(pod *corev1.Pod) {
+		isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
+		if pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, isReady) {
+			silent++
+		}
+	})
+	for _, r := range running {
+		if r.WaitingFor == "" {
+			silent--
+		}
+	}
+	if err == nil && silent > 0 {
+		return fmt.Errorf("%d of pinner's ready pods %w", silent, ErrSilent)
+	}
+	return err
+}
+
+// ErrSilent is the end of the sentence that CheckSilent returns.
+var ErrSilent = errors.New("do not say what they enforce, so they are of an older version or cannot reach the API server")

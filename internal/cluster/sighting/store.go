@@ -232,7 +232,7 @@ func (s *Store) write(ctx context.Context, sight Sight) (*Tag, error) {
 	object.Metadata.Name, object.Metadata.ResourceVersion = nameOf(sight.Tag.String()), version
 	if stored != nil {
 		object, err = kube.Update(ctx, s.cluster, Resource, s.namespace, object.Metadata.Name, object)
-	} else if err = s.checkRoom(sight.Namespace); err == nil {
+	} else if err = s.checkRoom(sight); err == nil {
 		object, err = kube.Create(ctx, s.cluster, Resource, s.namespace, object)
 	}
 	if err != nil {
@@ -247,12 +247,14 @@ func (s *Store) write(ctx context.Context, sight Sight) (*Tag, error) {
 	return &object.Spec, nil
 }
 
-func (s *Store) checkRoom(namespace string) error {
+func (s *Store) checkRoom(sight Sight) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	switch {
-	case s.added[namespace] >= MaxTagsOfNamespace:
+	case s.added[sight.Namespace] >= MaxTagsOfNamespace:
 		return fmt.Errorf("this namespace has added %d tags to the store, which is the limit; exclude the images whose every build has its own tag", MaxTagsOfNamespace)
+	case sight.IsForTeam && len(s.tags) >= MaxTags/2:
+		return errors.New("the store is half full, and the rest is kept for the platform's rules; exclude the images whose every build has its own tag")
 	case len(s.tags) >= MaxTags:
 		return fmt.Errorf("the store has %d tags, which is the limit; exclude the images whose every build has its own tag", MaxTags)
 	}

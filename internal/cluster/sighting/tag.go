@@ -66,6 +66,8 @@ type Sight struct {
 	Namespace string
 	// LongestAge is that of the policy's rules.
 	LongestAge time.Duration
+	// IsForTeam is set if only a team's own rule covers the tag.
+	IsForTeam bool
 	// RanBefore, if set, is when the rule came. Pods ran the digest before then.
 	RanBefore time.Time
 }

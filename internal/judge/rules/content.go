@@ -32,6 +32,8 @@ type contents struct {
 type conditionKey struct {
 	image     image.Ref
 	condition string
+	// team is set for a team's rule, which has a lower cost limit.
+	team string
 }
 
 // buildsKey has the logins, so that nobody's condition sees an image that the registry has not shown them.
@@ -57,7 +59,7 @@ func (r *contents) peek(c judge.Case) (judge.Check, bool) {
 	} else if c.HasStarted(false) {
 		return judge.Check{}, true
 	}
-	known, ok := r.failures.Stale(conditionKey{c.Ref.Pin(c.Answer.Digest).WithoutTag(), rule.Condition.String()})
+	known, ok := r.failures.Stale(conditionKey{c.Ref.Pin(c.Answer.Digest).WithoutTag(), rule.Condition.String(), rule.Team()})
 	return judge.Check{}, ok && known.Value == "" && (!rule.Condition.UsesNow() || r.now().Before(known.Expires))
 }
 
@@ -66,7 +68,7 @@ func (r *contents) ask(ctx context.Context, c judge.Case) judge.Check {
 		return judge.Check{}
 	}
 	rule := &c.Rules.Policy.ImageRules[c.Index]
-	key := conditionKey{c.Ref.Pin(c.Answer.Digest).WithoutTag(), rule.Condition.String()}
+	key := conditionKey{c.Ref.Pin(c.Answer.Digest).WithoutTag(), rule.Condition.String(), rule.Team()}
 	known, ok := r.failures.Stale(key)
 	if !ok || rule.Condition.UsesNow() && !r.now().Before(known.Expires) {
 		read := r.read(ctx, c, key.image)
