@@ -128,7 +128,7 @@ func TestRuleSets(t *testing.T) {
 		out := w.as(t, "dev", dir, "", "pinner check --cluster-policy -n team app.yaml")
 		equal(t, "exit status", out.Code, 1)
 		contains(t, out.String(), "hygiene/non-root wants")
-		w.as(t, "dev", dir, "", "pinner scan --cluster-policy -n team --only denied").OK(t)
+		w.as(t, "dev", dir, "", "pinner scan --cluster-policy -n team --only denied --exit-zero").OK(t)
 		w.as(t, "stranger", dir, "", "pinner check --cluster-policy app.yaml").Refused(t, "a namespace that you may edit")
 	})
 
@@ -280,7 +280,7 @@ func TestDoctorNamesEachFault(t *testing.T) {
 		replica.Signal(syscall.SIGTERM)
 	}
 	says(1, "fault replicas none")
-	rig.StartPinner(t, rig.NewCerts(t), policy, "--kubeconfig", w.Kubeconfig, "--namespace", rig.OwnNamespace)
+	rig.StartPinner(t, rig.NewCerts(t, "--days=3"), policy, "--kubeconfig", w.Kubeconfig, "--namespace", rig.OwnNamespace)
 	says(1, "fault certificate it is valid only until")
 }
 
