@@ -205,7 +205,7 @@ func (l *look) roll(ctx context.Context) bool {
 	if !l.mayRoll(ctx, plan) {
 		return false
 	}
-	how.MaxAge = stuckMaxAge // the tag may have been taken back since the last look
+	how.MaxAge = 0 // since the last look, the tag may have been taken back or the digest collected
 	if fresh := scanner.PlanWorkload(ctx, l.namespace, l.Workload, how, isWanted); fresh.Result != audit.RefreshPlanned || !slices.Equal(fresh.Changes, plan.Changes) {
 		l.tryAgain(usualRetry)
 		return false

@@ -24,7 +24,7 @@ kind: ClusterRole
 metadata: {name: oldest}
 rules:
   - {apiGroups: [pinner.dev], resources: [imagepins], verbs: [get, list, watch, create, delete]}
-  - {apiGroups: [pinner.dev], resources: [imagelocks], verbs: [list, watch]}
+  - {apiGroups: [pinner.dev], resources: [imagelocks, imagerulesets], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [secrets, serviceaccounts], verbs: [get]}

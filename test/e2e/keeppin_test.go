@@ -41,8 +41,8 @@ func TestPinsHoldThroughTrouble(t *testing.T) {
 		release := proxy.Hold()
 		f.relaunch(proxy.Kubeconfig)
 		for _, replica := range f.replicas {
-			servicetest.Eventually(t, "/readyz to name the pins", func() bool {
-				return strings.Contains(fmt.Sprint(replica.Ready()), "waiting for the revision pins")
+			servicetest.Eventually(t, "/readyz to name what it lacks", func() bool {
+				return strings.Contains(fmt.Sprint(replica.Ready()), "waiting for the rule sets")
 			})
 		}
 		// A Service sends nothing to a replica that is not ready, but this test does.

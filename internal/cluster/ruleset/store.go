@@ -112,7 +112,7 @@ func (s *Store) Follow(ctx context.Context, log *slog.Logger) {
 			}
 			switch {
 			case now.LacksCRD && !was.LacksCRD:
-				log.Warn("the ImageRuleSet CRD is not installed, so there are no rule sets and pinner ban cannot work; run kubectl apply -f deploy/helm/pinner/crds")
+				log.Warn("the ImageRuleSet CRD is not installed, so there are no rule sets, and no bans by pinner ban; run kubectl apply -f deploy/helm/pinner/crds")
 			case now.Err != nil && was.Err == nil:
 				log.Error("the rule sets cannot be read", "error", err)
 			}

@@ -30,18 +30,21 @@ func (b *Buffer) String() string {
 	return b.text.String()
 }
 
-// Record is a line of either kind.
+// Record is a decision or a policy.
 type Record struct {
 	record.Decision
 	Revision string          `json:"revision"`
 	Policy   json.RawMessage `json:"policy"`
 }
 
-// ParseRecords reads the complete lines of a journal.
+// ParseRecords reads the complete lines of a journal, but for those that a leader writes in its own time.
 func ParseRecords(tb testing.TB, journal string) []Record {
 	tb.Helper()
 	var records []Record
 	for line := range strings.Lines(journal[:strings.LastIndexByte(journal, '\n')+1]) {
+		if strings.HasPrefix(line, `{"kind":"run"`) || strings.HasPrefix(line, `{"kind":"heartbeat"`) {
+			continue
+		}
 		var r Record
 		if err := json.Unmarshal([]byte(line), &r); err != nil {
 			tb.Fatalf("record %q: %v", line, err)
