@@ -133,10 +133,10 @@ func TestAuditPage(t *testing.T) {
 	p := openAudit(t, 2, flags...)
 
 	t.Run("it opens with the answer", func(t *testing.T) {
-		equal(t, "the answer", p.text(".answer"), "14 containers in 14 pods: 64% pinned, 42% signed, 28% locked. Findings in 6 of 9 workloads.")
+		equal(t, "the answer", p.text(".answer"), "14 containers in 14 pods: 64% pinned, 85% signed, 66% locked. Findings in 6 of 9 workloads.")
 		equal(t, "the legends", p.text(".legend"), "Yes 9 No 3 Excepted 2\nYes 6 No 1 Not required 7\nYes 4 No 2 Not required 8")
 		contains(t, p.text(".caveat"), "This scan is incomplete: 1 check could not be made")
-		contains(t, p.text(".breakdown tbody tr"), "shop 7 100% 85% 57%", "team 5 20% 0% 0%", "data 2 50% 0% 0%", registry.Host+" 12 66% 50% 33%")
+		contains(t, p.text(".breakdown tbody tr"), "shop 7 100% 85% 66%", "team 5 20% – –", "data 2 50% – –", registry.Host+" 12 66% 85% 66%")
 		equal(t, "charts", p.countVisible("svg"), 3+3*(3+3))
 		equal(t, "the green part of shop's bar for locks", rig.Eval[int](p.Browser, `{
 			const bar = document.querySelector(".breakdown tr:has([href='#ns-shop']) td:last-child svg");
@@ -209,7 +209,7 @@ func TestAuditPageOf5000Workloads(t *testing.T) {
 	}
 	p := openAudit(t, 1, "--server", cluster.URL, "--config", rig.WriteFile(t, t.TempDir(), "policy.yaml", rig.Allow(registry.Host, registry.CAFile)))
 
-	equal(t, "the answer", p.text(".answer"), "5,000 containers in 5,000 pods: 50% pinned, 0% signed, 0% locked. Findings in 2,500 of 5,000 workloads.")
+	equal(t, "the answer", p.text(".answer"), "5,000 containers in 5,000 pods: 50% pinned, – signed, – locked. Findings in 2,500 of 5,000 workloads.")
 	const rows = ":is(.findings, .inventory) tbody tr"
 	equal(t, "rows in the file", p.count(rows), workloads/2+workloads)
 	equal(t, "rows shown at first", p.countVisible(rows), 12)

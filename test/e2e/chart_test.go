@@ -107,7 +107,7 @@ func TestTheChartRunsPinner(t *testing.T) {
 		equal(t, "bundle", string(data["ca.crt"]), string(data["signer.crt"]))
 		bundle := base64.StdEncoding.EncodeToString(data["ca.crt"])
 		rig.Eventually(t, func() error {
-			if r.Field("mutatingwebhookconfigurations,validatingwebhookconfigurations", ".items[*].webhooks[*].clientConfig.caBundle") != bundle+" "+bundle+" "+bundle {
+			if r.Field("mutatingwebhookconfigurations,validatingwebhookconfigurations", ".items[*].webhooks[*].clientConfig.caBundle") != bundle+strings.Repeat(" "+bundle, 3) {
 				return errors.New("a caBundle is missing")
 			}
 			return nil

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"pinner.dev/pinner/internal/testing/servicetest"
 	"pinner.dev/pinner/test/rig"
 )
 
@@ -82,12 +83,9 @@ namespaces: [{selector: {matchLabels: {team: payments}}, allowAlso: [%q]}]
 		equal(t, "findings", scanned(t, 1, "--kubeconfig", c.Kubeconfig, "--cluster-policy"), own)
 
 		c.Kubectl("-n", "pay-1", "create", "role", "reader", "--verb=get,list", "--resource=namespaces,pods,replicationcontrollers,"+
-			"deployments,replicasets,statefulsets,daemonsets,controllerrevisions,cronjobs,jobs,imagepins").OK(t)
+			"deployments,replicasets,statefulsets,daemonsets,controllerrevisions,cronjobs,jobs,imagepins,imagerulesets").OK(t)
 		c.Kubectl("-n", "pay-1", "create", "rolebinding", "reader", "--role=reader", "--serviceaccount=pay-1:default").OK(t)
 		team := []string{"--kubeconfig", c.KubeconfigOf("pay-1", "default"), "--cluster-policy", "-n", "pay-1"}
-		rig.CLI(t, append([]string{"scan"}, team...)...).Refused(t, "takes the right to get the ConfigMap pinner-system/pinner")
-		c.Kubectl("-n", rig.OwnNamespace, "create", "role", "read-policy", "--verb=get", "--resource=configmaps", "--resource-name=pinner").OK(t)
-		c.Kubectl("-n", rig.OwnNamespace, "create", "rolebinding", "read-policy", "--role=read-policy", "--group=system:authenticated").OK(t)
 		rig.Eventually(t, func() error {
 			if out := rig.CLI(t, append([]string{"images"}, team...)...); !strings.Contains(out.Stdout, "payments/app") {
 				return errors.New(out.String())
@@ -98,6 +96,11 @@ namespaces: [{selector: {matchLabels: {team: payments}}, allowAlso: [%q]}]
 		file := rig.WriteFile(t, t.TempDir(), "web.yaml", deployment("web", tag, 1))
 		rig.CLI(t, append([]string{"check", file}, team...)...).OK(t)
 		contains(t, rig.CLI(t, "check", file, "--kubeconfig", c.Kubeconfig, "--cluster-policy", "-n", "pay-0").Stdout, "RegistryNotAllowed")
+
+		c.Kubectl("-n", rig.OwnNamespace, "delete", "rolebinding/pinner-policy-reader").OK(t)
+		servicetest.Eventually(t, "a refusal", func() bool {
+			return strings.Contains(rig.CLI(t, append([]string{"scan"}, team...)...).Stderr, "takes the right to get the ConfigMap pinner-system/pinner")
+		})
 	})
 
 	t.Run("the backstop agrees, with no pinner alive", func(t *testing.T) {

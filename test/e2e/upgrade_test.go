@@ -312,7 +312,7 @@ func (u *upgrade) goBackFromDeny(t *testing.T) {
 	notes := u.while(t, func() rig.Output { return shell(t, u.Cluster, commands) })
 	u.allForbiddenPodsGet(t, false)
 	contains(t, notes, "Warn and Audit", "fail open", "Deny under policy.namespaces[0]")
-	equal(t, "failure policies", u.Field("validatingwebhookconfiguration/pinner", ".webhooks[*].failurePolicy"), "Ignore Ignore")
+	equal(t, "failure policies", u.Field("validatingwebhookconfiguration/pinner", ".webhooks[*].failurePolicy"), "Ignore Ignore Ignore")
 }
 
 func (u *upgrade) rollBack(t *testing.T) {
