@@ -66,7 +66,7 @@ func (q *ContentQuery) packagesIn(predicate []byte) (found []string, isRead bool
 	if json.Unmarshal(predicate, &sbom) != nil {
 		return nil, false
 	}
-	all := append(sbom.Packages, sbom.Components...)
+	all := slices.Concat(sbom.Packages, sbom.Components)
 	for i := 0; i < len(all); i++ {
 		c, version := all[i], cmp.Or(all[i].Version, all[i].VersionInfo)
 		if all = append(all, c.Components...); slices.ContainsFunc(q.Packages, func(p Package) bool {

@@ -40,7 +40,7 @@ func (r *run) named(names []Name) (scans []*workloadScan, _ error) {
 	for _, n := range names {
 		i := slices.IndexFunc(all, func(e *workloadScan) bool { return n.names(e.Kind, e.Name) })
 		if i < 0 {
-			return nil, fmt.Errorf("the namespace %s has no workload %s; name the one that owns the pods, such as their Deployment", r.Scope.Namespace, image.Quote(n.Kind+"/"+n.Name))
+			return nil, fmt.Errorf("the namespace %s has no workload %s; name the one that owns the pods, such as their Deployment", r.Namespace, image.Quote(n.Kind+"/"+n.Name))
 		} else if !slices.Contains(scans, all[i]) {
 			scans = append(scans, all[i])
 		}

@@ -63,7 +63,7 @@ func (s *Scanner) Why(ctx context.Context, scope Scope, name Name) (*Explanation
 	}
 	x := &Explanation{Workload: scans[0].Workload.Workload, PolicyRevision: r.policy.Revision}
 	scans[0].do(ctx, func(e *workloadScan, ctx context.Context) { e.explainTo(ctx, x) })
-	x.Unchecked = append(r.unread, scans[0].gaps...)
+	x.Unchecked = slices.Concat(r.unread, scans[0].gaps)
 	return x, nil
 }
 

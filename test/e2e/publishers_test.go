@@ -132,7 +132,7 @@ func TestSignaturesAsPublishersMakeThem(t *testing.T) {
 			out := rig.CLI(t, "verify", "--config", rig.WriteFile(t, dir, "policy.yaml", base), running[name])
 			equal(t, "exit status", out.Code, 1)
 			contains(t, out.Stderr, "NOT YET TRUSTED", hint)
-			if entries := out.Stderr[strings.Index(out.Stderr, "# Attached"):]; !strings.Contains(entries, "publisher-root") {
+			if _, entries, _ := strings.Cut(out.Stderr, "# Attached"); !strings.Contains(entries, "publisher-root") {
 				contains(t, rig.CLI(t, "verify", "--config", rig.WriteFile(t, dir, "policy.yaml", base+entries), running[name]).OK(t), "is signed by publisher-1")
 			}
 		}

@@ -20,7 +20,7 @@ func Banned(w io.Writer, list *audit.ImageList) error {
 		if use.Pods > 0 && rollout.CanRoll(use.Workload) && !slices.Contains(commands, command) {
 			commands = append(commands, command)
 		} else if use.Pods == 0 && use.Revisions != nil {
-			revisions = append(revisions, output.Printable("  "+use.Workload.String()+": "+strings.Join(use.Revisions, ", "))+"\n")
+			revisions = append(revisions, output.Printable("  "+use.String()+": "+strings.Join(use.Revisions, ", "))+"\n")
 		}
 	}
 	var text string

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	legacy "encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -144,7 +143,7 @@ func Merge[T any](ctx context.Context, c *Client, r Resource, namespace, name st
 
 // TryPod creates a pod as a dry run, and returns the warnings.
 func (c *Client) TryPod(ctx context.Context, pod *corev1.Pod) (warnings []string, _ error) {
-	body, _ := legacy.Marshal(pod) // every field marshals
+	body, _ := json.Marshal(pod) // every field marshals
 	result := at(c.rest.Post(), Pods, pod.Namespace).Param("dryRun", "All").SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body).Do(ctx)
 	for _, warning := range result.Warnings() {
 		warnings = append(warnings, warning.Text)

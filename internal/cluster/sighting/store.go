@@ -21,7 +21,8 @@ import (
 
 const (
 	// MaxTags bounds the store, and MaxTagsOfNamespace the tags that one namespace can add to it.
-	MaxTags, MaxTagsOfNamespace = 10_000, 2_000
+	MaxTags            = 10_000
+	MaxTagsOfNamespace = 2_000
 	// Grace is how long a tag stays after its last use, on top of the longest age.
 	Grace = 37 * 24 * time.Hour
 
