@@ -30,7 +30,7 @@ func BenchmarkRuleSets(b *testing.B) {
 		}
 		objects = append(objects, fmt.Sprintf(set, namespace, `{forbiddenTags: ["dev-*"], imageRules: [{images: [registry.example/own], condition: 'image.user != ""'}]}`))
 	}
-	s.Apply(strings.Join(objects, "\n---\n"), "--server-side").OK(b)
+	s.Apply("---\n"+strings.Join(objects, "\n---\n"), "--server-side").OK(b)
 	s.Kubectl("-n", rig.OwnNamespace, "create", "configmap", "pinner", "--from-file=policy.yaml="+s.pinner.PolicyFile).OK(b)
 	s.pinner.Kill()
 	var replicas []*rig.Pinner

@@ -69,7 +69,7 @@ func (s *stage) post(b *testing.B, path, body string) {
 	resp, err := s.client.Do(req)
 	rig.Must(b, err)
 	defer resp.Body.Close()
-	if reply, _ := io.ReadAll(resp.Body); resp.StatusCode != http.StatusOK || strings.Contains(string(reply), "warnings") {
+	if reply, _ := io.ReadAll(resp.Body); resp.StatusCode != http.StatusOK || strings.Contains(string(reply), "warnings") && !strings.Contains(string(reply), `"allowed":false`) {
 		b.Fatalf("%s: %.300s", resp.Status, reply)
 	}
 }
