@@ -24,10 +24,11 @@ const (
 
 // expression is CEL that gives true or false.
 type expression struct {
-	text      string
-	program   cel.Program
-	variables map[string]bool
-	isForTeam bool
+	text        string
+	environment *cel.Env
+	tree        *cel.Ast
+	variables   map[string]bool
+	isForTeam   bool
 }
 
 func (e *expression) limitForTeam() { e.isForTeam = true }
@@ -46,11 +47,8 @@ func (e expression) MarshalText() ([]byte, error) { return []byte(e.text), nil }
 
 func (e *expression) compile(text []byte, environmentOf func() (*cel.Env, error), variables string) error {
 	e.text, e.variables = string(text), map[string]bool{}
-	var cost uint64 = MaxConditionCost
 	if e.isForTeam && len(text) > MaxTeamConditionSize {
 		return fmt.Errorf("a team's condition has at most %d bytes", MaxTeamConditionSize)
-	} else if e.isForTeam {
-		cost = MaxTeamConditionCost
 	}
 	environment, err := environmentOf()
 	if err != nil {
@@ -67,15 +65,29 @@ func (e *expression) compile(text []byte, environmentOf func() (*cel.Env, error)
 	for _, reference := range tree.NativeRep().ReferenceMap() {
 		e.variables[reference.Name] = true
 	}
-	e.program, err = environment.Program(tree, cel.CostLimit(cost), cel.InterruptCheckFrequency(100))
+	e.environment, e.tree = environment, tree
+	_, err = e.program()
 	return err
+}
+
+// program is made for each evaluation, since it is far larger than the tree, and answers are remembered.
+func (e *expression) program() (cel.Program, error) {
+	var cost uint64 = MaxConditionCost
+	if e.isForTeam {
+		cost = MaxTeamConditionCost
+	}
+	return e.environment.Program(e.tree, cel.CostLimit(cost), cel.InterruptCheckFrequency(100))
 }
 
 // holds takes the plain values that CEL does. A missing field is an error.
 func (e *expression) holds(ctx context.Context, variables map[string]any) (bool, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), conditionTimeout)
 	defer cancel()
-	value, _, err := e.program.ContextEval(ctx, variables)
+	program, err := e.program()
+	if err != nil {
+		return false, err
+	}
+	value, _, err := program.ContextEval(ctx, variables)
 	if err != nil {
 		return false, err
 	}
