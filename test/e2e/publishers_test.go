@@ -133,7 +133,7 @@ func TestSignaturesAsPublishersMakeThem(t *testing.T) {
 			equal(t, "exit status", out.Code, 1)
 			contains(t, out.Stderr, "NOT YET TRUSTED", hint)
 			if _, entries, _ := strings.Cut(out.Stderr, "# Attached"); !strings.Contains(entries, "publisher-root") {
-				contains(t, rig.CLI(t, "verify", "--config", rig.WriteFile(t, dir, "policy.yaml", base+entries), running[name]).OK(t), "is signed by publisher-1")
+				contains(t, rig.CLI(t, "verify", "--config", rig.WriteFile(t, dir, "policy.yaml", base+"#"+entries), running[name]).OK(t), "is signed by publisher-1")
 			}
 		}
 	})
