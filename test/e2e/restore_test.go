@@ -22,29 +22,36 @@ import (
 // backup has objects as Velero restores them: in its order, with no UIDs, owners or status.
 type backup []unstructured.Unstructured
 
-// loseTrio takes a backup, and deletes the workloads.
-func (w *watched) loseTrio(t *testing.T, three trio) backup {
+// takeBackup returns the objects of some resources whose names have a prefix.
+func takeBackup(t *testing.T, c *rig.Cluster, resources, prefix string) backup {
 	t.Helper()
 	var all unstructured.UnstructuredList
-	rig.Must(t, all.UnmarshalJSON([]byte(w.Kubectl("get", "pods,replicasets,controllerrevisions,daemonsets,deployments,imagepins,statefulsets", "-o", "json").OK(t))))
-	b := slices.DeleteFunc(all.Items, func(o unstructured.Unstructured) bool { return !strings.HasPrefix(o.GetName(), three.name+"-") })
+	rig.Must(t, all.UnmarshalJSON([]byte(c.Kubectl("get", resources, "-o", "json").OK(t))))
+	b := slices.DeleteFunc(all.Items, func(o unstructured.Unstructured) bool { return !strings.HasPrefix(o.GetName(), prefix) })
 	for _, o := range b {
 		for _, key := range []string{"generateName", "uid", "resourceVersion", "generation", "creationTimestamp", "ownerReferences", "managedFields"} {
 			unstructured.RemoveNestedField(o.Object, "metadata", key)
 		}
 		delete(o.Object, "status")
 	}
+	return b
+}
+
+func (b backup) restore(t *testing.T, c *rig.Cluster) rig.Output {
+	t.Helper()
+	text, err := (&unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "List"}, Items: b}).MarshalJSON()
+	rig.Must(t, err)
+	return c.Tool("kubectl", string(text), "create", "-f", "-")
+}
+
+// loseTrio takes a backup, and deletes the workloads.
+func (w *watched) loseTrio(t *testing.T, three trio) backup {
+	t.Helper()
+	b := takeBackup(t, w.Cluster, "pods,replicasets,controllerrevisions,daemonsets,deployments,imagepins,statefulsets", three.name+"-")
 	w.Kubectl(append([]string{"delete"}, three.names()...)...).OK(t)
 	three.pods(t, 0)
 	w.awaitPins(t, three.tag, 0)
 	return b
-}
-
-func (w *watched) restore(t *testing.T, b backup) {
-	t.Helper()
-	text, err := (&unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "List"}, Items: b}).MarshalJSON()
-	rig.Must(t, err)
-	w.Tool("kubectl", string(text), "create", "-f", "-").OK(t)
 }
 
 func TestARestore(t *testing.T) {
@@ -59,7 +66,7 @@ func TestARestore(t *testing.T) {
 				b = slices.Delete(b, i, i+1)
 			}
 			moved := three.moveTag()
-			w.restore(t, b)
+			b.restore(t, w.Cluster).OK(t)
 			three.awaitRunning(t, three.first)
 			rig.Eventually(t, func() error {
 				pins := w.pinsOf(three.tag)
@@ -83,7 +90,7 @@ func TestARestore(t *testing.T) {
 		b := slices.DeleteFunc(w.loseTrio(t, three), func(o unstructured.Unstructured) bool { return o.GetKind() == "Pod" })
 		moved := three.moveTag()
 		w.unpulled.Store(moved, true)
-		w.restore(t, b)
+		b.restore(t, w.Cluster).OK(t)
 		three.awaitPodsWith(t, 5, corev1.PodPending, moved) // a StatefulSet waits for its first pod
 		w.Apply(imageLock("images", three.first)).OK(t)
 		three.awaitRunning(t, three.first)

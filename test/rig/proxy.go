@@ -8,37 +8,52 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"testing"
 
 	"pinner.dev/pinner/internal/testing/registrytest"
 )
 
-// Proxy stands before the API server, and delays or fails requests on demand.
+// Proxy stands before a server, and delays or fails requests on demand.
 type Proxy struct {
-	// Kubeconfig is an administrator's, and leads through the Proxy.
+	Host string
+	// Kubeconfig is set for the proxy of an API server. It is an administrator's.
 	Kubeconfig string
 
 	interceptor atomic.Pointer[registrytest.Interceptor]
 }
 
-// StartProxy returns a Proxy that lets everything through.
+// StartProxy returns a Proxy that lets everything through to the API server.
 func (c *Cluster) StartProxy() *Proxy {
 	c.tb.Helper()
+	p := startProxy(c.tb, c.address, c.certs)
+	p.Kubeconfig = WriteFile(c.tb, c.tb.TempDir(), "kubeconfig", strings.Replace(ReadFile(c.tb, c.Kubeconfig), c.address, p.Host, 1))
+	return p
+}
+
+// StartProxy returns a Proxy that lets everything through to the registry.
+func (r *Registry) StartProxy() *Proxy {
+	r.tb.Helper()
+	return startProxy(r.tb, r.Host, r.certs)
+}
+
+func startProxy(tb testing.TB, address string, certs Certs) *Proxy {
+	tb.Helper()
 	p := new(Proxy)
 	p.Intercept(nil)
 	quiet := slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
-	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: c.address})
-	forward.Transport, forward.ErrorLog = c.certs.Client(c.tb).Transport, quiet
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: address})
+	forward.Transport, forward.ErrorLog = certs.Client(tb).Transport, quiet
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if intercept := *p.interceptor.Load(); intercept == nil || !intercept(w, req) {
 			forward.ServeHTTP(w, req)
 		}
 	}))
-	server.TLS, server.Config.ErrorLog = c.certs.Serving(c.tb), quiet
+	server.TLS, server.Config.ErrorLog = certs.Serving(tb), quiet
 	server.StartTLS()
-	c.tb.Cleanup(func() {
+	tb.Cleanup(func() {
 		_ = server.Config.Close() // httptest's own Close would wait for the watches
 	})
-	p.Kubeconfig = WriteFile(c.tb, c.tb.TempDir(), "kubeconfig", strings.Replace(ReadFile(c.tb, c.Kubeconfig), "https://"+c.address, server.URL, 1))
+	p.Host = server.Listener.Addr().String()
 	return p
 }
 
