@@ -7,7 +7,7 @@ STAMP := pinner.dev/pinner/internal/record/version
 # The tags leave out code that pinner never runs. gRPC's trace page alone keeps 14 MB from being dropped.
 BUILD := CGO_ENABLED=0 go build -trimpath -tags nomsgpack,grpcnotrace -ldflags '-s -w -X $(STAMP).release=$(VERSION) -X $(STAMP).commit=$(COMMIT)'
 
-.PHONY: build manifests dist test race e2e e2e-node bench soak lint tools node-tools
+.PHONY: build manifests reference dist test race e2e e2e-node bench soak lint tools node-tools
 
 build:
 	$(BUILD) -o bin/pinner ./cmd/pinner
@@ -57,3 +57,7 @@ node-tools:
 
 manifests:
 	scripts/render.sh
+	$(MAKE) reference
+
+reference:
+	go test ./cmd/pinner -count=1 -run TestManualReferenceIsCurrent -update

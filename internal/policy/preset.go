@@ -11,7 +11,9 @@ import (
 // strings with the ones that it asked for, and so fights a pinned pod.
 type Preset string
 
-// presets has only operators whose source shows the comparison.
+// presets has only operators whose source shows the comparison: in the order below,
+// allContainersAreOnDesiredImages, checkPodImageIsOutdated and checkPodSpecIsOutdated,
+// the workload updater's isOutdated, isOldManagerPod, and syncStatefulSet.
 var presets = map[Preset]struct{ images, why string }{
 	"aerospike": {
 		"docker.io/aerospike/aerospike-server-*",

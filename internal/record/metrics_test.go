@@ -71,7 +71,7 @@ func TestMetricsFollowTheTraffic(t *testing.T) {
 	})
 	documented := manual(t, "metrics.md")
 	for _, match := range regexp.MustCompile(`# TYPE (pinner_\w+) (\w+)`).FindAllStringSubmatch(page, -1) {
-		if row := fmt.Sprintf("| `%s` | %s |", match[1], match[2]); !strings.Contains(documented, row) {
+		if row := fmt.Sprintf("- `%s` (%s", match[1], match[2]); !strings.Contains(documented, row) {
 			t.Errorf("the manual has no row %s", row)
 		}
 	}

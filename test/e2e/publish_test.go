@@ -80,7 +80,7 @@ func (a reportAPI) versions(c *rig.Cluster) string {
 	return strings.Join(all, " ")
 }
 
-// publisherRights are those that docs/audit.md lists for public images and a policy with no selector.
+// publisherRights are those that docs/audit.md and docs/scan.md list for public images and a policy with no selector.
 const publisherRights = `
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
