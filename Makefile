@@ -7,7 +7,7 @@ STAMP := pinner.dev/pinner/internal/record/version
 # The tags leave out code that pinner never runs. gRPC's trace page alone keeps 14 MB from being dropped.
 BUILD := CGO_ENABLED=0 go build -trimpath -tags nomsgpack,grpcnotrace -ldflags '-s -w -X $(STAMP).release=$(VERSION) -X $(STAMP).commit=$(COMMIT)'
 
-.PHONY: build manifests reference dist test race e2e e2e-node bench soak lint tools node-tools
+.PHONY: build manifests reference dist test race e2e e2e-node bench compare soak lint tools node-tools
 
 build:
 	$(BUILD) -o bin/pinner ./cmd/pinner
@@ -38,6 +38,10 @@ e2e-node:
 bench:
 	go test -tags e2e -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 60m ./test/bench -url '$(URL)' -registry '$(REGISTRY)' -profiles '$(abspath $(PROFILES))'
 	go test -run '^$$' -bench '$(or $(RUN),.)' ./cmd/pinner ./internal/service
+
+# One history with pinner and without: make compare SEED=2
+compare:
+	go test -tags e2e -count=1 -timeout 60m -run TestNeverWorse -v ./test/e2e -decks 19 -pace 2s -seed $(or $(SEED),1)
 
 soak:
 	go test -tags e2e -count=1 -timeout 20m -run TestSoak -v ./test/e2e -soak 10m

@@ -17,7 +17,7 @@ import (
 	"pinner.dev/pinner/internal/verdict"
 )
 
-func TestEveryDoorGivesTheSameReason(t *testing.T) {
+func TestEveryEntryPointGivesTheSameReason(t *testing.T) {
 	r := registrytest.New(t)
 	r.Push("app:1")
 	r.Push("app:latest")

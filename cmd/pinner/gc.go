@@ -12,27 +12,34 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// paceCollector makes the collector run once in 6 to 16 MiB of garbage, nearly
-// whatever is live. Go's own pace is in proportion to the live heap: a server
-// with a few MiB collects fifty times a second under load, and one with many pins
-// holds twice their size. The ballast is never touched, so it is not resident.
-// The result ends this; setting GOGC prevents it.
+const (
+	mib         = 1 << 20
+	ballastSize = 28 * mib
+)
+
+// garbageFor is how much may pile up beside a live heap. It grows with that, so that a review costs the
+// same under a large policy, until the two make 36 MiB. Past that, memory matters more.
+func garbageFor(live int) int {
+	return max(min(max(live*5/2, 10*mib), 36*mib-live), (live+ballastSize)/8)
+}
+
+// paceCollector makes the collector follow garbageFor. Under Go's own pace, a server with a few
+// MiB collects fifty times a second under load, and one with many pods holds twice their size.
+// The ballast keeps the percentage low, in case the heap jumps between two looks. It is never
+// touched, so it is not resident. The result ends this; setting GOGC prevents it.
 func paceCollector() (stop func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
-	const ballastSize, large, usualPercent, largePercent = 28 << 20, 20 << 20, 33, 12
-	ballast, before := make([]byte, ballastSize), debug.SetGCPercent(usualPercent)
+	percentFor := func(live int) int { return 100 * garbageFor(live) / (live + ballastSize) }
+	ballast, before := make([]byte, ballastSize), debug.SetGCPercent(percentFor(0))
 	ctx, cancel := context.WithCancel(context.Background())
 	var pacing sync.WaitGroup
 	pacing.Go(func() {
-		live, percent := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, usualPercent
+		live, percent := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, percentFor(0)
 		wait.UntilWithContext(ctx, func(context.Context) {
-			next := usualPercent
-			if metrics.Read(live); live[0].Value.Uint64() > ballastSize+large {
-				next = largePercent
-			}
-			if next != percent {
+			metrics.Read(live)
+			if next := percentFor(max(int(live[0].Value.Uint64())-ballastSize, 0)); next != percent { //nolint:gosec // a heap's size fits
 				percent = next
 				debug.SetGCPercent(percent)
 			}

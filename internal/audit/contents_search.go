@@ -22,7 +22,7 @@ type contentSearch struct {
 	ContentQuery
 	// answers has those of the images that have been read, by their rules.
 	answers *cache.Cache[string, contents]
-	turns   chan struct{}
+	slots   chan struct{}
 }
 
 type contents struct {
@@ -54,8 +54,8 @@ func (s *contentSearch) read(ctx context.Context, e *workloadScan) {
 }
 
 func (s *contentSearch) readImage(ctx context.Context, e *workloadScan, source pullSource) (read contents) {
-	s.turns <- struct{}{}
-	defer func() { <-s.turns }()
+	s.slots <- struct{}{}
+	defer func() { <-s.slots }()
 	var mu sync.Mutex
 	hasAny := false
 	note := func(found []string, isRead bool) {

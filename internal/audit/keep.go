@@ -169,7 +169,7 @@ func (r *run) neededDigests(wanted image.Patterns) map[string]*repository {
 
 func (r *repository) query(d digest.Digest) resolve.Query {
 	subject := r.Core.Lookups.Node(r.rules)
-	subject.Party, subject.Freshness = r.look.Party, resolve.Freshness{}
+	subject.Tenant, subject.Freshness = r.look.Tenant, resolve.Freshness{}
 	return subject.Query(r.ref.Pin(d).WithoutTag())
 }
 

@@ -40,8 +40,8 @@ func (s *Scanner) read(ctx context.Context, scope Scope, needs losses) (*run, er
 		return nil, fmt.Errorf("the selector %s: %w", image.Quote(scope.Selector), err)
 	}
 	inv := inventory.New(inventory.Options{Cluster: s.Cluster, Namespace: scope.Namespace, Selector: selector, Log: slog.New(slog.DiscardHandler), Now: s.Core.Judge.Now})
-	// All namespaces are one party, so that they share each lookup.
-	r := &run{Scope: &scope, Scanner: s, look: Look{MaxAge: answerTTL, Party: "the scan"}, policy: s.policy(), slots: make(chan struct{}, parallel)}
+	// All namespaces are one tenant, so that they share each lookup.
+	r := &run{Scope: &scope, Scanner: s, look: Look{MaxAge: answerTTL, Tenant: "the scan"}, policy: s.policy(), slots: make(chan struct{}, parallel)}
 	for _, c := range slices.Sorted(maps.Keys(needs)) {
 		switch err := inv.Read(ctx, c, s.Observer.Step(c.String()+" listed", 0)); {
 		case err != nil && (c == inventory.Pods || !apierrors.IsForbidden(err)):
@@ -156,7 +156,7 @@ func (r *run) each(ctx context.Context, scans []*workloadScan, work func(*worklo
 // subject uses the pod's logins first, and then the caller's. It gets what a pod of the revision would; that may be nil.
 func (e *workloadScan) subject(t *inventory.Template, revision *inventory.Revision) source.Subject {
 	subject := e.Core.Lookups.Workload(e.rules, t.Logins, t.Images)
-	subject.Slots, subject.Offline, subject.Party = e.slots, e.Offline, e.look.Party
+	subject.Slots, subject.Offline, subject.Tenant = e.slots, e.Offline, e.look.Tenant
 	subject.Freshness = resolve.Freshness{MaxAge: e.look.MaxAge, OrRefused: true}
 	if e.hasLocks {
 		subject.Locks = e.namespace.Locks

@@ -121,7 +121,7 @@ type Look struct {
 	// IsSparing takes a tag's answer as proof that its digest is there, asks for no children, and of a
 	// lock checks only the tags that workloads name. An image then costs one request, or two if it has moved.
 	IsSparing bool
-	Party     registry.Party
+	Tenant    registry.Tenant
 }
 
 func (s *Scanner) newLook(namespace *inventory.Namespace, w *inventory.Workload, look Look) *workloadScan {

@@ -28,13 +28,14 @@ type Cache[K comparable, V any] struct {
 	mu      sync.Mutex
 	entries *simplelru.LRU[K, slot[V]]
 	flights map[K]*flight[V]
-	turns   uint64
+	size    int
+	serial  uint64
 }
 
-// slot orders entries by turn, because a clock can give two loads the same time.
+// slot orders entries by a serial number, because a clock can give two loads the same time.
 type slot[V any] struct {
-	entry Entry[V]
-	turn  uint64
+	entry  Entry[V]
+	serial uint64
 }
 
 type flight[V any] struct {
@@ -49,7 +50,7 @@ var errNoReturn = errors.New("internal error: a load did not return")
 // New returns a cache of at least one and at most size entries.
 func New[K comparable, V any](size int, now func() time.Time) *Cache[K, V] {
 	entries, _ := simplelru.NewLRU[K, slot[V]](max(size, 1), nil) // fails only for a size below 1
-	return &Cache[K, V]{now: now, entries: entries, flights: map[K]*flight[V]{}}
+	return &Cache[K, V]{now: now, entries: entries, size: size, flights: map[K]*flight[V]{}}
 }
 
 // Get returns the entry for key if it has not expired.
@@ -62,8 +63,16 @@ func (c *Cache[K, V]) Get(key K) (Entry[V], bool) {
 func (c *Cache[K, V]) Stale(key K) (Entry[V], bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	held, ok := c.entries.Get(key)
+	held, ok := c.use(key)
 	return held.entry, ok
+}
+
+// use needs c.mu. While no eviction is near it leaves the order alone, which spares the cores a shared write.
+func (c *Cache[K, V]) use(key K) (slot[V], bool) {
+	if c.entries.Len() < c.size/2 {
+		return c.entries.Peek(key)
+	}
+	return c.entries.Get(key)
 }
 
 // Put stores a value for ttl.
@@ -76,8 +85,8 @@ func (c *Cache[K, V]) Put(key K, value V, ttl time.Duration) {
 func (c *Cache[K, V]) PutEntry(key K, entry Entry[V]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.turns++
-	c.entries.Add(key, slot[V]{entry, c.turns})
+	c.serial++
+	c.entries.Add(key, slot[V]{entry, c.serial})
 }
 
 // Remove forgets key. A load that is under way still stores its result.
@@ -98,6 +107,7 @@ func (c *Cache[K, V]) RemoveIf(key K, condition func(Entry[V]) bool) {
 func (c *Cache[K, V]) Resize(size int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.size = size
 	c.entries.Resize(max(size, 1))
 }
 
@@ -114,7 +124,7 @@ func (c *Cache[K, V]) Len() int {
 func (c *Cache[K, V]) Load(ctx context.Context, key K, load Loader[V]) (Entry[V], error) {
 	now := c.now()
 	c.mu.Lock()
-	if held, ok := c.entries.Get(key); ok && now.Before(held.entry.Expires) {
+	if held, ok := c.use(key); ok && now.Before(held.entry.Expires) {
 		c.mu.Unlock()
 		return held.entry, nil
 	}
@@ -139,8 +149,8 @@ func (c *Cache[K, V]) Reload(ctx context.Context, key K, load Loader[V]) (Entry[
 
 // start needs c.mu.
 func (c *Cache[K, V]) start(ctx context.Context, key K, load Loader[V]) *flight[V] {
-	c.turns++
-	f := &flight[V]{slot: slot[V]{Entry[V]{At: c.now()}, c.turns}, done: make(chan struct{}), err: errNoReturn}
+	c.serial++
+	f := &flight[V]{slot: slot[V]{Entry[V]{At: c.now()}, c.serial}, done: make(chan struct{}), err: errNoReturn}
 	c.flights[key] = f
 	go func() {
 		defer c.land(key, f)
@@ -163,7 +173,7 @@ func (c *Cache[K, V]) land(key K, f *flight[V]) {
 		delete(c.flights, key)
 	}
 	// A slow load must not replace the result of one that began after it.
-	if held, ok := c.entries.Peek(key); f.err == nil && (!ok || held.turn < f.turn) {
+	if held, ok := c.entries.Peek(key); f.err == nil && (!ok || held.serial < f.serial) {
 		c.entries.Add(key, f.slot)
 	}
 	close(f.done)

@@ -91,7 +91,7 @@ func (c Checker) judge(ctx context.Context, f *formats.File, u formats.Unit) (re
 	question := questionOf(&u, c.Core.Lookups.Node(c.Policy.For(u.Namespace)))
 	question.Subject.Offline = question.Subject.Offline || c.Offline
 	question.Subject.Progress = c.Progress
-	question.Subject.Party = "" // one for all namespaces, so that they share each lookup
+	question.Subject.Tenant = "" // one for all namespaces, so that they share each lookup
 	for _, img := range u.Images {
 		question.Images = append(question.Images, workload.Image{Written: img.Written})
 	}

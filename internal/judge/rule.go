@@ -208,7 +208,7 @@ func (c *call) judgeDigest(ctx context.Context, r *Ruling, mayWait bool) bool {
 		c.findIn(r, rule, check)
 		if r.signers == nil {
 			r.signers = slices.Clip(check.Signers)
-		} else {
+		} else if !slices.Equal(r.signers, check.Signers) {
 			r.signers = append(r.signers, check.Signers...)
 		}
 		if r.Unchecked = cmp.Or(check.Unchecked, r.Unchecked); check.Doubt != nil {

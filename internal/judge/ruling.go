@@ -58,7 +58,7 @@ func (r *Ruling) Refusal() *verdict.Finding {
 
 // Signer names, with commas between, those whose signatures have met a rule.
 func (r *Ruling) Signer() string {
-	if len(r.signers) == 1 {
+	if len(r.signers) > 0 && !slices.ContainsFunc(r.signers, func(name policy.SignerName) bool { return name != r.signers[0] }) {
 		return string(r.signers[0])
 	}
 	var names []string

@@ -152,8 +152,8 @@ func (p *Policy) Scoped(key Key) []*ScopedRule { return p.scoped[key] }
 // A rule follows an image through a rewrite, unless another as strict takes it over there. It then covers
 // the new name however a pod came by it, since a validator cannot know what was submitted.
 func (r *Rules) Covers(rule *ScopedRule, ref image.Ref) bool {
-	if !r.selects(rule) || rule.coversImage(ref) {
-		return r.selects(rule)
+	if isSelected := r.selects(rule); !isSelected || rule.coversImage(ref) {
+		return isSelected
 	}
 	wasCovered := slices.ContainsFunc(r.Policy.Rewrites, func(rewrite Rewrite) bool {
 		original, ok := rewrite.undo(ref)

@@ -25,7 +25,7 @@ func (n *SignerName) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Signer is one party whose signatures can count: some keys, a GitHub workflow, any other
+// Signer is one tenant whose signatures can count: some keys, a GitHub workflow, any other
 // keyless identity, or the holder of a certificate who signs with cosign or with Notation.
 type Signer struct {
 	Keys     []PublicKey   `json:"keys,omitzero"`

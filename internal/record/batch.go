@@ -6,28 +6,28 @@ import (
 	"slices"
 )
 
-// party is whose record a line is. It is a hash, so that it keeps no request in memory.
-type party uint64
+// tenant is whose record a line is. It is a hash, so that it keeps no request in memory.
+type tenant uint64
 
 const (
 	// policies are never dropped, and take nobody's room.
-	policies party = iota
+	policies tenant = iota
 	resolveAPI
 	firstNamespace
 )
 
-var partySeed = maphash.MakeSeed()
+var tenantSeed = maphash.MakeSeed()
 
-// partyOf ignores the namespace at the resolve API, where the caller chooses it.
-func partyOf(d *Decision) party {
+// tenantOf ignores the namespace at the resolve API, where the caller chooses it.
+func tenantOf(d *Decision) tenant {
 	if d.Route == Resolve {
 		return resolveAPI
 	}
-	return partyOfNamespace(d.Namespace)
+	return tenantOfNamespace(d.Namespace)
 }
 
-func partyOfNamespace(name string) party {
-	return max(firstNamespace, party(maphash.String(partySeed, name)))
+func tenantOfNamespace(name string) tenant {
+	return max(firstNamespace, tenant(maphash.String(tenantSeed, name)))
 }
 
 // batch is whole lines, in the order of their arrival.
@@ -39,18 +39,18 @@ type batch struct {
 }
 
 type line struct {
-	party party
-	size  int // with its newline
+	tenant tenant
+	size   int // with its newline
 }
 
-func (b *batch) add(text []byte, from party) {
+func (b *batch) add(text []byte, from tenant) {
 	b.text = append(append(b.text, text...), '\n')
 	b.note(line{from, len(text) + 1})
 }
 
 func (b *batch) note(l line) {
 	b.lines = append(b.lines, l)
-	if l.party != policies {
+	if l.tenant != policies {
 		b.decisionBytes += l.size
 	}
 }
@@ -83,7 +83,7 @@ func (b *batch) salvage(written int) (lost int) {
 		if end <= written {
 			return false
 		}
-		if b.lines[i].party == policies {
+		if b.lines[i].tenant == policies {
 			return true
 		}
 		lost++
@@ -93,16 +93,16 @@ func (b *batch) salvage(written int) (lost int) {
 }
 
 // shed drops decisions until they fit in room, and returns their number. Each
-// drop takes the newest line of the party that holds the most.
+// drop takes the newest line of the tenant that holds the most.
 func (b *batch) shed(room int) (lost int) {
-	// A line's depth is what its party holds, up to and including that line.
+	// A line's depth is what its tenant holds, up to and including that line.
 	type candidate struct{ index, depth int }
 	candidates := make([]candidate, 0, len(b.lines))
-	held := map[party]int{}
+	held := map[tenant]int{}
 	for i, l := range b.lines {
-		if l.party != policies {
-			held[l.party] += l.size
-			candidates = append(candidates, candidate{i, held[l.party]})
+		if l.tenant != policies {
+			held[l.tenant] += l.size
+			candidates = append(candidates, candidate{i, held[l.tenant]})
 		}
 	}
 	slices.SortFunc(candidates, func(x, y candidate) int { return cmp.Or(y.depth-x.depth, y.index-x.index) })

@@ -134,9 +134,9 @@ func rankOf(result verdict.Result) rank {
 func choose(images []verdict.Image, room int) []bool {
 	var scratch bytes.Buffer
 	keep := make([]bool, len(images))
-	for turn := violations; turn <= passes; turn++ {
+	for wanted := violations; wanted <= passes; wanted++ {
 		for i := range images {
-			if rankOf(images[i].Result) != turn {
+			if rankOf(images[i].Result) != wanted {
 				continue
 			}
 			if room -= len(encode(&scratch, &images[i])) + len(","); room < 0 {

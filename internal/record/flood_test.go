@@ -124,10 +124,10 @@ func TestFloodLosesOnlyItsOwnRecords(t *testing.T) {
 	}
 }
 
-func TestMorePartiesThanRoomKeepTheBufferInUse(t *testing.T) {
+func TestMoreTenantsThanRoomKeepTheBufferInUse(t *testing.T) {
 	var b batch
 	for i := range 100 {
-		b.add(fmt.Appendf(nil, "%02d", i), firstNamespace+party(i))
+		b.add(fmt.Appendf(nil, "%02d", i), firstNamespace+tenant(i))
 	}
 	if lost := b.shed(10); lost != 97 || string(b.text) != "00\n01\n02\n" {
 		t.Errorf("got %q and %d lost", b.text, lost)

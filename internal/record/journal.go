@@ -45,8 +45,8 @@ func newJournal(sink io.Writer, dropped func(int, error)) *journal {
 	return j
 }
 
-// add makes room in a full buffer at the cost of the parties that hold the most.
-func (j *journal) add(line []byte, from party) {
+// add makes room in a full buffer at the cost of the tenants that hold the most.
+func (j *journal) add(line []byte, from tenant) {
 	var lost int
 	j.mu.Lock()
 	j.pending.add(line, from)

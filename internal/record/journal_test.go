@@ -51,11 +51,11 @@ func (d *disk) expect(t *testing.T, text string, lost int) {
 	}
 }
 
-func partyByLetter(line string) party {
+func tenantByLetter(line string) tenant {
 	if line[0] == 'P' {
 		return policies
 	}
-	return party(line[0])
+	return tenant(line[0])
 }
 
 func TestWriteThatFailsPartWay(t *testing.T) {
@@ -75,7 +75,7 @@ func TestWriteThatFailsPartWay(t *testing.T) {
 			d := &disk{room: c.room}
 			j := &journal{sink: d, dropped: d.dropped}
 			for _, line := range []string{"P1", "d1", "P2", "d2"} {
-				j.add([]byte(line), partyByLetter(line))
+				j.add([]byte(line), tenantByLetter(line))
 			}
 			_, _ = j.flush(), j.flush()
 			d.free()

@@ -54,7 +54,7 @@ func (r *Recorder) Policy(p *policy.Policy, since time.Time) {
 // RuleSet records a team's. Call it before any decision can cite that.
 func (r *Recorder) RuleSet(s *policy.RuleSet, since time.Time) {
 	line := &RuleSet{Kind: KindRuleSet, Time: since.UTC(), Revision: s.Revision, Namespace: s.Namespace, Name: s.Name, Spec: s.Spec}
-	r.journal.add(encode(new(bytes.Buffer), line), partyOfNamespace(s.Namespace))
+	r.journal.add(encode(new(bytes.Buffer), line), tenantOfNamespace(s.Namespace))
 }
 
 // Decision records an answer, in which it cuts any overlong reference short. The
@@ -70,7 +70,7 @@ func (r *Recorder) Decision(d *Decision, took time.Duration) {
 	if len(text) >= MaxDecision {
 		text = encode(line, cutDown(*d))
 	}
-	r.journal.add(text, partyOf(d))
+	r.journal.add(text, tenantOf(d))
 	if line.Cap() < maxPooled {
 		lines.Put(line)
 	}

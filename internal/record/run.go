@@ -86,7 +86,7 @@ const (
 // Run writes one.
 func (r *Recorder) Run(run *Run) {
 	run.Kind = KindRun
-	r.journal.add(encode(new(bytes.Buffer), run), partyOfNamespace("runs of "+run.Workload.Namespace))
+	r.journal.add(encode(new(bytes.Buffer), run), tenantOfNamespace("runs of "+run.Workload.Namespace))
 }
 
 // Heartbeat writes one, with RecordsLost if any were since the last.
@@ -94,5 +94,5 @@ func (r *Recorder) Heartbeat(beat *Heartbeat) {
 	if beat.Kind = KindHeartbeat; r.hasDropped.Swap(false) {
 		beat.Faults = append(slices.Clip(beat.Faults), RecordsLost)
 	}
-	r.journal.add(encode(new(bytes.Buffer), beat), partyOfNamespace("the heartbeat"))
+	r.journal.add(encode(new(bytes.Buffer), beat), tenantOfNamespace("the heartbeat"))
 }

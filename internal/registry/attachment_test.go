@@ -276,12 +276,12 @@ func TestPrivateAttachmentsNeedTheirOwnLogin(t *testing.T) {
 	s := newSigned(t)
 	s.Private("app", "a", "right")
 	s.Attach("app", subject, bundle("good", signHint))
-	s.caller = registry.Caller{Party: "a", Login: credentials.NewLogin("a", authn.AuthConfig{Username: "a", Password: "right"})}
+	s.caller = registry.Caller{Tenant: "a", Login: credentials.NewLogin("a", authn.AuthConfig{Username: "a", Password: "right"})}
 	s.find().mustSee("bundle good")
 	s.ExpireTokens()
 	s.find().mustSee("bundle good")
 	for _, login := range []credentials.Login{{}, credentials.NewLogin("b", authn.AuthConfig{Username: "a", Password: "wrong"})} {
-		s.caller = registry.Caller{Party: "b", Login: login}
+		s.caller = registry.Caller{Tenant: "b", Login: login}
 		s.find().mustFail(image.Unauthorized)
 	}
 }

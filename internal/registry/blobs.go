@@ -93,7 +93,7 @@ func (f *finder) visit(ctx context.Context, b blob, layers []map[string]string, 
 	if f.search.Progress.hasVisited(key) {
 		return nil
 	}
-	release, ok := f.client.budget.hold(ctx, f.caller.Party, b.size)
+	release, ok := f.client.budget.hold(ctx, f.caller.Tenant, b.size)
 	if !ok {
 		return noRoom("blob " + string(b.digest))
 	}

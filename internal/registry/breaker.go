@@ -32,8 +32,8 @@ type scope struct {
 	login    credentials.Identity
 	// path is empty for the login in every repository.
 	path string
-	// party is empty for every party.
-	party Party
+	// tenant is empty for every tenant.
+	tenant Tenant
 }
 
 // breakers cut off the scopes that keep failing. Only a scope in trouble takes memory.

@@ -10,18 +10,18 @@ import (
 const (
 	// LargeBlobSize is the size above which a blob waits for memory.
 	LargeBlobSize = 256 << 10
-	// MaxHeldBytes bounds the large blobs of all parties, from their download to the end of their visit.
+	// MaxHeldBytes bounds the large blobs of all tenants, from their download to the end of their visit.
 	MaxHeldBytes = 4 * MaxBlobSize
 	// MaxVisitedBytes bounds those being visited, since verifying a blob allocates 13 times
 	// its size. A larger blob is visited alone.
 	MaxVisitedBytes = 8 << 20
-	// longListBytes is what a search with lists above LargeBlobSize counts for: three parties can have one each.
+	// longListBytes is what a search with lists above LargeBlobSize counts for: three tenants can have one each.
 	// Lists have a budget of their own, since they are held while their blobs wait.
 	longListBytes = MaxHeldBytes / 3
 )
 
-// budget shares memory for large blobs. A party's first blob needs only room for itself.
-// Its further ones must leave half of all free, so slow downloads of one party, or of
+// budget shares memory for large blobs. A tenant's first blob needs only room for itself.
+// Its further ones must leave half of all free, so slow downloads of one tenant, or of
 // two, always leave room for another's.
 type budget struct {
 	// visits needs no fairness: nothing waits for a registry while it holds a part.
@@ -29,24 +29,24 @@ type budget struct {
 
 	mu     sync.Mutex
 	used   int64
-	heldBy map[Party]int64
+	heldBy map[Tenant]int64
 	// freed is closed and replaced by each release.
 	freed chan struct{}
 }
 
 func newBudget() *budget {
-	return &budget{visits: semaphore.NewWeighted(MaxVisitedBytes), heldBy: map[Party]int64{}, freed: make(chan struct{})}
+	return &budget{visits: semaphore.NewWeighted(MaxVisitedBytes), heldBy: map[Tenant]int64{}, freed: make(chan struct{})}
 }
 
 // hold waits for room to download a blob. It reports false if ctx ends first.
-func (b *budget) hold(ctx context.Context, party Party, size int64) (release func(), ok bool) {
+func (b *budget) hold(ctx context.Context, tenant Tenant, size int64) (release func(), ok bool) {
 	if size <= LargeBlobSize {
 		return func() {}, true
 	}
 	for {
-		taken, freed := b.try(party, size)
+		taken, freed := b.try(tenant, size)
 		if taken {
-			return func() { b.release(party, size) }, true
+			return func() { b.release(tenant, size) }, true
 		}
 		select {
 		case <-freed:
@@ -56,28 +56,28 @@ func (b *budget) hold(ctx context.Context, party Party, size int64) (release fun
 	}
 }
 
-func (b *budget) try(party Party, size int64) (taken bool, freed <-chan struct{}) {
+func (b *budget) try(tenant Tenant, size int64) (taken bool, freed <-chan struct{}) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	limit := int64(MaxHeldBytes)
-	if b.heldBy[party] > 0 {
+	if b.heldBy[tenant] > 0 {
 		limit /= 2
 	}
 	if b.used+size > limit {
 		return false, b.freed
 	}
 	b.used += size
-	b.heldBy[party] += size
+	b.heldBy[tenant] += size
 	return true, nil
 }
 
-func (b *budget) release(party Party, size int64) {
+func (b *budget) release(tenant Tenant, size int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.used -= size
-	b.heldBy[party] -= size
-	if b.heldBy[party] == 0 {
-		delete(b.heldBy, party)
+	b.heldBy[tenant] -= size
+	if b.heldBy[tenant] == 0 {
+		delete(b.heldBy, tenant)
 	}
 	close(b.freed)
 	b.freed = make(chan struct{})

@@ -24,9 +24,9 @@ const DefaultTimeout = 30 * time.Second
 
 // limits are the times that a lookup may take.
 type limits struct {
-	// The wait for a turn counts apart from the requests, so that a queue of
+	// The wait for a slot counts apart from the requests, so that a queue of
 	// pinner's own is not held against the registry.
-	turn, lookup time.Duration
+	queue, lookup time.Duration
 	// connect also bounds the probe of a host.
 	connect time.Duration
 	// hold bounds the pauses that a registry asks for with no answer between; allHolds, those of one lookup.
@@ -35,10 +35,10 @@ type limits struct {
 
 func (o *Options) limits() limits {
 	if o.Patient {
-		return limits{turn: 10 * time.Minute, lookup: o.Timeout, connect: o.Timeout, hold: 2 * time.Minute, allHolds: time.Hour}
+		return limits{queue: 10 * time.Minute, lookup: o.Timeout, connect: o.Timeout, hold: 2 * time.Minute, allHolds: time.Hour}
 	}
 	short := min(o.Timeout, 5*time.Second)
-	return limits{turn: short, lookup: o.Timeout, connect: short, hold: 4 * time.Second, allHolds: 4 * time.Second}
+	return limits{queue: short, lookup: o.Timeout, connect: short, hold: 4 * time.Second, allHolds: 4 * time.Second}
 }
 
 // Manifest identifies what a target refers to.
@@ -74,7 +74,7 @@ type Options struct {
 type Client struct {
 	options Options
 	gate    *gate
-	// running lets callers of different parties share a lookup that has its turn. It keeps nothing.
+	// running lets callers of different tenants share a lookup that has its slot. It keeps nothing.
 	running    *cache.Cache[lookupKey, Manifest]
 	pools      *cache.Cache[string, *pool]
 	hostInfos  *cache.Cache[Endpoint, hostInfo]

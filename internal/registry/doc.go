@@ -10,8 +10,8 @@
 //
 //   - holds: has the registry asked this login, or this repository, to wait?
 //   - the host's probe: has pinner's own request for /v2/ failed?
-//   - breakers: does this repository, or this party's login, keep failing?
-//   - turns: the host's slots, shared fairly between parties;
+//   - breakers: does this repository, or this tenant's login, keep failing?
+//   - slots: the host's slots, shared fairly between tenants;
 //   - a session, for the challenge and the token, and a route, which vets each hop.
 //
 // What a tenant can cause counts only against its own scope. It can make pinner

@@ -80,7 +80,7 @@ func (f *finder) run(ctx context.Context) error {
 		}
 	}
 	f.awaitListMemory = sync.OnceValue(func() bool {
-		release, ok := f.client.listBudget.hold(ctx, f.caller.Party, longListBytes)
+		release, ok := f.client.listBudget.hold(ctx, f.caller.Tenant, longListBytes)
 		if ok {
 			context.AfterFunc(ctx, release)
 		}

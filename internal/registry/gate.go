@@ -18,8 +18,8 @@ const slowAfter = 2 * time.Second
 
 // Caller is who wants a lookup, and how.
 type Caller struct {
-	Login credentials.Login
-	Party Party
+	Login  credentials.Login
+	Tenant Tenant
 	// Afresh joins no lookup that began earlier.
 	Afresh bool
 	// HasFallback is set if another host can be asked next. Nothing is then tried twice.
@@ -62,7 +62,7 @@ type gatePass struct {
 	target Target
 	host   *host
 	// A 429 holds login. Other failures count against repository. Those of a token
-	// service also count against ownLogin, which is one party's use of the login:
+	// service also count against ownLogin, which is one tenant's use of the login:
 	// logins are shared, and a token service can fail for one repository alone.
 	login, repository, ownLogin scope
 }
@@ -73,7 +73,7 @@ func (g *gate) gatePass(t Target, caller Caller) *gatePass {
 		gate: g, Caller: caller, target: t, host: g.host(t.Endpoint),
 		login:      scope{endpoint: Endpoint{Host: t.Host}, login: id},
 		repository: scope{endpoint: t.Endpoint, login: id, path: t.Path},
-		ownLogin:   scope{endpoint: t.Endpoint, login: id, party: caller.Party},
+		ownLogin:   scope{endpoint: t.Endpoint, login: id, tenant: caller.Tenant},
 	}
 }
 
@@ -82,7 +82,7 @@ func (p *gatePass) isSilent() bool {
 	return p.host.isSilent() || p.breakers.isSilent(p.repository)
 }
 
-// run makes the requests when their turn comes, and waits out short holds.
+// run makes the requests once they have a slot, and waits out short holds.
 func (p *gatePass) run(ctx context.Context, requests func(context.Context) *failure) *failure {
 	began := time.Now()
 	for {
@@ -112,7 +112,7 @@ func (p *gatePass) once(ctx context.Context, requests func(context.Context) *fai
 			defer endTrial()
 		}
 	}
-	if refused := p.takeTurn(ctx, isTrial); refused != nil {
+	if refused := p.takeSlot(ctx, isTrial); refused != nil {
 		return refused
 	}
 	return p.report(p.send(ctx, isTrial, requests))
@@ -122,33 +122,33 @@ func (p *gatePass) held() *failure {
 	return cmp.Or(p.holds.refusal(p.login), p.holds.refusal(p.repository))
 }
 
-// takeTurn also refuses a lookup whose scope was held or cut off while it waited.
-func (p *gatePass) takeTurn(ctx context.Context, isTrial bool) *failure {
-	ctx, cancel := context.WithTimeout(ctx, p.limits.turn)
+// takeSlot also refuses a lookup whose scope was held or cut off while it waited.
+func (p *gatePass) takeSlot(ctx context.Context, isTrial bool) *failure {
+	ctx, cancel := context.WithTimeout(ctx, p.limits.queue)
 	defer cancel()
-	if !p.host.turns.take(ctx, p.Party) {
-		return fail(image.Unavailable, "registry %s did not answer the lookups ahead of this one within %s; try again, with fewer new images at once", p.target.Host, p.limits.turn)
+	if !p.host.slots.take(ctx, p.Tenant) {
+		return fail(image.Unavailable, "registry %s did not answer the lookups ahead of this one within %s; try again, with fewer new images at once", p.target.Host, p.limits.queue)
 	}
 	refused := cmp.Or(p.held(), p.host.refusal())
 	if !isTrial {
 		refused = cmp.Or(refused, p.breakers.refusal(p.repository), p.breakers.refusal(p.ownLogin))
 	}
 	if refused != nil {
-		p.host.turns.release(p.Party)
+		p.host.slots.release(p.Tenant)
 	}
 	return refused
 }
 
-// send needs a turn, and gives it back.
+// send needs a slot, and gives it back.
 func (p *gatePass) send(ctx context.Context, isTrial bool, requests func(context.Context) *failure) *failure {
-	defer p.host.turns.release(p.Party)
+	defer p.host.slots.release(p.Tenant)
 	defer p.watchForDelay()()
 	ctx, stop := p.host.whileAlive(withAnswered(ctx, func() { p.holds.answered(p.login) }))
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, p.limits.lookup)
 	defer cancel()
 	mayRetry := func() bool {
-		return !isTrial && !p.HasFallback && p.host.refusal() == nil && p.retries.spend(p.target.Endpoint, p.Party)
+		return !isTrial && !p.HasFallback && p.host.refusal() == nil && p.retries.spend(p.target.Endpoint, p.Tenant)
 	}
 	failed := withRetries(ctx, mayRetry, func() *failure { return requests(ctx) })
 	if outage, ok := errors.AsType[*failure](context.Cause(ctx)); ok && failed != nil {

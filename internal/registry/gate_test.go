@@ -42,19 +42,19 @@ func inLab(t *testing.T, patient bool, test func(*lab)) {
 
 func (l *lab) answerProbes(answer func() *failure) { l.answerProbe.Store(&answer) }
 
-func (l *lab) at(party Party, path string) *gatePass {
-	return l.gatePass(Target{Endpoint: Endpoint{Host: "registry.test"}, Path: path}, Caller{Party: party})
+func (l *lab) at(tenant Tenant, path string) *gatePass {
+	return l.gatePass(Target{Endpoint: Endpoint{Host: "registry.test"}, Path: path}, Caller{Tenant: tenant})
 }
 
-func (l *lab) ask(party Party, path string, answer func(context.Context) *failure) *failure {
-	return l.at(party, path).run(l.t.Context(), func(ctx context.Context) *failure {
+func (l *lab) ask(tenant Tenant, path string, answer func(context.Context) *failure) *failure {
+	return l.at(tenant, path).run(l.t.Context(), func(ctx context.Context) *failure {
 		l.requests.Add(1)
 		return answer(ctx)
 	})
 }
 
-func (l *lab) start(party Party, path string, answer func(context.Context) *failure) {
-	l.lookups.Go(func() { _ = l.ask(party, path, answer) })
+func (l *lab) start(tenant Tenant, path string, answer func(context.Context) *failure) {
+	l.lookups.Go(func() { _ = l.ask(tenant, path, answer) })
 }
 
 // expect checks the requests since the last call, once every goroutine waits.
@@ -66,11 +66,11 @@ func (l *lab) expect(what string, want int32) {
 	}
 }
 
-func (l *lab) mustPass(party Party, path string) {
+func (l *lab) mustPass(tenant Tenant, path string) {
 	l.t.Helper()
 	began := time.Now()
-	if failed := l.ask(party, path, succeeds); failed != nil || time.Since(began) > 0 {
-		l.t.Errorf("%s at %s: %v after %s", party, path, failed, time.Since(began))
+	if failed := l.ask(tenant, path, succeeds); failed != nil || time.Since(began) > 0 {
+		l.t.Errorf("%s at %s: %v after %s", tenant, path, failed, time.Since(began))
 	}
 	l.requests.Add(-1)
 }
@@ -88,11 +88,11 @@ func answers(status int, retryAfter time.Duration) func(context.Context) *failur
 	}
 }
 
-func TestEachPartyLeavesTurnsForTheNext(t *testing.T) {
+func TestEachTenantLeavesSlotsForTheNext(t *testing.T) {
 	inLab(t, false, func(l *lab) {
 		for i, want := range []int32{16, 8, 4} {
 			for j := range 100 {
-				l.start(Party(fmt.Sprint("flood", i)), fmt.Sprint("app", j), hangs)
+				l.start(Tenant(fmt.Sprint("flood", i)), fmt.Sprint("app", j), hangs)
 			}
 			l.expect("a flood", want)
 			l.mustPass("b", "healthy")
@@ -100,32 +100,32 @@ func TestEachPartyLeavesTurnsForTheNext(t *testing.T) {
 	})
 }
 
-func TestAFreedTurnGoesToThePartyWithTheFewest(t *testing.T) {
+func TestAFreedSlotGoesToTheTenantWithTheFewest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var turns turns
+		var slots slots
 		for i := range MaxLookupsPerHost {
-			turns.take(t.Context(), Party(fmt.Sprint(i)))
+			slots.take(t.Context(), Tenant(fmt.Sprint(i)))
 		}
 		ctx, cancel := context.WithCancel(t.Context())
-		served := make(chan Party, 3)
-		for _, party := range []Party{"0", "early", "late"} {
+		served := make(chan Tenant, 3)
+		for _, tenant := range []Tenant{"0", "early", "late"} {
 			go func() {
-				if turns.take(ctx, party) {
-					served <- party
+				if slots.take(ctx, tenant) {
+					served <- tenant
 				}
 			}()
 			synctest.Wait()
 		}
-		for i, want := range []Party{"early", "late"} {
-			turns.release(Party(fmt.Sprint(i + 1)))
+		for i, want := range []Tenant{"early", "late"} {
+			slots.release(Tenant(fmt.Sprint(i + 1)))
 			if got := <-served; got != want {
 				t.Errorf("%s was served, want %s", got, want)
 			}
 		}
 		cancel()
 		synctest.Wait()
-		if len(served) > 0 || turns.used != MaxLookupsPerHost || len(turns.parties) != MaxLookupsPerHost {
-			t.Errorf("after giving up: %d served, %d slots used by %d parties", len(served), turns.used, len(turns.parties))
+		if len(served) > 0 || slots.used != MaxLookupsPerHost || len(slots.tenants) != MaxLookupsPerHost {
+			t.Errorf("after giving up: %d served, %d slots used by %d tenants", len(served), slots.used, len(slots.tenants))
 		}
 	})
 }
@@ -178,7 +178,7 @@ func TestAHostThatIsDownGetsOnlyProbes(t *testing.T) {
 	})
 }
 
-func TestAHostThatHangsIsFoundOutAndFreesItsTurns(t *testing.T) {
+func TestAHostThatHangsIsFoundOutAndFreesItsSlots(t *testing.T) {
 	inLab(t, false, func(l *lab) {
 		l.answerProbes(func() *failure {
 			ctx, cancel := context.WithTimeout(context.Background(), l.limits.connect)
@@ -201,7 +201,7 @@ func TestAHostThatHangsIsFoundOutAndFreesItsTurns(t *testing.T) {
 	})
 }
 
-func TestATokenServiceFailureCutsOffOnlyThatPartysLogin(t *testing.T) {
+func TestATokenServiceFailureCutsOffOnlyThatTenantsLogin(t *testing.T) {
 	inLab(t, false, func(l *lab) {
 		for i := range 50 {
 			_ = l.ask("a", fmt.Sprint("app", i), func(context.Context) *failure {
@@ -213,7 +213,7 @@ func TestATokenServiceFailureCutsOffOnlyThatPartysLogin(t *testing.T) {
 	})
 }
 
-func TestRetriesHaveABudgetForEachParty(t *testing.T) {
+func TestRetriesHaveABudgetForEachTenant(t *testing.T) {
 	inLab(t, false, func(l *lab) {
 		for i := range 16 {
 			l.start("a", fmt.Sprint("app", i), answers(500, 0))
@@ -221,7 +221,7 @@ func TestRetriesHaveABudgetForEachParty(t *testing.T) {
 		l.lookups.Wait()
 		l.expect("16 lookups", 16+retryBurst)
 		_ = l.ask("b", "other", answers(500, 0))
-		l.expect("another party", maxTries)
+		l.expect("another tenant", maxTries)
 	})
 }
 
@@ -270,10 +270,10 @@ func TestAPatientCallerFinishesAtOneRequestASecond(t *testing.T) {
 func TestAFloodOfNamesLeavesBoundedState(t *testing.T) {
 	inLab(t, false, func(l *lab) {
 		for i := range 2 * maxScopes {
-			_ = l.ask(Party(fmt.Sprint(i)), fmt.Sprint("app", i), answers(503, CutOffFor))
+			_ = l.ask(Tenant(fmt.Sprint(i)), fmt.Sprint("app", i), answers(503, CutOffFor))
 		}
-		if breakers, holds, parties := l.breakers.scopes.Len(), l.holds.scopes.Len(), len(l.at("", "").host.turns.parties); breakers != maxScopes || holds != maxScopes || parties != 0 {
-			t.Errorf("%d breakers, %d holds and %d parties", breakers, holds, parties)
+		if breakers, holds, tenants := l.breakers.scopes.Len(), l.holds.scopes.Len(), len(l.at("", "").host.slots.tenants); breakers != maxScopes || holds != maxScopes || tenants != 0 {
+			t.Errorf("%d breakers, %d holds and %d tenants", breakers, holds, tenants)
 		}
 	})
 }

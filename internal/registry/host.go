@@ -19,7 +19,7 @@ const (
 // host is what is known of one endpoint. A change of the endpoint's settings gives
 // it a new host, and so a clean slate.
 type host struct {
-	turns turns
+	slots slots
 	now   func() time.Time
 	// askV2 is pinner's own request for /v2/. It has no login, and no tenant has a say in it.
 	askV2 func(mayRetry bool) (hostInfo, *failure)
@@ -29,7 +29,7 @@ type host struct {
 	running, last *probe
 	// failedProbes counts those in a row. The host is cut off while it is not 0.
 	failedProbes int
-	// alive ends when a probe times out, which frees the turns of lookups that hang.
+	// alive ends when a probe times out, which frees the slots of lookups that hang.
 	alive    context.Context
 	endAlive context.CancelCauseFunc
 	// servesNoV2 is set once the host has served a manifest while /v2/ was not found.

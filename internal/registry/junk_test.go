@@ -165,9 +165,9 @@ func TestLinksAreFollowedOnlySoFar(t *testing.T) {
 	}
 }
 
-func TestAPartyHoldsTheLongListsOfOneSearchAtATime(t *testing.T) {
+func TestATenantHoldsTheLongListsOfOneSearchAtATime(t *testing.T) {
 	slow, same, other := newSigned(t), newSigned(t), newSigned(t)
-	slow.caller.Party, same.caller.Party, other.caller.Party = "a", "a", "b"
+	slow.caller.Tenant, same.caller.Tenant, other.caller.Tenant = "a", "a", "b"
 	same.client, other.client = slow.client, slow.client
 	for _, s := range []*signed{slow, same, other} {
 		for i := range 3 {
@@ -192,16 +192,16 @@ func TestAPartyHoldsTheLongListsOfOneSearchAtATime(t *testing.T) {
 	brief, stop := context.WithTimeout(ctx, 300*time.Millisecond)
 	defer stop()
 	if found := same.findWithin(brief); found.problem == nil || same.AttachmentCounts().Blobs > 0 {
-		t.Error("a second search of the party has read its long list")
+		t.Error("a second search of the tenant has read its long list")
 	}
 	cancel()
 	searches.Wait()
 	same.find().mustSee(all...)
 }
 
-func TestASlowRegistryStopsNoOtherPartysLargeBlobs(t *testing.T) {
+func TestASlowRegistryStopsNoOtherTenantsLargeBlobs(t *testing.T) {
 	slow, quick := newSigned(t), newSigned(t)
-	slow.caller.Party, quick.caller.Party, quick.client = "a", "b", slow.client
+	slow.caller.Tenant, quick.caller.Tenant, quick.client = "a", "b", slow.client
 	slow.list(fallbackTag+".sig", "layers", entry("mediaType", signatureType, digest.FromString("slow"), registry.MaxBlobSize))
 	downloads := make(chan struct{}, 8)
 	slow.Intercept(on("/blobs/", func(w http.ResponseWriter, req *http.Request) bool {
@@ -217,11 +217,11 @@ func TestASlowRegistryStopsNoOtherPartysLargeBlobs(t *testing.T) {
 	<-downloads
 	quick.Attach("app", subject, bundle(padded("good", registry.MaxBlobSize), "sbom"))
 	quick.find().mustSee("bundle good")
-	quick.caller.Party = "a" // its small blobs do not wait either
+	quick.caller.Tenant = "a" // its small blobs do not wait either
 	quick.Attach("app", subject, sig("good", "k"))
 	quick.find().mustSee("signatureTag good k")
 	if len(downloads) > 0 {
-		t.Error("one party holds more than half of the memory")
+		t.Error("one tenant holds more than half of the memory")
 	}
 	cancel()
 	searches.Wait()

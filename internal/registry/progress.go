@@ -93,7 +93,7 @@ type content struct {
 
 func (c content) once(ctx context.Context, name string, get func(*session) (types.MediaType, []byte, error)) (types.MediaType, []byte, error) {
 	r := c.progress.recall(request{url: name}, func() (r reply) {
-		release, ok := c.client.budget.hold(ctx, c.caller.Party, MaxContentSize)
+		release, ok := c.client.budget.hold(ctx, c.caller.Tenant, MaxContentSize)
 		if !ok {
 			return reply{err: noRoom(name)}
 		}

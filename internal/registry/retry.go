@@ -16,8 +16,8 @@ const (
 	maxTries     = 3
 	firstBackoff = 50 * time.Millisecond
 
-	// Each party may retry ten times at a host, and then once a second. So an outage
-	// adds hardly any requests, and no party can spend another's retries.
+	// Each tenant may retry ten times at a host, and then once a second. So an outage
+	// adds hardly any requests, and no tenant can spend another's retries.
 	retryBurst       = 10
 	retriesPerSecond = 1
 )
@@ -44,7 +44,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// retryBudgets has one budget for each party at each host.
+// retryBudgets has one budget for each tenant at each host.
 type retryBudgets struct {
 	now func() time.Time
 
@@ -56,10 +56,10 @@ func newRetryBudgets(now func() time.Time) *retryBudgets {
 	return &retryBudgets{now: now, budgets: cache.New[scope, *rate.Limiter](maxScopes, now)}
 }
 
-func (r *retryBudgets) spend(e Endpoint, party Party) bool {
+func (r *retryBudgets) spend(e Endpoint, tenant Tenant) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	key := scope{endpoint: e, party: party}
+	key := scope{endpoint: e, tenant: tenant}
 	entry, ok := r.budgets.Stale(key)
 	if !ok {
 		entry.Value = rate.NewLimiter(retriesPerSecond, retryBurst)

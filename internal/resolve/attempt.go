@@ -30,7 +30,7 @@ func (r *Resolver) follow(ctx context.Context, p plan, q Query, attempt attemptF
 
 // visitInTime visits the i-th stop, and leaves time for those after it.
 func (r *Resolver) visitInTime(ctx context.Context, p plan, i int, q Query, attempt attemptFunc) Answer {
-	caller := registry.Caller{Party: q.Party, Afresh: q.MaxAge == 0, HasFallback: i < len(p)-1}
+	caller := registry.Caller{Tenant: q.Tenant, Afresh: q.MaxAge == 0, HasFallback: i < len(p)-1}
 	if caller.HasFallback {
 		var cancel context.CancelFunc
 		ctx, cancel = within(ctx, patience)
@@ -116,7 +116,7 @@ func (r *Resolver) attempt(ctx context.Context, s stop, caller registry.Caller, 
 		load = r.flights.Reload
 	}
 	began := time.Now()
-	entry, err := load(ctx, flightKey{asking.refusalKey, q.Party}, func(ctx context.Context) (Answer, time.Duration, error) {
+	entry, err := load(ctx, flightKey{asking.refusalKey, q.Tenant}, func(ctx context.Context) (Answer, time.Duration, error) {
 		return r.ask(ctx, asking, s.target, caller, q), 0, nil
 	})
 	switch {

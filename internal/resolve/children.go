@@ -13,10 +13,10 @@ import (
 
 const maxIndexes = 4096
 
-// indexRead has the party and the logins, so that nobody waits for another's reading or shares its failure.
+// indexRead has the tenant and the logins, so that nobody waits for another's reading or shares its failure.
 type indexRead struct {
 	ref    image.Ref
-	party  registry.Party
+	tenant registry.Tenant
 	logins string
 }
 
@@ -39,7 +39,7 @@ func (r *Resolver) Children(ctx context.Context, q Query) (image.Children, *imag
 		return known, nil
 	}
 	began, p := time.Now(), r.newPlan(ctx, q, time.Time{})
-	key := indexRead{ref: q.Ref, party: q.Party}
+	key := indexRead{ref: q.Ref, tenant: q.Tenant}
 	for _, s := range p {
 		for _, login := range s.Logins {
 			key.logins += string(login.Fingerprint) + " "

@@ -62,9 +62,9 @@ func onStage(t *testing.T, policyText string, test func(*stage)) {
 }
 
 // ask starts a lookup, and returns the way to get its digest or its reason.
-func (s *stage) ask(party registry.Party, freshness resolve.Freshness) func() string {
+func (s *stage) ask(tenant registry.Tenant, freshness resolve.Freshness) func() string {
 	result, q := make(chan string, 1), s.query
-	q.Party, q.Freshness = party, freshness
+	q.Tenant, q.Freshness = tenant, freshness
 	go func() {
 		answer := s.resolver.Resolve(s.t.Context(), q)
 		if answer.Problem != nil {
@@ -141,7 +141,7 @@ func TestASlow404DoesNotWipeAMirrorsNewerAnswer(t *testing.T) {
 	})
 }
 
-func TestNobodyWaitsInAnotherPartysQueue(t *testing.T) {
+func TestNobodyWaitsInAnotherTenantsQueue(t *testing.T) {
 	onStage(t, "{}", func(s *stage) {
 		cached := resolve.Freshness{MaxAge: time.Minute}
 		first, second := s.ask("a", cached), s.ask("a", cached)

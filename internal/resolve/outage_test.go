@@ -101,7 +101,7 @@ func TestAHangingRegistryIsNamedAndSparesTheOthers(t *testing.T) {
 			}
 		})
 	}
-	servicetest.Eventually(t, "every turn to be taken", func() bool { return waiting.Load() >= share })
+	servicetest.Eventually(t, "every slot to be taken", func() bool { return waiting.Load() >= share })
 	p.Run(healthy.Image("app:1")).MustRun(t, want)
 	healthy.Expect(t, cold)
 	if n := waiting.Load(); n != share {

@@ -45,7 +45,7 @@ type Query struct {
 	Ref      image.Ref
 	Rules    *policy.Rules
 	Keychain Keychain // nil for anonymous
-	Party    registry.Party
+	Tenant   registry.Tenant
 	Platform string
 	Freshness
 }
@@ -97,10 +97,10 @@ type Resolver struct {
 	indexReads *cache.Cache[indexRead, indexAnswer]
 }
 
-// flightKey has the party, so that nobody waits in another party's queue.
+// flightKey has the tenant, so that nobody waits in another tenant's queue.
 type flightKey struct {
-	key   refusalKey
-	party registry.Party
+	key    refusalKey
+	tenant registry.Tenant
 }
 
 // New returns a Resolver that remembers up to size answers.

@@ -38,7 +38,7 @@ func (r *Resolver) atRegistry(ctx context.Context, q Query, do func(registry.Tar
 	if p[len(p)-1].target.Upstream != "" {
 		return image.Problemf(image.Unavailable, "the policy reaches %s only through mirrors; give one without mirrorsOnly", q.Ref.Host())
 	}
-	return r.visit(ctx, p[len(p)-1], registry.Caller{Party: q.Party}, q, func(_ context.Context, s stop, caller registry.Caller, _ Query) Answer {
+	return r.visit(ctx, p[len(p)-1], registry.Caller{Tenant: q.Tenant}, q, func(_ context.Context, s stop, caller registry.Caller, _ Query) Answer {
 		return Answer{Problem: do(s.target, caller)}
 	}).Problem
 }

@@ -116,7 +116,8 @@ func (s *Service) prepareFor(ctx context.Context, pol *policy.Policy) {
 		}
 	}
 	verifies := pol.Anywhere((*policy.Policy).HasVerifyRules)
-	follow(true, append(inventory.Controllers(), inventory.Pods, inventory.Locks)...)
+	follow(true, inventory.Jobs, inventory.ControllerRevisions, inventory.Pods, inventory.Locks)
+	follow(verifies && s.core.Evidence != nil, inventory.LeadersOnly()...) // any replica may have to make room for evidence
 	follow(pol.RevisionPins.Enabled || verifies && s.core.Evidence != nil, inventory.Pins)
 	follow(pol.Anywhere((*policy.Policy).UsesSelectors), inventory.Namespaces)
 	if s.watcher != nil {

@@ -15,7 +15,7 @@ const (
 	// room for the others.
 	maxParallel = 64
 	// Past maxGoroutines in all, a request looks its images up one by one. To wait
-	// for a turn would let a registry that hangs hold up the others.
+	// for a slot would let a registry that hangs hold up the others.
 	maxGoroutines = 2048
 )
 

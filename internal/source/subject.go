@@ -26,8 +26,8 @@ type Subject struct {
 	Keychain  resolve.Keychain
 	Freshness resolve.Freshness
 	Platform  string
-	// Party has one share of each registry. It starts as the namespace.
-	Party registry.Party
+	// Tenant has one share of each registry. It starts as the namespace.
+	Tenant registry.Tenant
 	// Offline asks no registry. An image that no other source knows gets no digest.
 	Offline bool
 	// IsStranger is set for a caller who may learn of a digest's signatures only if its registry shows it the digest.
@@ -67,7 +67,7 @@ type PinFinder interface {
 // Anonymous is the subject that has no logins.
 func (s *Service) Anonymous(rules *policy.Rules) Subject {
 	return Subject{
-		Rules: rules, Party: registry.Party(rules.Namespace), Offline: s.IsFrozen, Locks: s.Locks,
+		Rules: rules, Tenant: registry.Tenant(rules.Namespace), Offline: s.IsFrozen, Locks: s.Locks,
 		Pace: Pace{goroutines: &s.goroutines}, service: s, sources: s.unowned,
 	}
 }
@@ -194,7 +194,7 @@ func (s *Subject) Prefer(first Known) {
 
 // Query is the subject's question about ref, for a resolve.Resolver.
 func (s *Subject) Query(ref image.Ref) resolve.Query {
-	return resolve.Query{Ref: ref, Rules: s.Rules, Keychain: s.Keychain, Party: s.Party, Platform: s.Platform, Freshness: s.Freshness}
+	return resolve.Query{Ref: ref, Rules: s.Rules, Keychain: s.Keychain, Tenant: s.Tenant, Platform: s.Platform, Freshness: s.Freshness}
 }
 
 // ReadChart returns the archive of a Helm chart in a registry.

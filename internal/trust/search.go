@@ -281,13 +281,13 @@ func (s *search) readEvidence(ctx context.Context, patience time.Duration) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	turns := s.reading
+	slots := s.reading
 	if s.asked[0].Team() != "" {
-		turns = s.readingForTeams
+		slots = s.readingForTeams
 	}
 	select {
-	case turns <- struct{}{}:
-		defer func() { <-turns }()
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
 	case <-ctx.Done():
 		s.isEvidenceUnread = true
 		return

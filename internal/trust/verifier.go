@@ -56,7 +56,7 @@ type Verifier struct {
 	partless *cache.Cache[image.Ref, struct{}]
 	// searches are those under way, and the refusals and failures of the last few seconds.
 	searches *cache.Cache[searchKey, *outcome]
-	// These bound the evidence that is in memory at once. Teams' conditions can be slow, so they have turns of their own.
+	// These bound the evidence that is in memory at once. Teams' conditions can be slow, so they have slots of their own.
 	reading, readingForTeams chan struct{}
 }
 
@@ -85,14 +85,14 @@ type passKey struct {
 	publicRoot digest.Digest
 }
 
-// searchKey has the party and its logins, so that nobody waits in another's queue, or gets its refusal.
+// searchKey has the tenant and its logins, so that nobody waits in another's queue, or gets its refusal.
 type searchKey struct {
 	image     image.Ref
 	policy    policy.Revision
 	namespace string
 	// asked tells the rules apart.
 	asked  string
-	party  registry.Party
+	tenant registry.Tenant
 	logins string
 	dryRun bool
 	// hasStarted and orStale are those of the Request.
@@ -102,7 +102,7 @@ type searchKey struct {
 // Request asks about the pinned image Query.Ref.
 type Request struct {
 	resolve.Query
-	// Logins tells apart the keychains of one party.
+	// Logins tells apart the keychains of one tenant.
 	Logins string
 	// DryRun stores no evidence.
 	DryRun bool
@@ -208,7 +208,7 @@ func (v *Verifier) askedWith(q Request, rule *policy.Requirement) (asked []*poli
 }
 
 func newSearchKey(q Request, asked []*policy.Requirement) searchKey {
-	key := searchKey{image: q.Ref.WithoutTag(), policy: q.Rules.Policy.Revision, namespace: q.Rules.Namespace, party: q.Party, logins: q.Logins, dryRun: q.DryRun, hasStarted: q.HasStarted, orStale: q.OrStale}
+	key := searchKey{image: q.Ref.WithoutTag(), policy: q.Rules.Policy.Revision, namespace: q.Rules.Namespace, tenant: q.Tenant, logins: q.Logins, dryRun: q.DryRun, hasStarted: q.HasStarted, orStale: q.OrStale}
 	for _, rule := range asked {
 		key.asked += string(rule.Name) + " " + string(rule.Fingerprint) + string(rule.SignaturesIn) + " "
 	}

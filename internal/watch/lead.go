@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -15,13 +16,22 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/klog/v2"
 
+	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/replica"
 )
 
-// Run leads whenever it is this replica's turn, until ctx ends. With no Namespace for a Lease, it leads at once.
+// Run leads whenever this replica is elected, until ctx ends. With no Namespace for a Lease, it leads at once.
 func (w *Watcher) Run(ctx context.Context) {
+	var following sync.WaitGroup
+	defer following.Wait()
+	lead := func(term context.Context, installed time.Time) {
+		for _, c := range inventory.LeadersOnly() {
+			following.Go(func() { w.inventory.Follow(ctx, c) })
+		}
+		w.lead(term, installed)
+	}
 	if w.Namespace == "" {
-		w.lead(ctx, time.Now())
+		lead(ctx, time.Now())
 		return
 	}
 	host, _ := os.Hostname() // it only helps people to find the pod
@@ -47,7 +57,7 @@ func (w *Watcher) Run(ctx context.Context) {
 			if lease, err := client.Leases(w.Namespace).Get(term, replica.LeaderLease, metav1.GetOptions{}); err == nil {
 				installed = lease.CreationTimestamp.Time
 			}
-			w.lead(term, installed)
+			lead(term, installed)
 			<-ended
 		}
 	}

@@ -142,29 +142,33 @@ func (l *look) hasStuckPod() bool {
 
 func (l *look) subject(t *inventory.Template) source.Subject {
 	subject := l.Core.Lookups.Workload(l.policyRules, t.Logins, t.Images)
-	subject.Party = party
+	subject.Tenant = tenant
 	return subject
 }
 
 func (l *look) noteLookups(unanswered []verdict.Finding) {
-	l.lookups = map[string]string{}
+	failures := map[string]string{}
 	for t := range l.AllTemplates() {
 		for _, img := range t.Images {
 			if read := l.policyRules.Read(img.Written, true, l.Core.Judge.Now()); read.Malformed == nil && l.policyRules.CheckRegistry(read.Ref) == nil {
-				l.lookups[read.Ref.Host()] = ""
+				failures[read.Ref.Host()] = ""
 			}
 		}
 	}
 	for _, gap := range unanswered {
 		if read := l.policyRules.Read(gap.Image, true, l.Core.Judge.Now()); read.Malformed == nil {
-			l.lookups[read.Ref.Host()] = gap.Message
+			failures[read.Ref.Host()] = gap.Message
 		}
+	}
+	l.lookups = nil
+	for host, failure := range failures {
+		l.lookups = append(l.lookups, lookup{host, failure})
 	}
 }
 
 // scan keeps the kinds of finding that it cannot check, so that an outage resolves no alert.
 func (l *look) scan(ctx context.Context) {
-	how := audit.Look{Offline: !l.isOnline || !l.asksRegistries(), MaxAge: l.period, IsSparing: true, Party: party}
+	how := audit.Look{Offline: !l.isOnline || !l.asksRegistries(), MaxAge: l.period, IsSparing: true, Tenant: tenant}
 	if l.hasStuckPod() {
 		how.MaxAge, how.IsSparing = stuckMaxAge, false
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"reflect"
 	"slices"
@@ -32,7 +33,11 @@ type running struct {
 
 // recordRuns writes what the workload has started and stopped running, and now and then what goes on.
 func (l *look) recordRuns(ctx context.Context, hasChanged bool) {
-	present := map[running]bool{}
+	before, present := map[running]*record.Run{}, map[running]bool{}
+	for _, last := range l.runs {
+		before[running{last.Image, last.Digest}] = last
+	}
+	var runs []*record.Run
 	for _, g := range l.Pods {
 		for i, img := range g.Images {
 			for _, ref := range startedAs(g, i) {
@@ -43,12 +48,14 @@ func (l *look) recordRuns(ctx context.Context, hasChanged bool) {
 				}
 				if !present[one] {
 					present[one] = true
-					l.recordRun(one, hasChanged, func() record.Standing { return l.standingOf(ctx, g, ref) })
+					runs = append(runs, l.recordRun(one, before[one], hasChanged, func() record.Standing { return l.standingOf(ctx, g, ref) }))
+					delete(before, one)
 				}
 			}
 		}
 	}
-	l.stopRuns(l.memory, present)
+	l.runs = runs
+	l.stopRuns(maps.Values(before))
 }
 
 // startedAs has the image at an index with each digest that its pods have started.
@@ -67,8 +74,9 @@ func startedAs(g *inventory.PodGroup, i int) (refs []image.Ref) {
 	}
 }
 
-func (l *look) recordRun(one running, hasChanged bool, judge func() record.Standing) {
-	now, last := time.Now().UTC(), l.runs[one]
+// recordRun gets the last record, or nil, and returns what is the last afterwards.
+func (l *look) recordRun(one running, last *record.Run, hasChanged bool, judge func() record.Standing) *record.Run {
+	now := time.Now().UTC()
 	if last == nil || hasChanged || now.Sub(last.Time) >= record.RestateEvery {
 		next := record.Run{Time: now, Term: l.id, Event: record.Running, Since: now, Workload: l.Workload.Workload, Image: one.image, Digest: one.digest, Standing: judge()}
 		switch {
@@ -81,24 +89,18 @@ func (l *look) recordRun(one running, hasChanged bool, judge func() record.Stand
 		default:
 			next.Since = last.Since
 		}
-		if l.runs == nil {
-			l.runs = map[running]*record.Run{}
-		}
-		if l.runs[one] = &next; next.Time.Equal(now) {
+		if last = &next; next.Time.Equal(now) {
 			l.Recorder.Run(&next)
 		}
 	}
-	l.lookAgainAt(l.runs[one].Time.Add(record.RestateEvery))
+	l.lookAgainAt(last.Time.Add(record.RestateEvery))
+	return last
 }
 
-// stopRuns ends those of a workload that are not present.
-func (t *term) stopRuns(m *memory, present map[running]bool) {
-	for one, last := range m.runs {
-		if !present[one] {
-			last.Time, last.Event = time.Now().UTC(), record.Stopped
-			t.Recorder.Run(last)
-			delete(m.runs, one)
-		}
+func (t *term) stopRuns(runs iter.Seq[*record.Run]) {
+	for last := range runs {
+		last.Time, last.Event = time.Now().UTC(), record.Stopped
+		t.Recorder.Run(last)
 	}
 }
 

@@ -24,7 +24,7 @@ const (
 	// The pause between two visits is pauseFactor times what the snapshot took, within these bounds.
 	shortestPause, longestPause = 250 * time.Millisecond, 5 * time.Second
 	pauseFactor                 = 50
-	// A visit begins no look after visitTime, so that other namespaces get their turn.
+	// A visit begins no look after visitTime, so that other namespaces do not wait long.
 	visitTime    = 5 * time.Second
 	looksAtOnce  = 4
 	failurePause = time.Minute
@@ -73,12 +73,15 @@ type memory struct {
 	// following is nil without a follow rule. isStopped is set if a rollout has failed, here or with the digest that it waits for.
 	following *following
 	isStopped bool
-	// runs has the last record of each. lookups has, for each host that the last look has asked, why it got no answer.
-	runs    map[running]*record.Run
-	lookups map[string]string
+	// runs has the last record of each image that runs, and lookups each host that the last look has asked.
+	runs    []*record.Run
+	lookups []lookup
 	// gone are the missing digests of a lock. It is nil if its registries have not answered.
 	gone []digest.Digest
 }
+
+// lookup has no failure if the host has answered.
+type lookup struct{ host, failure string }
 
 func (m *memory) next() time.Time {
 	if !m.retry.IsZero() && m.retry.Before(m.due) {
@@ -162,7 +165,7 @@ func (t *term) plan(s *space, namespace *inventory.Namespace, pol *timedPolicy, 
 	for w, m := range known {
 		if s.workloads[w] == nil {
 			t.slots.free(w)
-			t.stopRuns(m, nil)
+			t.stopRuns(slices.Values(m.runs))
 		}
 	}
 	return append(stuck, looks...)
@@ -185,12 +188,12 @@ func (s *space) tally(namespace *inventory.Namespace) (sum totals, next time.Tim
 	}
 	hasWrites := namespace.Orphans != nil || s.hasStatuses
 	for w, m := range s.workloads {
-		for host, failure := range m.lookups {
-			one := replica.Registry{Host: host, Workloads: 1}
-			if failure != "" {
-				one.Failing, one.Example = 1, output.Shorten(w.String()+": "+failure, 500)
+		for _, asked := range m.lookups {
+			one := replica.Registry{Host: asked.host, Workloads: 1}
+			if asked.failure != "" {
+				one.Failing, one.Example = 1, output.Shorten(w.String()+": "+asked.failure, 500)
 			}
-			sum.registries[host] = sum.registries[host].Plus(one)
+			sum.registries[asked.host] = sum.registries[asked.host].Plus(one)
 		}
 		for _, kind := range m.kinds {
 			sum.counts[kind]++

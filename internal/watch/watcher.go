@@ -29,8 +29,8 @@ const (
 	adoptionsPerSecond = 50
 	eventsPerSecond    = 20
 	callTimeout        = 10 * time.Second
-	// party has one share of each registry, so the watcher takes no namespace's request slots.
-	party registry.Party = "the watcher"
+	// tenant has one share of each registry, so the watcher takes no namespace's request slots.
+	tenant registry.Tenant = "the watcher"
 )
 
 // Options are what a Watcher needs. Core must have an Inventory.

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -28,21 +29,22 @@ import (
 	"pinner.dev/pinner/test/rig"
 )
 
-const podsPerRevision = 25
-
 // madeUpCluster is an API server that makes its Deployments, ReplicaSets, pods and pins up, page by
 // page. Storing 50,000 pods in a real one would take far longer than the benchmark.
 type madeUpCluster struct {
-	pods int
+	pods, workloads, namespaces int
 	// running has the tag and digest of each image.
 	running []image.Ref
 	// isPinned is false for a cluster that is older than pinner.
 	isPinned bool
 
 	template     corev1.Pod
+	podText      []string
 	pins, events atomic.Int64
-	mu           sync.Mutex
-	lease        []byte
+	// requests does not count the watches.
+	requests, watches atomic.Int64
+	mu                sync.Mutex
+	lease             []byte
 }
 
 // start returns a kubeconfig.
@@ -51,6 +53,7 @@ func (c *madeUpCluster) start(b *testing.B, registry string) string {
 	var sample struct{ Request struct{ Object corev1.Pod } }
 	rig.Must(b, json.Unmarshal([]byte(review(b, registry)), &sample))
 	c.template = sample.Request.Object
+	c.podText = c.makePodText()
 	server := httptest.NewServer(c)
 	b.Cleanup(server.Close)
 	return rig.WriteFile(b, b.TempDir(), "kubeconfig", fmt.Sprintf(
@@ -59,21 +62,27 @@ func (c *madeUpCluster) start(b *testing.B, registry string) string {
 
 func (c *madeUpCluster) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
+	c.requests.Add(1)
 	switch name, query := path.Base(req.URL.Path), req.URL.Query(); {
 	case query.Has("watch"):
+		c.requests.Add(-1)
+		c.watches.Add(1)
+		defer c.watches.Add(-1)
 		_ = http.NewResponseController(w).Flush()
 		<-req.Context().Done()
-	case strings.Contains(req.URL.Path, "/leases"):
+	case strings.HasSuffix(req.URL.Path, "/leases/pinner"), name == "leases" && req.Method == http.MethodPost:
 		c.serveLease(w, req)
+	case req.Method == http.MethodPatch:
+		_, _ = io.WriteString(w, "{}")
 	case req.Method == http.MethodPost:
 		map[string]*atomic.Int64{"imagepins": &c.pins, "events": &c.events}[name].Add(1)
 		_, _ = io.WriteString(w, "{}")
 	case query.Has("limit"):
 		from, _ := strconv.Atoi(query.Get("continue"))
 		limit, _ := strconv.Atoi(query.Get("limit"))
-		_ = json.NewEncoder(w).Encode(c.page(name, from, limit))
+		c.writePage(w, name, from, limit)
 	case strings.Contains(req.URL.Path, "/replicasets/"):
-		_, _ = fmt.Fprintf(w, `{"metadata":{"name":%[1]q,"uid":%[1]q}}`, name)
+		_, _ = fmt.Fprintf(w, `{"metadata":{"name":%q,"uid":%q}}`, name, uidOf(name))
 	default:
 		w.WriteHeader(http.StatusNotFound)
 	}
@@ -91,66 +100,107 @@ func (c *madeUpCluster) serveLease(w http.ResponseWriter, req *http.Request) {
 	_, _ = w.Write(c.lease)
 }
 
-type page struct {
-	Metadata metav1.ListMeta   `json:"metadata"`
-	Items    []json.RawMessage `json:"items"`
-}
-
-func (c *madeUpCluster) page(plural string, from, limit int) (p page) {
-	total := map[string]int{"pods": c.pods, "deployments": c.pods / podsPerRevision, "replicasets": c.pods / podsPerRevision}
+func (c *madeUpCluster) writePage(w io.Writer, plural string, from, limit int) {
+	total := map[string]int{"pods": c.pods, "deployments": c.workloads, "replicasets": c.workloads}
 	if c.isPinned {
-		total["imagepins"] = total["replicasets"]
+		total["imagepins"] = c.workloads
 	}
-	for i := from; i < min(from+limit, total[plural]); i++ {
-		p.Items = append(p.Items, c.object(plural, i))
-	}
+	var next string
 	if from+limit < total[plural] {
-		p.Metadata.Continue = strconv.Itoa(from + limit)
+		next = strconv.Itoa(from + limit)
 	}
-	return p
-}
-
-func (c *madeUpCluster) object(plural string, i int) (text json.RawMessage) {
-	n := i
-	if plural == "pods" {
-		n /= podsPerRevision
-	}
-	namespace, top, running := fmt.Sprint("team-", n%50), fmt.Sprint("shop-", n), c.running[n%len(c.running)]
-	tag, _ := running.Tagged()
-	meta := func(name, ownerKind, owner string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{
-			Namespace: namespace, Name: name, UID: types.UID(name), Annotations: map[string]string{"deployment.kubernetes.io/revision": "1"},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: ownerKind, Name: owner, UID: types.UID(owner), Controller: new(owner != "")}},
+	out := bufio.NewWriterSize(w, 1<<16)
+	_, _ = fmt.Fprintf(out, `{"metadata":{"continue":%q},"items":[`, next)
+	for i := from; i < min(from+limit, total[plural]); i++ {
+		if i > from {
+			_ = out.WriteByte(',')
+		}
+		if plural == "pods" {
+			c.writePod(out, i)
+		} else {
+			_, _ = out.Write(c.object(plural, i))
 		}
 	}
-	pod := c.template.DeepCopy()
-	pod.Spec.InitContainers = nil
-	for j := range pod.Spec.Containers {
-		pod.Spec.Containers[j].Image = tag.String()
+	_, _ = out.WriteString("]}")
+	_ = out.Flush() // the client may have gone
+}
+
+// madeUpWorkload is a Deployment with one ReplicaSet, whose two containers have the same image.
+type madeUpWorkload struct {
+	namespace, name, revision string
+	tag, running              image.Ref
+}
+
+func (c *madeUpCluster) workload(n int) madeUpWorkload {
+	w := madeUpWorkload{namespace: fmt.Sprint("team-", n%c.namespaces), name: fmt.Sprint("shop-", n), running: c.running[n%len(c.running)]}
+	w.revision = w.name + "-7d9f8c6b54"
+	w.tag, _ = w.running.Tagged()
+	return w
+}
+
+// uidOf is as long as a real one, for a name of up to 36 characters.
+func uidOf(name string) types.UID { return types.UID(fmt.Sprintf("%036s", name)) }
+
+func (c *madeUpCluster) spec(image string) *corev1.PodSpec {
+	spec := c.template.Spec.DeepCopy()
+	spec.InitContainers = nil
+	for i := range spec.Containers {
+		spec.Containers[i].Image = image
 	}
-	template := corev1.PodTemplateSpec{Spec: pod.Spec}
+	return spec
+}
+
+func ownedBy(kind, name string, uid types.UID) []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: name, UID: uid, Controller: new(true)}}
+}
+
+func (c *madeUpCluster) object(plural string, n int) (text []byte) {
+	w := c.workload(n)
+	meta := func(name string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: w.namespace, Name: name, UID: uidOf(name), Annotations: map[string]string{"deployment.kubernetes.io/revision": "1"}}
+	}
+	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: c.template.Labels}, Spec: *c.spec(w.tag.String())}
 	switch plural {
 	case "deployments":
-		text, _ = json.Marshal(appsv1.Deployment{ObjectMeta: meta(top, "", ""), Spec: appsv1.DeploymentSpec{Template: template}})
+		text, _ = json.Marshal(appsv1.Deployment{ObjectMeta: meta(w.name), Spec: appsv1.DeploymentSpec{Template: template}})
 	case "replicasets":
-		text, _ = json.Marshal(appsv1.ReplicaSet{ObjectMeta: meta(top+"-a", "Deployment", top), Spec: appsv1.ReplicaSetSpec{Template: template}})
-	case "imagepins":
-		revision := pin.Revision{Kind: workload.ReplicaSet, Name: top + "-a", UID: types.UID(top + "-a")}
-		text, _ = json.Marshal(pin.New(workload.Deployment.Named(namespace, top), revision, tag, running.Digest(), verdict.FromRegistry, time.Now()))
+		set := appsv1.ReplicaSet{ObjectMeta: meta(w.revision), Spec: appsv1.ReplicaSetSpec{Template: template}}
+		set.OwnerReferences = ownedBy("Deployment", w.name, uidOf(w.name))
+		text, _ = json.Marshal(set)
 	default:
-		own := meta(fmt.Sprint(top, "-a-", i), "ReplicaSet", top+"-a")
-		pod.Name, pod.Namespace, pod.OwnerReferences, pod.Spec.NodeName, pod.Status.Phase = own.Name, namespace, own.OwnerReferences, fmt.Sprint("node-", i%500), corev1.PodRunning
-		originals := workload.Notes{}
-		for j := range pod.Spec.Containers {
-			container := &pod.Spec.Containers[j]
-			if pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{Name: container.Name, ImageID: running.String()}); c.isPinned {
-				originals[container.Name], container.Image = container.Image, running.String()
-			}
-		}
-		if notes, _ := json.Marshal(originals); c.isPinned {
-			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, workload.OriginalImagesAnnotation, string(notes))
-		}
-		text, _ = json.Marshal(pod)
+		revision := pin.Revision{Kind: workload.ReplicaSet, Name: w.revision, UID: uidOf(w.revision)}
+		text, _ = json.Marshal(pin.New(workload.Deployment.Named(w.namespace, w.name), revision, w.tag, w.running.Digest(), verdict.FromRegistry, time.Now()))
 	}
 	return text
+}
+
+// makePodText encodes a pod once, since encoding each would take the cores from pinner. Every second part names a blank.
+func (c *madeUpCluster) makePodText() []string {
+	pod, originals := c.template.DeepCopy(), workload.Notes{}
+	pod.Name, pod.Namespace, pod.OwnerReferences = "§name§", "§namespace§", ownedBy("ReplicaSet", "§revision§", "§uid§")
+	pod.Spec = *c.spec(map[bool]string{false: "§tag§", true: "§running§"}[c.isPinned])
+	pod.Spec.NodeName, pod.Status.Phase, pod.Status.PodIPs = "§node§", corev1.PodRunning, []corev1.PodIP{{IP: "§address§"}}
+	for _, container := range pod.Spec.Containers {
+		originals[container.Name] = "§tag§"
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{Name: container.Name, ImageID: "§running§"})
+	}
+	if notes, _ := json.Marshal(originals); c.isPinned {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, workload.OriginalImagesAnnotation, string(notes))
+	}
+	text, _ := json.Marshal(pod)
+	return strings.Split(string(text), "§")
+}
+
+func (c *madeUpCluster) writePod(out *bufio.Writer, i int) {
+	w := c.workload(i / (c.pods / c.workloads))
+	blanks := map[string]string{
+		"name": fmt.Sprintf("%s-%05x", w.revision, i), "namespace": w.namespace, "revision": w.revision, "uid": string(uidOf(w.revision)),
+		"tag": w.tag.String(), "running": w.running.String(), "node": fmt.Sprint("node-", i%(c.pods/30)), "address": fmt.Sprintf("10.%d.%d.%d", i>>16, i>>8&255, i&255),
+	}
+	for n, part := range c.podText {
+		if n%2 == 1 {
+			part = blanks[part]
+		}
+		_, _ = out.WriteString(part)
+	}
 }

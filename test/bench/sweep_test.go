@@ -27,13 +27,23 @@ func awaitSweep(b *testing.B, p *rig.Pinner) {
 	}
 }
 
+func awaitLeading(b *testing.B, p *rig.Pinner) {
+	b.Helper()
+	rig.Eventually(b, func() error {
+		if p.Metric("pinner_leader") == 0 {
+			return errors.New("it does not lead")
+		}
+		return nil
+	})
+}
+
 // BenchmarkSweep starts pinner in a cluster whose every tag has moved since its pods
 // started. It fails if the registry gets any manifest request twice.
 func BenchmarkSweep(b *testing.B) {
 	const images = 20
 	for _, pods := range []int{5000, 50_000} {
 		b.Run(fmt.Sprint(pods, "-pods"), func(b *testing.B) {
-			registry, cluster := registrytest.New(b), &madeUpCluster{pods: pods}
+			registry, cluster := registrytest.New(b), &madeUpCluster{pods: pods, workloads: pods / 25, namespaces: 50}
 			for i := range images {
 				running, _ := image.Parse(registry.Pinned(fmt.Sprintf("app%d:1", i)))
 				cluster.running = append(cluster.running, running)
@@ -50,7 +60,7 @@ func BenchmarkSweep(b *testing.B) {
 			p.Start()
 			awaitSweep(b, p)
 			took, peak := time.Since(began), p.Memory(b, "VmHWM")
-			if adopted := p.Metric("pinner_revision_pins_adopted_total"); int(adopted) != pods/podsPerRevision || cluster.pins.Load() != int64(adopted) || peak > 100 {
+			if adopted := p.Metric("pinner_revision_pins_adopted_total"); int(adopted) != cluster.workloads || cluster.pins.Load() != int64(adopted) || peak > 100 {
 				b.Errorf("%v revisions were adopted, with %d pins created and a peak of %.0f MiB", adopted, cluster.pins.Load(), peak)
 			}
 			b.ReportMetric(0, "ns/op")
@@ -65,7 +75,7 @@ func BenchmarkSweep(b *testing.B) {
 // image has two platforms and a repository of its own, and half of the tags have moved.
 func BenchmarkWatch(b *testing.B) {
 	const images, period = 2000, time.Minute
-	registry, cluster, certs := registrytest.New(b), &madeUpCluster{pods: 50_000, isPinned: true}, rig.NewCerts(b)
+	registry, cluster, certs := registrytest.New(b), &madeUpCluster{pods: 50_000, workloads: 2000, namespaces: 50, isPinned: true}, rig.NewCerts(b)
 	for i := range images {
 		name := fmt.Sprintf("app%d:1", i)
 		d, _ := registry.PushPlatforms(name, "amd64", "arm64")
@@ -90,12 +100,7 @@ func BenchmarkWatch(b *testing.B) {
 	}))
 	policy, kubeconfig := rig.Allow(registry.Host, registry.CAFile)+"watch: {every: 1m}", cluster.start(b, registry.Host)
 	leader := rig.StartPinner(b, certs, policy, "--kubeconfig", kubeconfig, "--namespace", rig.OwnNamespace)
-	rig.Eventually(b, func() error {
-		if leader.Metric("pinner_leader") == 0 {
-			return errors.New("it does not lead")
-		}
-		return nil
-	})
+	awaitLeading(b, leader)
 	began := time.Now()
 	follower := rig.StartPinner(b, certs, policy, "--kubeconfig", kubeconfig, "--namespace", rig.OwnNamespace)
 	time.Sleep(period / 2)

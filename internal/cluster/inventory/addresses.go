@@ -15,28 +15,37 @@ import (
 
 // lease is the part of the pod network that one pod holds.
 type lease struct {
-	addresses []netip.Addr
+	// addresses has one for each IP family, and zeros after them.
+	addresses [2]addressKey
 	namespace unique.Handle[string]
 	// isStarting is set while a node is starting the pod, and has not reported its address.
 	isStarting bool
 	round      uint32
 }
 
+// addressKey is the hash of an address, in a third of its size.
+type addressKey uint64
+
+var addressSeed = maphash.MakeSeed()
+
+func keyOfAddress(address netip.Addr) addressKey {
+	return addressKey(maphash.Comparable(addressSeed, address))
+}
+
 // addressBook says which namespaces hold an address. It is outside the bound on a namespace, so that no
 // tenant can hide by passing that. The nodes' capacity bounds it instead.
 type addressBook struct {
-	seed maphash.Seed
-
 	mu sync.RWMutex
 	// leases are by the hash of the pod's namespace and name.
 	leases map[uint64]lease
-	// holders has more than one for an address whose last holder's status is out of date.
-	holders  map[netip.Addr][]unique.Handle[string]
+	// holders has one namespace for each address. rivals has the others, while a former holder's status is out of date.
+	holders  map[addressKey]unique.Handle[string]
+	rivals   map[addressKey][]unique.Handle[string]
 	starting int
 }
 
 func newAddressBook() *addressBook {
-	return &addressBook{seed: maphash.MakeSeed(), leases: map[uint64]lease{}, holders: map[netip.Addr][]unique.Handle[string]{}}
+	return &addressBook{leases: map[uint64]lease{}, holders: map[addressKey]unique.Handle[string]{}, rivals: map[addressKey][]unique.Handle[string]{}}
 }
 
 // leaseOf reads only what a pod's author cannot make unreadable.
@@ -68,12 +77,12 @@ func leaseOf(pod kube.Raw) (l lease) {
 	if isGone || isOnHost {
 		return lease{}
 	}
-	for _, ip := range status.PodIPs {
+	for i, ip := range status.PodIPs[:min(len(status.PodIPs), len(l.addresses))] {
 		if address, err := netip.ParseAddr(ip.IP); err == nil {
-			l.addresses = append(l.addresses, address.Unmap())
+			l.addresses[i] = keyOfAddress(address.Unmap())
 		}
 	}
-	l.isStarting = l.addresses == nil && node != ""
+	l.isStarting = l.addresses[0] == 0 && node != ""
 	return l
 }
 
@@ -103,26 +112,44 @@ func (b *addressBook) join(sink *kube.Sink) {
 func (b *addressBook) set(id kube.Identity, next lease) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	key := maphash.String(b.seed, id.Namespace+"/"+id.Name)
-	if b.remove(key); next.addresses == nil && !next.isStarting {
+	key := maphash.String(addressSeed, id.Namespace+"/"+id.Name)
+	if b.remove(key); next.addresses[0] == 0 && !next.isStarting {
 		return
 	}
 	next.namespace = unique.Make(id.Namespace)
 	for _, address := range next.addresses {
-		b.holders[address] = append(b.holders[address], next.namespace)
+		if _, isHeld := b.holders[address]; isHeld {
+			b.rivals[address] = append(b.rivals[address], next.namespace)
+		} else if address != 0 {
+			b.holders[address] = next.namespace
+		}
 	}
 	if b.leases[key] = next; next.isStarting {
 		b.starting++
 	}
 }
 
+// holdersOf needs b.mu.
+func (b *addressBook) holdersOf(address addressKey) []unique.Handle[string] {
+	if holder, isHeld := b.holders[address]; isHeld {
+		return append([]unique.Handle[string]{holder}, b.rivals[address]...)
+	}
+	return nil
+}
+
 // remove needs b.mu.
 func (b *addressBook) remove(key uint64) {
 	old := b.leases[key]
 	for _, address := range old.addresses {
-		i := slices.Index(b.holders[address], old.namespace)
-		if b.holders[address] = slices.Delete(b.holders[address], i, i+1); len(b.holders[address]) == 0 {
-			delete(b.holders, address)
+		all := b.holdersOf(address)
+		delete(b.holders, address)
+		delete(b.rivals, address)
+		if len(all) > 1 {
+			i := slices.Index(all, old.namespace)
+			all = slices.Delete(all, i, i+1)
+			if b.holders[address] = all[0]; len(all) > 1 {
+				b.rivals[address] = all[1:]
+			}
 		}
 	}
 	if delete(b.leases, key); old.isStarting {
@@ -150,7 +177,7 @@ func (inv *Inventory) NamespacesAt(address netip.Addr) (namespaces []string, isS
 	}
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	for _, holder := range b.holders[address] {
+	for _, holder := range b.holdersOf(keyOfAddress(address)) {
 		namespaces = append(namespaces, holder.Value())
 	}
 	return namespaces, state.IsListed && (namespaces != nil || b.starting == 0)

@@ -52,6 +52,11 @@ func Controllers() []Collection {
 	return []Collection{Deployments, Rollouts, StatefulSets, DaemonSets, CronJobs, ReplicaSets, ReplicationControllers, Jobs, ControllerRevisions}
 }
 
+// LeadersOnly lists the controllers that admission never asks about.
+func LeadersOnly() []Collection {
+	return slices.DeleteFunc(Controllers(), func(c Collection) bool { return c == Jobs || c == ControllerRevisions })
+}
+
 // Resource is where the collection is served.
 func (c Collection) Resource() kube.Resource {
 	switch c {
@@ -109,9 +114,10 @@ type Options struct {
 type Inventory struct {
 	Options
 
-	states    [collections]atomic.Pointer[State]
-	listeners []func(Change)
-	reads     *reads
+	states     [collections]atomic.Pointer[State]
+	isFollowed [collections]atomic.Bool
+	listeners  []func(Change)
+	reads      *reads
 	// addresses is kept up only by Follow.
 	addresses *addressBook
 	labels    *cache.Cache[string, askedLabels]
@@ -160,8 +166,12 @@ func (inv *Inventory) Read(ctx context.Context, c Collection, count func()) erro
 	return inv.State(c).Err
 }
 
-// Follow keeps a collection up to date until ctx ends.
+// Follow keeps a collection up to date until ctx ends. It returns at once if another call does that.
 func (inv *Inventory) Follow(ctx context.Context, c Collection) {
+	if inv.isFollowed[c].Swap(true) {
+		return
+	}
+	defer inv.isFollowed[c].Store(false)
 	sink := kube.Sink{
 		Change:  func(object kube.Raw, exists bool) { inv.apply(c, object, exists) },
 		Listing: func() func() { return inv.beginList(c) },

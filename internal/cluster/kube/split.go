@@ -1,11 +1,9 @@
 package kube
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"io"
-	"strings"
 
 	"github.com/goccy/go-json/jsontext"
 )
@@ -14,56 +12,63 @@ import (
 // give up at 10,000 levels of nesting, and so would lose a whole list to one object.
 // It checks no syntax: whoever decodes a value does that.
 type splitter struct {
-	in   *bufio.Reader
-	held []byte
+	// in is nil if unread is all that there is.
+	in             io.Reader
+	unread, buffer []byte
 }
 
-func newSplitter(in io.Reader) *splitter { return &splitter{in: bufio.NewReader(in)} }
+func newSplitter(in io.Reader) *splitter { return &splitter{in: in} }
+
+// readMore adds to unread, and may move it.
+func (s *splitter) readMore() error {
+	if s.in == nil {
+		return io.EOF
+	}
+	if len(s.unread) == cap(s.unread) {
+		if size := max(2*len(s.unread), 16<<10); cap(s.buffer) < size {
+			s.buffer = make([]byte, size)
+		}
+		s.unread = append(s.buffer[:0], s.unread...)
+	}
+	n, err := io.ReadAtLeast(s.in, s.unread[len(s.unread):cap(s.unread)], 1)
+	s.unread = s.unread[:len(s.unread)+n]
+	return err
+}
 
 // peek returns the first byte of the next value, or the bracket that ends a series of them.
 func (s *splitter) peek() (byte, error) {
 	for {
-		b, err := s.in.ReadByte()
-		if err != nil {
+		if s.unread = bytes.TrimLeft(s.unread, " \t\r\n,:"); len(s.unread) > 0 {
+			return s.unread[0], nil
+		} else if err := s.readMore(); err != nil {
 			return 0, err
-		}
-		if !strings.ContainsRune(" \t\r\n,:", rune(b)) {
-			return b, s.in.UnreadByte()
 		}
 	}
 }
 
 // value returns bytes that the next call overwrites.
 func (s *splitter) value() (Raw, error) {
-	if _, err := s.peek(); err != nil {
-		return nil, err
-	}
-	s.held = s.held[:0]
-	depth, inString, isEscaped := 0, false, false
-	for {
-		if _, err := s.in.Peek(1); err != nil {
-			return nil, err
-		}
-		chunk, _ := s.in.Peek(s.in.Buffered())
-		for i, b := range chunk {
-			switch {
-			case inString:
-				inString, isEscaped = isEscaped || b != '"', !isEscaped && b == '\\'
+	_, err := s.peek()
+	for i, depth, inString := 0, 0, false; err == nil; err = s.readMore() {
+		for text := s.unread; i < len(text); i++ {
+			switch b := text[i]; {
 			case b == '"':
-				inString = true
+				inString = !inString
+			case inString:
+				if b == '\\' {
+					i++
+				}
 			case b == '{' || b == '[':
 				depth++
 			case depth > 0 && (b == '}' || b == ']'):
 				depth--
 			case depth == 0 && (b == '}' || b == ']' || b == ',' || b == ':'):
-				s.held = append(s.held, chunk[:i]...)
-				_, err := s.in.Discard(i)
-				return s.held, err
+				s.unread = text[i:]
+				return text[:i:i], nil
 			}
 		}
-		s.held = append(s.held, chunk...)
-		_, _ = s.in.Discard(len(chunk)) // they are buffered
 	}
+	return nil, err
 }
 
 // text returns a string, and "" for any other value.
@@ -80,10 +85,13 @@ func (s *splitter) each(consume func() error) error {
 		_, err = s.value()
 		return err
 	}
-	for _, _ = s.in.Discard(1); err == nil; {
+	if err == nil {
+		s.unread = s.unread[1:]
+	}
+	for err == nil {
 		if b, err = s.peek(); b == ']' || b == '}' {
-			_, err = s.in.Discard(1)
-			return err
+			s.unread = s.unread[1:]
+			return nil
 		} else if err == nil {
 			err = consume()
 		}
@@ -117,7 +125,7 @@ type Raw []byte
 
 // Members passes the values of an object's keys to their readers, however deep the others are nested.
 func (r Raw) Members(readers map[string]func(Raw)) {
-	s, consumers := newSplitter(bytes.NewReader(r)), map[string]func() error{}
+	s, consumers := &splitter{unread: r}, map[string]func() error{}
 	for key, read := range readers {
 		consumers[key] = func() error {
 			value, err := s.value()
@@ -133,10 +141,17 @@ type Identity struct{ Namespace, Name, Version string }
 
 // Identity can be read even of an object that does not decode.
 func (r Raw) Identity() (id Identity) {
-	s := newSplitter(bytes.NewReader(r))
+	s := &splitter{unread: r}
 	_ = s.members(map[string]func() error{"metadata": func() error {
-		fields := map[string]func() error{"namespace": s.into(&id.Namespace), "name": s.into(&id.Name), "resourceVersion": s.into(&id.Version)}
-		return cmp.Or(s.members(fields), io.EOF) // the rest is not needed
+		into := func(text *string) func() error {
+			return func() (err error) {
+				if *text, err = s.text(); id.Namespace != "" && id.Name != "" && id.Version != "" {
+					return io.EOF // the rest is not needed
+				}
+				return err
+			}
+		}
+		return cmp.Or(s.members(map[string]func() error{"namespace": into(&id.Namespace), "name": into(&id.Name), "resourceVersion": into(&id.Version)}), io.EOF)
 	}})
 	return id
 }

@@ -26,8 +26,8 @@ var ErrNoHelm = errors.New("Helm is not on PATH; install Helm 3 or 4") //nolint:
 // helmTimeout bounds one run of Helm, as a template can loop for ever.
 const helmTimeout = 2 * time.Minute
 
-// turns lets one Helm run on each core.
-var turns = semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))
+// slots lets one Helm run on each core.
+var slots = semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))
 
 // Release is a chart with what helm template is given.
 type Release struct {
@@ -94,10 +94,10 @@ func inScratch(ctx context.Context, do func(dir string) error) error {
 	if _, err := exec.LookPath("helm"); err != nil {
 		return ErrNoHelm
 	}
-	if err := turns.Acquire(ctx, 1); err != nil {
+	if err := slots.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer turns.Release(1)
+	defer slots.Release(1)
 	dir, err := os.MkdirTemp("", "pinner-helm-")
 	if err != nil {
 		return err

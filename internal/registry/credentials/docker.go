@@ -27,7 +27,7 @@ const (
 	helperTTL       = 5 * time.Minute
 	hubServerURL    = "https://index.docker.io/v1/"
 
-	// Runs of helpers at once: in all, and for one party.
+	// Runs of helpers at once: in all, and for one tenant.
 	maxHelperRuns  = 4
 	helperRunsEach = 2
 )

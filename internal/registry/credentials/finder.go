@@ -48,11 +48,11 @@ func NewFinder(o Options) *Finder {
 	f.secrets = newMemo(o.Now, secretTimeout, 0, f.readSecret)
 	f.secrets.size = func(s pullSecret) int { return s.size }
 	f.accounts = newMemo(o.Now, secretTimeout, 0, f.readAccount)
-	f.secrets.turns = newTurns(maxClusterReads, clusterReadsEach)
-	f.accounts.turns = f.secrets.turns
+	f.secrets.slots = newSlots(maxClusterReads, clusterReadsEach)
+	f.accounts.slots = f.secrets.slots
 	f.config = newMemo(o.Now, ownTimeout, 0, readDockerConfig)
 	f.helpers = newMemo(o.Now, ownTimeout, ownRest, runHelper)
-	f.helpers.turns = newTurns(maxHelperRuns, helperRunsEach)
+	f.helpers.slots = newSlots(maxHelperRuns, helperRunsEach)
 	f.clouds = newMemo(o.Now, ownTimeout, ownRest, f.askCloud)
 	return f
 }
@@ -83,7 +83,7 @@ func (f *Finder) Keychain(pod Pod, clouds []policy.Cloud) *Keychain {
 	return &Keychain{finder: f, pod: pod, clouds: clouds}
 }
 
-func (k *Keychain) party() party { return party(k.pod.Namespace) }
+func (k *Keychain) tenant() tenant { return tenant(k.pod.Namespace) }
 
 // Find reads again any source that was read before since. It leaves half of
 // ctx's time for the registry; if ctx has ended, it gives what is at hand.
@@ -110,7 +110,7 @@ func (k *Keychain) findInSecrets(ctx context.Context, repo Repo, since time.Time
 	}
 	if account := k.pod.ServiceAccount; account != "" {
 		var err error
-		if names, err = f.accounts.get(ctx, k.party(), nameOf(k.pod.Namespace, account), since); err != nil {
+		if names, err = f.accounts.get(ctx, k.tenant(), nameOf(k.pod.Namespace, account), since); err != nil {
 			found.missed("service account "+image.Quote(account), err)
 		}
 	}
@@ -149,7 +149,7 @@ func (k *Keychain) readSecrets(ctx context.Context, names []string, since time.T
 	var reads sync.WaitGroup
 	for i, name := range names {
 		read := func() {
-			secrets[i].value, secrets[i].err = k.finder.secrets.get(ctx, k.party(), nameOf(k.pod.Namespace, name), since)
+			secrets[i].value, secrets[i].err = k.finder.secrets.get(ctx, k.tenant(), nameOf(k.pod.Namespace, name), since)
 		}
 		if ctx.Err() != nil { // nothing will be waited for
 			read()
@@ -173,9 +173,9 @@ func (k *Keychain) findInDockerConfig(ctx context.Context, repo Repo, since time
 	if helper := config.helperFor(repo.Host); helper != "" {
 		// A host that the config names is not charged to the first pod that asks for
 		// it, or others would wait for its login behind that namespace's backlog.
-		asker := k.party()
+		asker := k.tenant()
 		if _, named := config.helpers[repo.Host]; named {
-			asker = party("host " + repo.Host)
+			asker = tenant("host " + repo.Host)
 		}
 		login, err := f.helpers.get(ctx, asker, helperQuery{helper, repo.Host}, since)
 		found.add(login)

@@ -25,7 +25,7 @@ type memo[K comparable, V any] struct {
 	readings *cache.Cache[K, reading[V]]
 	// flights only joins reads of one key, so readings keeps serving while they run.
 	flights *cache.Cache[K, reading[V]]
-	turns   *turns
+	slots   *slots
 	now     func() time.Time
 	read    func(context.Context, K) (V, time.Duration, error)
 	timeout time.Duration
@@ -70,7 +70,7 @@ func newMemo[K comparable, V any](now func() time.Time, timeout, rest time.Durat
 // get reads again what has expired or was read before since, the time of a refusal.
 // If ctx has already ended, it gives only what needs no reading. An error may come
 // with an old copy.
-func (m *memo[K, V]) get(ctx context.Context, asker party, key K, since time.Time) (V, error) {
+func (m *memo[K, V]) get(ctx context.Context, asker tenant, key K, since time.Time) (V, error) {
 	refused := !since.IsZero()
 	old, current := m.held(key, since)
 	switch {
@@ -108,14 +108,14 @@ func (m *memo[K, V]) held(key K, since time.Time) (reading[V], bool) {
 	return entry.Value, now.Before(entry.Expires) && !outdated
 }
 
-// renew reads key in the asker's turn, and remembers the outcome.
-func (m *memo[K, V]) renew(ctx context.Context, asker party, key K, old reading[V]) reading[V] {
+// renew reads key once the asker has a slot, and remembers the outcome.
+func (m *memo[K, V]) renew(ctx context.Context, asker tenant, key K, old reading[V]) reading[V] {
 	ctx, cancel := context.WithTimeout(ctx, m.timeout)
 	defer cancel()
 	began := m.now()
 	var next reading[V]
 	var ttl time.Duration
-	err := m.turns.do(ctx, asker, func() (err error) {
+	err := m.slots.do(ctx, asker, func() (err error) {
 		next.value, ttl, err = m.read(ctx, key)
 		return err
 	})

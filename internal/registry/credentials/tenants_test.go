@@ -64,9 +64,9 @@ func TestOneNamespacesSecretsDelayNoOther(t *testing.T) {
 		}
 		mustFindIn(t, 200*time.Millisecond, f, Pod{Namespace: "b", ServiceAccount: "default"}, "reg.example")
 		time.Sleep(time.Minute)
-		f.secrets.turns.mu.Lock()
-		defer f.secrets.turns.mu.Unlock()
-		if lines := f.secrets.turns.lines; len(lines) != 0 {
+		f.secrets.slots.mu.Lock()
+		defer f.secrets.slots.mu.Unlock()
+		if lines := f.secrets.slots.lines; len(lines) != 0 {
 			t.Errorf("idle namespaces are remembered: %v", lines)
 		}
 	})

@@ -30,7 +30,7 @@ const (
 	fewImages          = 16
 	maxAdmissionImages = workload.MaxItems + 4096
 	maxAPIImages       = 8192
-	// maxAPILookups holds for all registries together. It is one party's share of one.
+	// maxAPILookups holds for all registries together. It is one tenant's share of one.
 	maxAPILookups = registry.MaxLookupsPerHost / 2
 	apiTimeout    = time.Minute
 )

@@ -127,7 +127,7 @@ func (s *Server) resolve(c *gin.Context, caller access, batch api.Batch) ([]api.
 		subject.Locks, subject.IsStranger = closedLocks, true
 	}
 	subject.Slots = s.apiLookups
-	subject.Party = "the resolve API" // no namespace has such a name
+	subject.Tenant = "the resolve API" // no namespace has such a name
 	answer, err := api.Local{Judge: s.Core.Judge, Subject: subject}.Answer(ctx, batch.Images, batch.Options)
 	if err != nil {
 		s.reject(c, http.StatusBadRequest, err.Error())

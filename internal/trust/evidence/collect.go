@@ -25,10 +25,10 @@ const (
 // Collect deletes what has been unneeded for Grace, and more if the store is nearly
 // full. If any list fails, it deletes nothing.
 func (s *Store) Collect(ctx context.Context) error {
-	if err := s.takeTurn(ctx); err != nil {
+	if err := s.beginUpkeep(ctx); err != nil {
 		return err
 	}
-	defer s.endTurn()
+	defer s.endUpkeep()
 	err := s.collect(ctx, Usage{})
 	if apierrors.IsNotFound(err) {
 		return ErrNoCRD

@@ -43,27 +43,27 @@ func (s *Store) Usage() Usage {
 	return s.counted.plus(s.added)
 }
 
-// takeTurn must be followed by endTurn, unless it fails.
-func (s *Store) takeTurn(ctx context.Context) error {
+// beginUpkeep must be followed by endUpkeep, unless it fails.
+func (s *Store) beginUpkeep(ctx context.Context) error {
 	select {
-	case s.turn <- struct{}{}:
+	case s.upkeep <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (s *Store) endTurn() { <-s.turn }
+func (s *Store) endUpkeep() { <-s.upkeep }
 
 // reserve finds room for a write, and evicts if it must. It must be followed by endWrite, unless it fails.
 func (s *Store) reserve(ctx context.Context, size Usage) error {
 	if s.tryReserve(size) {
 		return nil
 	}
-	if err := s.takeTurn(ctx); err != nil {
+	if err := s.beginUpkeep(ctx); err != nil {
 		return err
 	}
-	defer s.endTurn()
+	defer s.endUpkeep()
 	if s.tryReserve(size) {
 		return nil
 	}

@@ -42,8 +42,8 @@ type Store struct {
 	now       func() time.Time
 	limit     Usage
 
-	// turn is held to count or collect. It guards evictedAt.
-	turn      chan struct{}
+	// upkeep is held to count or collect. It guards evictedAt.
+	upkeep    chan struct{}
 	evictedAt time.Time
 
 	mu sync.Mutex
@@ -60,7 +60,7 @@ type Needed func(context.Context) (map[digest.Digest]bool, error)
 
 // New returns a Store, and makes no request.
 func New(cluster *kube.Client, needed Needed, namespace string, log *slog.Logger, now func() time.Time) *Store {
-	return &Store{cluster: cluster, needed: needed, namespace: namespace, log: log, now: now, limit: Usage{MaxObjects, MaxBytes}, turn: make(chan struct{}, 1)}
+	return &Store{cluster: cluster, needed: needed, namespace: namespace, log: log, now: now, limit: Usage{MaxObjects, MaxBytes}, upkeep: make(chan struct{}, 1)}
 }
 
 // Get returns the content for a repository and digest; a tag is ignored. It gives

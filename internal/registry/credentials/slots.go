@@ -7,31 +7,31 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// party is whoever a read is charged to: usually a namespace.
-type party string
+// tenant is whoever a read is charged to: usually a namespace.
+type tenant string
 
-// turns bounds the reads of a source that run at once. A party waits in a line of
-// its own for its share, so its backlog is never ahead of another party's read.
-type turns struct {
+// slots bounds the reads of a source that run at once. A tenant waits in a line of
+// its own for its share, so its backlog is never ahead of another tenant's read.
+type slots struct {
 	all   *semaphore.Weighted
 	share int64
 
 	mu    sync.Mutex
-	lines map[party]*line
+	lines map[tenant]*line
 }
 
-// line exists while its party has a read that waits or runs.
+// line exists while its tenant has a read that waits or runs.
 type line struct {
 	slots *semaphore.Weighted
 	reads int
 }
 
-func newTurns(total, share int64) *turns {
-	return &turns{all: semaphore.NewWeighted(total), share: share, lines: map[party]*line{}}
+func newSlots(total, share int64) *slots {
+	return &slots{all: semaphore.NewWeighted(total), share: share, lines: map[tenant]*line{}}
 }
 
-// do calls read in p's turn, unless ctx ends first. A nil turns sets no bound.
-func (t *turns) do(ctx context.Context, p party, read func() error) error {
+// do calls read once p has a slot, unless ctx ends first. A nil slots sets no bound.
+func (t *slots) do(ctx context.Context, p tenant, read func() error) error {
 	if t == nil {
 		return read()
 	}
@@ -48,7 +48,7 @@ func (t *turns) do(ctx context.Context, p party, read func() error) error {
 	return read()
 }
 
-func (t *turns) join(p party) *line {
+func (t *slots) join(p tenant) *line {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.lines[p] == nil {
@@ -58,7 +58,7 @@ func (t *turns) join(p party) *line {
 	return t.lines[p]
 }
 
-func (t *turns) leave(p party) {
+func (t *slots) leave(p tenant) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.lines[p].reads--

@@ -1,0 +1,93 @@
+//go:build e2e
+
+package bench
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/testing/registrytest"
+	"pinner.dev/pinner/test/rig"
+)
+
+// newLargeCluster has Kubernetes' most pods, divided by a factor. A tenth of its tags have moved.
+func newLargeCluster(b *testing.B, factor int) (*registrytest.Registry, *madeUpCluster) {
+	b.Helper()
+	registry, cluster := registrytest.New(b), &madeUpCluster{pods: 150_000 / factor, workloads: 15_000 / factor, namespaces: 500 / factor, isPinned: true}
+	for i := range 5000 / factor {
+		name := fmt.Sprintf("team/service-%d:v1.0.0", i)
+		running, _ := image.Parse(registry.Pinned(name))
+		if cluster.running = append(cluster.running, running); i%10 == 0 {
+			registry.Push(name)
+		}
+	}
+	return registry, cluster
+}
+
+// BenchmarkLargest runs a leader and a follower, with the chart's memory limit, until the leader has looked at every workload.
+func BenchmarkLargest(b *testing.B) {
+	const period = 2 * time.Minute
+	registry, cluster := newLargeCluster(b, 1)
+	for _, name := range []string{"migrate:1", "shop:1", "proxy:1"} {
+		registry.Push(name)
+	}
+	certs, kubeconfig := rig.NewCerts(b), cluster.start(b, registry.Host)
+	start := func(role string) *rig.Pinner {
+		p := rig.NewPinner(b, rig.Allow(registry.Host, registry.CAFile)+fmt.Sprintf("watch: {every: %s}", period),
+			"--cert", certs.File("tls.crt"), "--key", certs.File("tls.key"), "--kubeconfig", kubeconfig, "--namespace", rig.OwnNamespace, "--pprof")
+		p.Env = []string{"GOMEMLIMIT=256MiB"}
+		began, before := time.Now(), cluster.requests.Load()
+		p.Start()
+		b.ReportMetric(time.Since(began).Seconds(), role+"-ready-s")
+		b.ReportMetric(float64(cluster.requests.Load()-before), role+"-requests-to-start")
+		return p
+	}
+	leader := start("leader")
+	awaitLeading(b, leader)
+	replicas := map[string]*rig.Pinner{"leader": leader, "follower": start("follower")}
+	for deadline := time.Now().Add(3 * period); int(cluster.events.Load()) < cluster.workloads/10; time.Sleep(time.Second) {
+		if time.Now().After(deadline) {
+			b.Fatalf("only %d Events for %v moved tags", cluster.events.Load(), leader.Metric("pinner_findings", `finding="moved"`))
+		}
+	}
+	const rest = 20 * time.Second
+	before := cluster.requests.Load()
+	time.Sleep(rest)
+	b.ReportMetric(float64(cluster.requests.Load()-before)/rest.Seconds(), "requests/s")
+	b.ReportMetric(float64(cluster.watches.Load())/2, "watches/replica")
+	for role, p := range replicas {
+		load(b, p.URL()+"/mutate", review(b, registry.Host), 3)
+		if held := p.Metric("pinner_inventory_objects", `"pods"`); int(held) != cluster.pods {
+			b.Errorf("the %s holds %v pods", role, held)
+		}
+		b.ReportMetric(p.Memory(b, "VmHWM"), role+"-MiB")
+		if *profiles != "" {
+			heap, err := rig.Get(b, http.DefaultClient, "http://"+p.OpsAddress+"/debug/pprof/heap?gc=1")
+			rig.Must(b, err)
+			rig.WriteFile(b, *profiles, role+".heap", heap)
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+}
+
+func BenchmarkLargestScan(b *testing.B) {
+	scan := func(factor int) float64 {
+		registry, cluster := newLargeCluster(b, factor)
+		policy := rig.WriteFile(b, b.TempDir(), "policy.yaml", rig.Allow(registry.Host, registry.CAFile))
+		cmd := rig.Command(b.Context(), b, rig.Binary(), "scan", "-A", "--only", "moved", "--config", policy, "--kubeconfig", cluster.start(b, registry.Host))
+		began := time.Now()
+		out := rig.Run(b, cmd)
+		if found := strings.Count(out.Stdout, "/shop-"); found < cluster.workloads/10 {
+			b.Fatalf("%d findings: %.2000s", found, out)
+		}
+		return time.Since(began).Seconds()
+	}
+	tenth, whole := scan(10), scan(1)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(whole, "seconds")
+	b.ReportMetric(whole/tenth, "times-a-tenth")
+}
