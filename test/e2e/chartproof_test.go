@@ -26,6 +26,17 @@ const (
 	shop       = "§/shop:1.4.0"
 )
 
+// components has an image that takes the shared tag, one that adds its name to that, and one with its own.
+const (
+	componentValues = "image:\n  repository: §/shop\n  tag: ''\nparts:\n  db:\n    own: {repository: '§/db', tag: 1.5.0}\n  slim:\n    port: 80\n"
+	components      = "apiVersion: v1\nkind: Pod\nmetadata: {name: shop}\nspec:\n  containers:\n  - name: main\n    image: " + orAppTag + `
+{{- range $name, $c := .Values.parts }}
+  - name: {{ $name }}
+    image: {{ ($c.own).repository | default $.Values.image.repository }}:{{ ($c.own).tag | default (print ($.Values.image.tag | default $.Chart.AppVersion) "-" $name) }}
+{{- end }}
+`
+)
+
 func podOf(images ...string) string {
 	text := "apiVersion: v1\nkind: Pod\nmetadata: {name: shop}\nspec:\n  containers:\n"
 	for i, image := range images {
@@ -88,6 +99,13 @@ func TestHelmProvesEachEdit(t *testing.T) {
 		"an image in a template":     pinnedAlone(chartOf(shopValues, podOf(joined, "§/db:1.4.0", "busybox")), shop+"@ §/db:1.4.0@ busybox", `"busybox" cannot be pinned: RegistryNotAllowed`),
 		"an operator's argument":     pinnedAlone(chartOf(shopValues+workerValues, podOf(joined)+"    args: ['--image: "+worker+" ']\n"), shop+"@ §/worker:1.5.0@"),
 		"a schema that forbids it":   pinnedAlone(chartOf(shopValues, podOf(joined), "chart/values.schema.json", `{"properties": {"image": {"properties": {"tag": {"maxLength": 9}}}}}`), shop, "Helm fails"),
+		"a suffix after appVersion, and a digest key": pinnedAlone(chartOf("image:\n  repository: §/shop\n  tag: ''\n  digest: ''\n",
+			podOf(orAppTag+"-slim{{ with .Values.image.digest }}@{{ . }}{{ end }}")), shop+"-slim@"),
+		"components that share a tag": pinnedAlone(chartOf(componentValues, components), shop+" §/db:1.5.0@ "+shop+"-slim@", "is that of several components"),
+		"components whose own tags are not read": pinnedAlone(chartOf(componentValues, strings.Replace(components, "($c.own).tag", "ternary ($c.own).tag `` (eq $name `db`)", 1)),
+			shop+" §/db:1.5.0@ "+shop+"-slim", `1.4.0" cannot be pinned`, `slim" cannot be pinned`),
+		"components whose shared tag is given": pinnedAlone(chartOf(strings.Replace(componentValues, "tag: ''", "tag: 1.4.0", 1), components),
+			shop+" §/db:1.5.0@ "+shop+"-slim", `1.4.0" cannot be pinned`, `slim" cannot be pinned`),
 		"a component that is off": {
 			files:   chartOf(shopValues+workerValues, podOf(joined)+ifWorker),
 			renders: map[string]string{alone: shop + "@", alone + " --set worker.enabled=true": shop + "@ §/worker:1.5.0@"},
@@ -205,6 +223,24 @@ func TestATagThatWasCopiedFromAChartIsListedOnceTheChartMovesOn(t *testing.T) {
 	moved := w.run("pinner check --include helm --strict chart")
 	moved.Refused(t, `which now has "1.5.0"`, `which now has "1.6.0"`)
 	equal(t, moved.Stderr, strings.Count(moved.Stderr, ": skipped: "), 2)
+}
+
+func TestAComponentsOwnTagHidesNoChangeOfTheSharedOne(t *testing.T) {
+	t.Parallel()
+	const pin = "pinner pin --include all ."
+	for name, text := range map[string]string{"app.yaml": application("releaseName: a"), "envs/values.yaml": "image: {tag: 1.5.0}"} {
+		w := newWorkspace(t, chartOf(componentValues, components, name, text))
+		w.run(pin).OK(t)
+		equal(t, "a copied tag under "+name, strings.Contains(w.read("chart/values.yaml"), "copied"), false)
+	}
+
+	w := newWorkspace(t, chartOf(componentValues, components))
+	w.run(pin).OK(t)
+	pinned := w.read("chart/values.yaml")
+	contains(t, pinned, "# copied from the chart's 1.4.0 in place of image.tag")
+	w.run(pin + " --exit-code").OK(t)
+	w.write("chart/values.yaml", strings.Replace(pinned, "tag: ''", "tag: 1.5.0", 1))
+	w.run("pinner check --include all --strict .").Refused(t, `which now has "1.5.0"`)
 }
 
 func TestReleasesGetTheirOwnDigests(t *testing.T) {

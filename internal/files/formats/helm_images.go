@@ -86,7 +86,7 @@ func (v chartView) add(s *scene) {
 		}
 	}
 	for _, p := range s.places {
-		if present := p.outdatedCopy(); present != "" && p.isEditable {
+		if present := s.outdatedCopy(p); present != "" && p.isEditable {
 			p.file.skip(p.own.line(), "this tag was copied from the chart, which now has "+image.Quote(present)+"; delete it with its digest, and run pinner pin")
 		}
 		v.isRendered[p.position()] = v.isRendered[p.position()] || s.imageOf(p) != ""

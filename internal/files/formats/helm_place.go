@@ -21,6 +21,8 @@ type place struct {
 	parts, own, below imageParts
 	// origin is the chart that has the defaults, or nil.
 	origin *render.Chart
+	// overruled is the value, such as default.image.tag, that a new tag here takes the place of.
+	overruled string
 }
 
 // findPlaces lays the layers over one another. An override replaces a list whole.
@@ -56,6 +58,14 @@ func (p place) name() string {
 	return "value " + image.Quote(cmp.Or(strings.TrimPrefix(p.path, "."), "image"))
 }
 
+// ownPath is the path within the place's layer.
+func (p place) ownPath() string { return strings.TrimPrefix(p.path, p.prefix) }
+
+// tagPath names the place's tag within its layer, as in default.image.tag.
+func (p place) tagPath() string {
+	return strings.TrimPrefix(p.ownPath()+"."+cmp.Or(p.parts.of[tagRole].key, "tag"), ".")
+}
+
 func (p place) position() verdict.Position { return p.file.at(p.own.line()) }
 
 // reference takes the parts apart again. The name may lack the registry.
@@ -84,7 +94,7 @@ func (p place) likeness(rendered string) int {
 	}
 	switch {
 	case sum != "" && sum == ownSum && (tag == ownTag || tag == ""):
-		return likeness + 3
+		return likeness + 11 // a digest tells more than a name
 	case p.file.literals != nil && p.own.written() != rendered:
 		return 0
 	case ownTag == tag:
@@ -150,6 +160,9 @@ func (p place) canCopyTag() bool { return p.origin == nil || p.origin.Dir != "" 
 // copiedNote follows a tag that pinner has written out, and is followed by the chart's. So it shows when the chart has moved on.
 const copiedNote = "# copied from the chart's "
 
+// overrulesNote follows that, and is followed by the value that no longer has its effect. So it shows when that is set.
+const overrulesNote = " in place of "
+
 // chartsTag is the one that the place has with none of its own.
 func (p place) chartsTag() string {
 	tag := cmp.Or(p.below.of[tagRole].text, cmp.Or(p.origin, &render.Chart{}).AppVersion)
@@ -159,6 +172,9 @@ func (p place) chartsTag() string {
 // putTag sets the tag, with the note if the layer had none. Other tools read comments, so it joins none.
 func (p place) putTag(text string, form digestForm) []slot {
 	s, note := p.put(tagRole, text, form), copiedNote+p.chartsTag()
+	if p.overruled != "" {
+		note += overrulesNote + p.overruled
+	}
 	switch {
 	case p.own.of[tagRole].text != "", p.own.of[tagRole].isMarked, s.end == 0, p.file.isJSON():
 		return []slot{s}
@@ -174,15 +190,32 @@ func (p place) putTag(text string, form digestForm) []slot {
 	return []slot{s, {end: end, before: gap + note, form: noDigest}}
 }
 
-var noteAfterTag = regexp.MustCompile(`^[^#\r\n]*(?:#.*\s+)??` + copiedNote + `(\S+)`)
+var noteAfterTag = regexp.MustCompile(`^[^#\r\n]*(?:#.*\s+)??` + copiedNote + `(\S+)(?:` + overrulesNote + `(\S+))?`)
+
+// note returns the tag that the place has a copy of, and the value that this overrules. Either may be "".
+func (p place) note() (copied, overruled string) {
+	if end := p.own.of[tagRole].replace.end; end > 0 {
+		if found := noteAfterTag.FindSubmatch(p.file.text[end:]); found != nil {
+			return string(found[1]), string(found[2])
+		}
+	}
+	return "", ""
+}
 
 // outdatedCopy returns the chart's present tag, if the place has a copy of another.
-func (p place) outdatedCopy() string {
-	end := p.own.of[tagRole].replace.end
-	if note := noteAfterTag.FindSubmatch(p.file.text[end:]); end > 0 && note != nil && string(note[1]) != p.chartsTag() {
-		return p.chartsTag()
+func (s *scene) outdatedCopy(p place) string {
+	copied, overruled := p.note()
+	if copied == "" {
+		return ""
 	}
-	return ""
+	present := p.chartsTag()
+	if n := s.valueAt(p.prefix + "." + overruled); overruled != "" && n != nil && n.ShortTag() != "!!null" {
+		present = cmp.Or(withoutDigest(n.Value), present)
+	}
+	if present == copied {
+		return ""
+	}
+	return present
 }
 
 // inParent moves a packed subchart's place to the values of the chart that is rendered, if they can take it.
@@ -191,22 +224,30 @@ func (s *scene) inParent(p place) place {
 	if top.chart == nil || !top.isEditable || p.chart.Dir != "" || p.own.newKey.end == 0 || !plainPath.MatchString(p.path) {
 		return p
 	}
-	path := p.path
-	for path != "" && top.at(path) == nil {
-		path = path[:strings.LastIndexByte(path, '.')]
+	if own := top.newImage(p.path); own.line() != 0 {
+		top.prefix = p.prefix
+		p.layer, p.own, p.below = top, own, p.parts
 	}
-	newKey := top.newKeys[path]
-	if text := top.file.text; path == "" && bytes.HasSuffix(text, []byte("\n")) {
-		newKey = slot{end: len(text), after: top.file.lineBreak(1)}
+	return p
+}
+
+// newImage is where a layer can take the parts of an image at a path, in new mappings if need be. It is zero if it cannot.
+func (l layer) newImage(path string) imageParts {
+	above := path
+	for above != "" && l.at(above) == nil {
+		above = above[:strings.LastIndexByte(above, '.')]
+	}
+	newKey := l.newKeys[above]
+	if text := l.file.text; above == "" && bytes.HasSuffix(text, []byte("\n")) {
+		newKey = slot{end: len(text), after: l.file.lineBreak(1)}
 	}
 	if !strings.Contains(newKey.after, "\n") {
-		return p
+		return imageParts{}
 	}
-	newKey.under, newKey.lineBreak = p.path[len(path):], newKey.after
-	top.prefix = p.prefix
-	p.layer, p.own, p.below = top, imageParts{newKey: newKey}, p.parts
-	p.own.of[tagRole].line = bytes.Count(top.file.text[:newKey.end], []byte("\n")) + 1
-	return p
+	newKey.under, newKey.lineBreak = path[len(above):], newKey.after
+	parts := imageParts{newKey: newKey}
+	parts.of[tagRole].line = bytes.Count(l.file.text[:newKey.end], []byte("\n")) + 1
+	return parts
 }
 
 var plainPath = regexp.MustCompile(`^(?:\.[a-zA-Z][\w-]*)+$`)
@@ -235,7 +276,8 @@ func (s *scene) ways(p place) []way {
 	var ways []way
 	var alongside []slot
 	repository := p.parts.of[repositoryRole].text
-	switch _, tag, _ := splitReference(rendered); {
+	_, tag, _ := splitReference(rendered)
+	switch {
 	case hasTag(repository), ownTag == "" && tag == "" && repository != "":
 		ways = append(ways, suffixed(repositoryRole, repository))
 	case ownTag != "":
@@ -249,9 +291,23 @@ func (s *scene) ways(p place) []way {
 	default:
 		return nil
 	}
-	if p.own.useDigest.end > 0 {
-		alongside = append(alongside, p.own.useDigest)
+	ways = append(ways, p.digestKeyWays(alongside)...)
+	if ownTag == "" && alongside != nil && p.origin != nil { // for a chart that adds to the tag
+		ways = append(ways, suffixed(tagRole, p.origin.AppVersion))
+		version := strings.TrimPrefix(p.origin.AppVersion, "v")
+		if prefix, suffix, _ := strings.Cut(tag, version); suffix != "" {
+			ways = append(ways, p.digestKeyWays(p.putTag(prefix+version, noDigest))...)
+		}
 	}
+	return ways
+}
+
+// digestKeyWays puts the digest in each key that the place has for one, along with other changes.
+func (p place) digestKeyWays(alongside []slot) []way {
+	if p.own.useDigest.end > 0 {
+		alongside = append(slices.Clip(alongside), p.own.useDigest)
+	}
+	var ways []way
 	isMarked := p.parts.of[tagRole].isMarked || p.parts.of[repositoryRole].isMarked
 	for r, forms := range [...][]digestForm{digestRole: {wholeDigest, bareDigest}, shaRole: {bareDigest, wholeDigest}} {
 		for _, form := range forms {
@@ -259,9 +315,6 @@ func (s *scene) ways(p place) []way {
 				ways = append(ways, way{append(slices.Clip(alongside), p.put(role(r), "", form)), true})
 			}
 		}
-	}
-	if ownTag == "" && alongside != nil && p.origin != nil { // for a chart that adds to the tag
-		ways = append(ways, suffixed(tagRole, p.origin.AppVersion))
 	}
 	return ways
 }

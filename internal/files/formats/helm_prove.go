@@ -146,7 +146,11 @@ func (f *family) attempts() []*attempt {
 			if !p.isEditable || s.isOnlyGuard || s.cannotPin != "" || isNoLead {
 				continue
 			}
-			ways := f.safeWays(s, p)
+			if sum == "" && s.isOverruled(p) {
+				f.reasons[p.position()] = isShared
+				continue
+			}
+			ways := f.safeWays(s, p, s.ways(p))
 			if len(ways) == 0 {
 				continue
 			}
@@ -163,11 +167,18 @@ func (f *family) attempts() []*attempt {
 			}
 		}
 	}
+	for _, s := range f.scenes {
+		for _, a := range f.ownTagAttempts(s) {
+			if !slices.ContainsFunc(all, func(other *attempt) bool { return other.file == a.file && other.ownPath() == a.ownPath() }) {
+				all = append(all, a)
+			}
+		}
+	}
 	return all
 }
 
 // safeWays leaves out those that an override which no render shows would turn wrong.
-func (f *family) safeWays(s *scene, p place) []way {
+func (f *family) safeWays(s *scene, p place, ways []way) []way {
 	const outlives = "a digest in a key of its own would outlive a tag from "
 	var override, renamed, blocked string
 	copiesTag := p.chart == nil && !p.own.of[tagRole].isGiven() && p.parts.of[tagRole].text != ""
@@ -201,7 +212,7 @@ func (f *family) safeWays(s *scene, p place) []way {
 			}
 		}
 	}
-	return slices.DeleteFunc(s.ways(p), func(w way) bool {
+	return slices.DeleteFunc(slices.Clone(ways), func(w way) bool {
 		why := ""
 		switch {
 		case slices.ContainsFunc(w.slots, func(one slot) bool { return !one.fits(p.file.text) }):
@@ -364,6 +375,11 @@ func (f *family) round(ctx context.Context, active []*attempt) (hasFailed bool) 
 					a.fault = "its digest would also go to " + image.Quote(written)
 				}
 			}
+		}
+	}
+	for _, a := range active {
+		if slices.ContainsFunc(active, func(own *attempt) bool { return own.overrules(a) }) {
+			a.fault, a.ways = isShared, a.ways[:1]
 		}
 	}
 	return hasFailed
