@@ -102,6 +102,7 @@ func (c *clusterPair) collect() {
 	for _, i := range c.random.Perm(len(c.apps))[:len(c.apps)/2] {
 		for _, build := range c.apps[i].untagged {
 			c.registry.Delete(build)
+			c.tally.count(c.apps[i].name, "a build is collected")
 		}
 		c.apps[i].untagged = nil
 	}
@@ -127,11 +128,13 @@ func (c *clusterPair) breakRegistry() {
 		registrytest.Status(http.StatusServiceUnavailable), registrytest.Status(http.StatusTooManyRequests, "Retry-After", "20"), registrytest.Hang,
 	}), pickOne(c.random, []int{1, 2, 5, 10, 40})
 	c.proxy.Intercept(fault)
+	c.tally.count("all", "the registry fails")
 	end := c.step + steps
 	c.outageEnd = end
 	c.later(steps, func() {
 		if c.outageEnd == end {
 			c.proxy.Intercept(nil)
+			c.tally.count("all", "the registry is back")
 		}
 	})
 }
@@ -142,7 +145,7 @@ func (c *clusterPair) killReplicas(leads ...bool) {
 		if replica.Ready() == nil && slices.Contains(leads, replica.Metric("pinner_leader") == 1) {
 			replica.Kill()
 			c.later(1, replica.Launch)
-			c.tally.count("kills")
+			c.tally.count("all", "a replica is killed")
 		}
 	}
 }
@@ -160,7 +163,7 @@ func (c *clusterPair) restoreApp(t *testing.T) {
 		cluster.Kubectl("delete", "--cascade=foreground", a.object()).OK(t)
 		b.restore(t, cluster) // it skips a pod that a restored controller has made first
 	}
-	c.tally.count("restored workloads")
+	c.tally.count(a.name, "restored")
 }
 
 // restoreEtcd takes both clusters five steps back, in every fourth deck.

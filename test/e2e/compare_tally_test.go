@@ -37,6 +37,8 @@ type comparisonTally struct {
 	refusals []string
 	counts   map[string]int
 	lastSeen time.Time
+	// journal explains a fault. Each line names a workload, or "all".
+	journal []string
 }
 
 type pushedBuild struct {
@@ -81,18 +83,50 @@ func (y *comparisonTally) locked(do func()) {
 	do()
 }
 
-func (y *comparisonTally) count(what string) { y.locked(func() { y.counts[what]++ }) }
-
-func (y *comparisonTally) notePush(build digest.Digest, tag string) {
-	y.locked(func() { y.builds[build] = pushedBuild{tag, len(y.builds)} })
+// write needs y.mu.
+func (y *comparisonTally) write(app, what string) {
+	y.journal = append(y.journal, fmt.Sprintf("%s %s: %s", time.Now().Format(time.TimeOnly), app, what))
 }
 
-func (y *comparisonTally) noteEvent(e *corev1.Event) { y.locked(func() { y.events[e.Name] = *e }) }
+func (y *comparisonTally) count(app, what string) {
+	y.locked(func() {
+		y.counts[what]++
+		y.write(app, what)
+	})
+}
+
+// story is the journal of the workloads that have a fault.
+func (y *comparisonTally) story(faults []string) (text string) {
+	y.locked(func() {
+		for _, line := range y.journal {
+			if app := strings.Fields(line)[1]; app == "all:" || slices.ContainsFunc(faults, func(fault string) bool { return strings.HasPrefix(fault, app) }) {
+				text += line + "\n"
+			}
+		}
+	})
+	return text
+}
+
+func (y *comparisonTally) notePush(build digest.Digest, tag string) {
+	y.locked(func() {
+		y.builds[build] = pushedBuild{tag, len(y.builds)}
+		y.write(strings.Split(tag, ":")[0], fmt.Sprintf("%s is now %.13s", tag, build))
+	})
+}
+
+func (y *comparisonTally) noteEvent(e *corev1.Event) {
+	y.locked(func() {
+		if y.events[e.Name].Name == "" {
+			y.write(strings.Split(e.InvolvedObject.Name, "-")[0], e.Reason+": "+e.Message)
+		}
+		y.events[e.Name] = *e
+	})
+}
 
 // noteCommand lets a command fail, as an undo with no history does, unless a webhook is the cause.
 func (y *comparisonTally) noteCommand(app, command string, out rig.Output) {
 	if out.Code == 0 {
-		y.count("commands")
+		y.count(app, strings.Split(command, " -")[0])
 	} else if strings.Contains(out.Stderr, "webhook") {
 		y.locked(func() { y.refusals = append(y.refusals, fmt.Sprintf("%s: %s: %s", app, command, out.Stderr)) })
 	}
@@ -104,6 +138,7 @@ func (y *comparisonTally) noteRestore(restore func()) {
 	restore()
 	y.locked(func() {
 		y.counts["restores of etcd"]++
+		y.write("all", "etcd is restored")
 		y.lastSeen = time.Time{}
 		for _, a := range y.apps {
 			a.pods = nil
@@ -157,6 +192,9 @@ func (y *comparisonTally) noteBuilds(now time.Time, name string, pods []seenPod)
 		if own.serial < y.builds[a.settled[own.tag]].serial {
 			add(claim{olderBuild, name, p.build, false})
 		}
+	}
+	if !slices.Equal(pods, a.pods) {
+		y.write(name, fmt.Sprintf("pods %.13v", pods))
 	}
 	isOne := len(pods) > 0 && !slices.ContainsFunc(pods, func(p seenPod) bool { return p != pods[0] })
 	if isOne && pods[0].build != "" && slices.Equal(pods, a.pods) {

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -63,8 +64,8 @@ func TestNeverWorseThanWithout(t *testing.T) {
 	}
 	c.awaitRest()
 	t.Logf("%d steps in %s: %s", c.step, time.Since(began).Round(time.Second), c.tally)
-	for _, fault := range c.tally.faults() {
-		t.Error(fault)
+	if faults := c.tally.faults(); faults != nil {
+		t.Errorf("%s\n%s", strings.Join(faults, "\n"), c.tally.story(faults))
 	}
 }
 
