@@ -122,7 +122,6 @@ func (s *Service) prepareFor(ctx context.Context, pol *policy.Policy) {
 	follow(pol.Anywhere((*policy.Policy).UsesSelectors), inventory.Namespaces)
 	if s.watcher != nil {
 		s.watcher.SetPolicy(pol)
-		once("watcher", true, func() { s.watcher.Run(ctx) })
 	}
 	once("sightings", pol.Anywhere((*policy.Policy).HasCooldowns), func() { s.core.Lookups.Sightings.Follow(ctx, log) })
 	once("public root", pol.Anywhere((*policy.Policy).NeedsPublicRoot), func() { s.core.PublicRoot.Run(ctx) })

@@ -21,11 +21,16 @@ import (
 	"pinner.dev/pinner/internal/record/version"
 )
 
+// name is shared by no two replicas that are alive, as both would need one port. A restart
+// in the same pod keeps it, and so takes the report and the lead over at once.
+func (s *Service) name() string {
+	host, _ := os.Hostname() // Linux always has one
+	return host + s.URL(MainPort)[strings.LastIndexByte(s.URL(MainPort), ':'):]
+}
+
 // keepReporting writes this replica's report whenever that changes, and renews it, until ctx ends.
 func (s *Service) keepReporting(ctx context.Context) {
-	o := s.options
-	host, _ := os.Hostname()                                                     // it only helps people to find the pod
-	name := host + s.URL(MainPort)[strings.LastIndexByte(s.URL(MainPort), ':'):] // a restart in the same pod takes the report over
+	o, name := s.options, s.name()
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()

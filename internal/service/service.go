@@ -146,6 +146,9 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.Stop(ctx))
 	}
+	if s.watcher != nil {
+		s.background.Go(func() { s.watcher.Run(ctx, s.name()) })
+	}
 	if s.warnOfWeakSpots(); o.Cluster != nil && o.Namespace != "" {
 		s.background.Go(func() { s.keepReporting(ctx) })
 	}

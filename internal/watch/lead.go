@@ -2,9 +2,7 @@ package watch
 
 import (
 	"context"
-	"crypto/rand"
 	"log/slog"
-	"os"
 	"sync"
 	"time"
 
@@ -21,7 +19,8 @@ import (
 )
 
 // Run leads whenever this replica is elected, until ctx ends. With no Namespace for a Lease, it leads at once.
-func (w *Watcher) Run(ctx context.Context) {
+// No other replica that is alive may have the name.
+func (w *Watcher) Run(ctx context.Context, name string) {
 	var following sync.WaitGroup
 	defer following.Wait()
 	lead := func(term context.Context, installed time.Time) {
@@ -34,7 +33,6 @@ func (w *Watcher) Run(ctx context.Context) {
 		lead(ctx, time.Now())
 		return
 	}
-	host, _ := os.Hostname() // it only helps people to find the pod
 	client := coordination.NewForConfigOrDie(w.cluster.Config)
 	ctx = klog.NewContext(ctx, logr.FromSlogHandler(withoutLostRaces{w.Log.Handler()}))
 	for ctx.Err() == nil {
@@ -44,7 +42,7 @@ func (w *Watcher) Run(ctx context.Context) {
 			leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
 				Lock: &resourcelock.LeaseLock{
 					LeaseMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: replica.LeaderLease}, Client: client,
-					LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()[:8]},
+					LockConfig: resourcelock.ResourceLockConfig{Identity: name},
 				},
 				LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second, ReleaseOnCancel: true,
 				Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(term context.Context) { elected <- term }, OnStoppedLeading: func() {}},

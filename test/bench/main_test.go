@@ -82,7 +82,7 @@ func takeTurns(b *testing.B, body string, urls ...string) []turns {
 func alternate(b *testing.B, runners ...runner) []turns {
 	b.Helper()
 	all := make([]turns, len(runners))
-	for round := range 11 {
+	for round := range 21 {
 		for i := range runners {
 			next := (round + i) % len(runners)
 			all[next] = append(all[next], load(b, runners[next].url, runners[next].body, 1))

@@ -104,12 +104,8 @@ func BenchmarkWatch(b *testing.B) {
 	began := time.Now()
 	follower := rig.StartPinner(b, certs, policy, "--kubeconfig", kubeconfig, "--namespace", rig.OwnNamespace)
 	time.Sleep(period / 2)
-	var rates []float64
-	for range 3 {
-		all := takeTurns(b, review(b, registry.Host), leader.URL()+"/mutate", follower.URL()+"/mutate")
-		rate, _ := all[0].against(all[1])
-		rates = append(rates, rate)
-	}
+	all := takeTurns(b, review(b, registry.Host), leader.URL()+"/mutate", follower.URL()+"/mutate")
+	rate, _ := all[0].against(all[1])
 	time.Sleep(time.Until(began.Add(2 * period)))
 
 	mu.Lock()
@@ -126,5 +122,5 @@ func BenchmarkWatch(b *testing.B) {
 	b.ReportMetric(float64(cluster.events.Load())/moved, "events/finding")
 	b.ReportMetric(peak, "leader-MiB")
 	b.ReportMetric(follower.Memory(b, "VmHWM"), "follower-MiB")
-	b.ReportMetric(100*median(rates), "%-of-follower")
+	b.ReportMetric(100*rate, "%-of-follower")
 }
