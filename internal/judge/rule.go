@@ -166,16 +166,18 @@ func (c *call) caseOf(r *Ruling, rule applied) Case {
 // judgeDigests applies the rules on digests. What memory cannot answer is asked in parallel.
 func (c *call) judgeDigests(ctx context.Context, rulings []Ruling) {
 	var waiting []*Ruling
-	for i := range rulings {
-		switch r := &rulings[i]; {
-		case r.HasDigest():
-			if !c.judgeDigest(ctx, r, false) {
-				waiting = append(waiting, r)
+	c.Subject.HoldPins(func() {
+		for i := range rulings {
+			switch r := &rulings[i]; {
+			case r.HasDigest():
+				if !c.judgeDigest(ctx, r, false) {
+					waiting = append(waiting, r)
+				}
+			case r.isOpen() && r.needsProof: // offline
+				r.Unchecked = "the rules on its digest need a lookup"
 			}
-		case r.isOpen() && r.needsProof: // offline
-			r.Unchecked = "the rules on its digest need a lookup"
 		}
-	}
+	})
 	if waiting == nil {
 		return
 	}

@@ -103,11 +103,11 @@ func (s *Subject) IsLocked(ref image.Ref, answer *resolve.Answer) bool {
 		return false
 	}
 	pinned := ref.Pin(answer.Digest)
-	if held := s.Locks.Locks(s.Rules.Namespace); answer.Lock != "" || !held.AreInDoubt() && held.Covering(pinned) != nil {
+	if pins, _ := s.Pins(); answer.Lock != "" || pins.WereLocked(pinned) {
 		return true
 	}
-	pins, _ := s.Pins()
-	return pins.WereLocked(pinned)
+	held := s.Locks.Locks(s.Rules.Namespace)
+	return !held.AreInDoubt() && held.Covering(pinned) != nil
 }
 
 // WasLocked asks the API server whether the revision's pin was made under a lock, if the watch of

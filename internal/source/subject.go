@@ -44,9 +44,11 @@ type Subject struct {
 	Refresh *workload.Refresh
 	Pace
 
-	service *Service
-	sources Sources
-	logins  inventory.Logins
+	service    *Service
+	sources    Sources
+	loginNames string
+	// held is the revision's pins while HoldPins lasts.
+	held heldAnswer
 	// A subject with a revision has either the owner that its pod claims, or a snapshot.
 	owner  pin.Owner
 	listed *inventory.Revision
@@ -92,7 +94,7 @@ func (s *Service) withLogins(rules *policy.Rules, logins inventory.Logins, image
 		pod.Spellings = workload.Spellings(images)
 	}
 	subject := s.Anonymous(rules)
-	if subject.logins = logins; s.Inventory != nil {
+	if subject.loginNames = logins.Account + "/" + strings.Join(logins.Secrets, "/"); s.Inventory != nil {
 		subject.NamespacePins = s.Inventory
 	}
 	subject.Keychain = s.Logins.Keychain(pod, rules.Policy.Credentials.Cloud)
@@ -203,6 +205,4 @@ func (s *Subject) ReadChart(ctx context.Context, ref image.Ref) ([]byte, *image.
 }
 
 // LoginNames tells apart the keychains of one namespace.
-func (s *Subject) LoginNames() string {
-	return s.logins.Account + "/" + strings.Join(s.logins.Secrets, "/")
-}
+func (s *Subject) LoginNames() string { return s.loginNames }

@@ -110,6 +110,8 @@ func BenchmarkEverything(b *testing.B) {
 		b.ReportMetric(tenTimes/once, "times-at-tenfold")
 	})
 	stages := []*stage{plain, full, tenfold}
+	// A pod takes both routes.
+	var plainPod, fullPod turns
 	for _, route := range []string{"mutate", "validate"} {
 		b.Run(route, func(b *testing.B) {
 			var runners []runner
@@ -121,6 +123,7 @@ func BenchmarkEverything(b *testing.B) {
 				runners = append(runners, runner{s.pinner.URL() + "/" + route, body})
 			}
 			all := alternate(b, runners...)
+			plainPod, fullPod = plainPod.then(all[0]), fullPod.then(all[1])
 			ofPlain, _ := all[1].against(all[0])
 			ofFull, _ := all[2].against(all[1])
 			b.ReportMetric(0, "ns/op")
@@ -134,6 +137,11 @@ func BenchmarkEverything(b *testing.B) {
 			}
 		})
 	}
+	b.Run("both", func(b *testing.B) {
+		ofPlain, _ := fullPod.against(plainPod)
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(100*ofPlain, "%-of-plain")
+	})
 	b.Run("full-cache", func(b *testing.B) {
 		full.fillCacheAndLoad(b)
 		load(b, full.pinner.URL()+"/validate", full.ownedAndPinned(), 5)

@@ -101,6 +101,15 @@ func (t turns) against(base turns) (rate, p99 float64) {
 	return median(rates), median(tails)
 }
 
+// then has the rates of work that takes a request of t and one of next. t may be empty.
+func (t turns) then(next turns) turns {
+	both := slices.Clone(next)
+	for round, first := range t {
+		both[round].rate = 1 / (1/first.rate + 1/next[round].rate)
+	}
+	return both
+}
+
 func (t turns) rate() float64 {
 	var rates []float64
 	for _, turn := range t {

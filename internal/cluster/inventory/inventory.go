@@ -86,7 +86,7 @@ type State struct {
 }
 
 // IsForbidden reports whether pinner lacks the right to list or watch.
-func (s State) IsForbidden() bool { return apierrors.IsForbidden(s.Err) }
+func (s State) IsForbidden() bool { return s.Err != nil && apierrors.IsForbidden(s.Err) }
 
 // IsSettled reports whether waiting can bring no more.
 func (s State) IsSettled() bool { return s.IsListed || s.IsForbidden() }
