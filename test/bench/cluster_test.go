@@ -30,25 +30,28 @@ webhooks:
     %[5]s
 ---`
 
-// BenchmarkAPIServer creates the review's pod in namespaces that take turns.
+// BenchmarkAPIServer creates the review's pod in one namespace after another.
 // Behind "idle" are two webhooks that do nothing. Behind "fixed" the mutating one
 // returns a constant patch like pinner's, which shows what the API server spends
-// on any webhook that pins.
+// on any webhook that pins. That of "least" changes only the images. pinner has every rule on.
 func BenchmarkAPIServer(b *testing.B) {
-	s := newStage(b)
+	s := newFullStage(b, 1)
 	floor := startFloor(b, s.certs)
 	urls := map[string][2]string{
-		"idle":   {floor + "/idle", floor + "/idle"},
-		"fixed":  {floor + "/patch", floor + "/idle"},
-		"pinner": {s.pinner.URL() + "/mutate", s.pinner.URL() + "/validate"},
+		"idle":        {floor + "/idle", floor + "/idle"},
+		"fixed":       {floor + "/patch", floor + "/idle"},
+		"least":       {floor + "/images", floor + "/idle"},
+		rig.Namespace: {s.pinner.URL() + "/mutate", s.pinner.URL() + "/validate"},
 	}
 	for name, pair := range urls {
-		s.CreateNamespace(name)
+		if name != rig.Namespace {
+			s.CreateNamespace(name)
+		}
 		s.Apply(fmt.Sprintf(webhookPair, "Mutating", name, pair[0], s.Bundle(s.certs), "reinvocationPolicy: IfNeeded") +
 			fmt.Sprintf(webhookPair, "Validating", name, pair[1], s.Bundle(s.certs), "")).OK(b)
 	}
 	var sample struct{ Request struct{ Object corev1.Pod } }
-	rig.Must(b, json.Unmarshal([]byte(s.bare), &sample))
+	rig.Must(b, json.Unmarshal([]byte(s.owned), &sample))
 	pod := &sample.Request.Object
 	pod.Name, pod.GenerateName, pod.ManagedFields = "", "shop-", nil
 	times := map[string][]float64{}
@@ -69,14 +72,15 @@ func BenchmarkAPIServer(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(times["idle"]), "idle-ms")
-	b.ReportMetric(median(times["pinner"])/median(times["idle"]), "pinner/idle")
+	b.ReportMetric(median(times[rig.Namespace])/median(times["idle"]), "pinner/idle")
+	b.ReportMetric(median(times["least"])/median(times["idle"]), "least/idle")
 	b.ReportMetric(median(times["fixed"])/median(times["idle"]), "fixed/idle")
 	if *profiles == "" {
 		return
 	}
 	profile := make(chan rig.Output)
 	go func() { profile <- s.Kubectl("get", "--raw", "/debug/pprof/profile?seconds=10") }()
-	for pod.Namespace = "pinner"; ; {
+	for pod.Namespace = rig.Namespace; ; {
 		select {
 		case out := <-profile:
 			rig.WriteFile(b, *profiles, "kube-apiserver.prof", out.OK(b))

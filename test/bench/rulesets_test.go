@@ -38,7 +38,12 @@ func BenchmarkRuleSets(b *testing.B) {
 		s.pinner = rig.StartPinner(b, s.certs, rig.ReadFile(b, s.pinner.PolicyFile), "--kubeconfig", s.Kubeconfig, "--namespace", rig.OwnNamespace)
 		replicas = append(replicas, s.pinner)
 	}
-	s.Kubectl("-n", "team-999", "wait", "--for=condition=Ready", "imageruleset/own", "--timeout=2m").OK(b)
+	rig.Eventually(b, func() error {
+		if ready := strings.Count(s.Kubectl("get", "imagerulesets", "-A", "-o", "jsonpath={..conditions..status}").OK(b), "True"); ready != 1000 {
+			return fmt.Errorf("%d sets are ready", ready)
+		}
+		return nil
+	})
 	for _, route := range []string{"mutate", "validate"} {
 		b.Run(route, func(b *testing.B) {
 			var runners []runner

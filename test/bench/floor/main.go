@@ -22,13 +22,19 @@ const reply = `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","res
 
 var fixed = fmt.Appendf(nil, reply, "46c768d3-490b-4c64-8a67-dec352e5ce53", "")
 
-// patch is like pinner's for the benchmark's pod.
-var patch = `,"patchType":"JSONPatch","patch":"` + base64.StdEncoding.EncodeToString(fmt.Appendf(nil, `[
+// patches has one like pinner's for the benchmark's pod, and one that lacks the annotation.
+var patches = map[string]string{
+	"/patch":  patchWith(`,{"op":"add","path":"/metadata/annotations/example.com~1images","value":%[1]q}`),
+	"/images": patchWith(""),
+}
+
+func patchWith(more string) string {
+	return `,"patchType":"JSONPatch","patch":"` + base64.StdEncoding.EncodeToString(fmt.Appendf(nil, `[
 	{"op":"replace","path":"/spec/initContainers/0/image","value":%[1]q},
 	{"op":"replace","path":"/spec/containers/0/image","value":%[1]q},
-	{"op":"replace","path":"/spec/containers/1/image","value":%[1]q},
-	{"op":"add","path":"/metadata/annotations/example.com~1images","value":%[1]q}]`,
-	fmt.Sprintf("registry.example/shop:1@sha256:%x", sha256.Sum256([]byte("shop"))))) + `"`
+	{"op":"replace","path":"/spec/containers/1/image","value":%[1]q}`+more+"]",
+		fmt.Sprintf("registry.example/shop:1@sha256:%x", sha256.Sum256([]byte("shop"))))) + `"`
+}
 
 func main() {
 	server := &http.Server{
@@ -50,9 +56,5 @@ func answer(w http.ResponseWriter, req *http.Request) {
 	}
 	body, _ := io.ReadAll(req.Body)
 	_, uid, _ := bytes.Cut(body, []byte(`"uid":"`))
-	var more string
-	if req.URL.Path == "/patch" {
-		more = patch
-	}
-	_, _ = fmt.Fprintf(w, reply, uid[:36], more)
+	_, _ = fmt.Fprintf(w, reply, uid[:36], patches[req.URL.Path])
 }
