@@ -200,7 +200,7 @@ func (l *look) roll(ctx context.Context) bool {
 		}
 		return false
 	}
-	scanner, how := &audit.Scanner{Core: l.Core, Policy: l.pol.Policy}, audit.Look{MaxAge: l.period, IsSparing: true, Tenant: tenant}
+	scanner, how := &audit.Scanner{Core: l.Core, Policy: l.pol.Policy}, audit.Look{MaxAge: l.maxAge(), IsSparing: true, Tenant: tenant}
 	plan := scanner.PlanWorkload(ctx, l.namespace, l.Workload, how, isWanted)
 	if !l.mayRoll(ctx, plan) {
 		return false

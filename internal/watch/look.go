@@ -128,6 +128,24 @@ func (l *look) tryAgain(longest time.Duration) {
 
 func (l *look) asksRegistries() bool { return l.pol.Watch.Period() > 0 }
 
+// maxAge is how old a tag's answer may be. One from before the workload got its digest, perhaps
+// from another replica, would make the tag seem to have moved back.
+func (l *look) maxAge() time.Duration {
+	age := l.period
+	after := func(chosen time.Time) { age = min(age, max(time.Since(chosen)-time.Second, 0)) } // these times are cut to the second
+	for _, r := range l.Revisions {
+		for _, p := range r.Pins {
+			after(p.ResolvedAt())
+		}
+	}
+	for _, g := range l.Pods {
+		if g.Revision == nil {
+			after(g.Newest)
+		}
+	}
+	return age
+}
+
 // hasStuckPod reports whether a pod cannot pull a digest.
 func (l *look) hasStuckPod() bool {
 	for _, g := range l.Pods {
@@ -168,7 +186,7 @@ func (l *look) noteLookups(unanswered []verdict.Finding) {
 
 // scan keeps the kinds of finding that it cannot check, so that an outage resolves no alert.
 func (l *look) scan(ctx context.Context) {
-	how := audit.Look{Offline: !l.isOnline || !l.asksRegistries(), MaxAge: l.period, IsSparing: true, Tenant: tenant}
+	how := audit.Look{Offline: !l.isOnline || !l.asksRegistries(), MaxAge: l.maxAge(), IsSparing: true, Tenant: tenant}
 	if l.hasStuckPod() {
 		how.MaxAge, how.IsSparing = stuckMaxAge, false
 	}

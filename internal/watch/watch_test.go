@@ -245,9 +245,22 @@ func TestAPinWhoseWriteFailedIsWrittenLater(t *testing.T) {
 	s.await("the pin", func() bool { return s.isPinned(s.next) })
 }
 
+func TestATagNeverSeemsToMoveBack(t *testing.T) {
+	s := newShop(t)
+	s.start("watch: {every: 5s}").Run(s.tag).MustRun(t, s.next)
+	s.pin(s.registry.Pinned("app:1")) // as another replica would
+	_, newest, _ := strings.Cut(s.registry.Pinned("app:1"), "@")
+	servicetest.AwaitEvent(t, s.cluster, "Deployment/web TagMoved", newest)
+	if n := servicetest.CountEvents(s.cluster, "TagMoved"); n != 1 {
+		t.Errorf("the tag is said to have moved to %d builds", n)
+	}
+}
+
 func TestEachPeriodCostsARequestForTheTagAndOneForTheDigest(t *testing.T) {
 	s := newShop(t)
-	s.pin(s.old)
+	settled := servicetest.Pin(revision, s.old)
+	settled.Spec.ResolvedAt.Time = settled.Spec.ResolvedAt.Add(-time.Minute)
+	kubetest.PutValue(s.cluster, pin.Resource, settled)
 	s.pod("a", s.old, running)
 	began := time.Now()
 	p := s.start("watch: {every: 1s}")

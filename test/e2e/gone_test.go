@@ -104,6 +104,21 @@ func TestADigestThatIsGone(t *testing.T) {
 		})
 	})
 
+	t.Run("a leader that crashes keeps its Lease, and only it holds Deployments", func(t *testing.T) {
+		w.startTrio(t, "crashed")
+		holder := func() string {
+			return w.Kubectl("-n", rig.OwnNamespace, "get", "lease/pinner", "-o", "jsonpath={.spec.holderIdentity} {.spec.leaseTransitions}").OK(t)
+		}
+		leader, before := w.leader(t), holder()
+		for _, replica := range w.replicas {
+			equal(t, "it holds Deployments", replica.Metric("pinner_inventory_objects", `"deployments"`) > 0, replica == leader)
+		}
+		leader.Kill()
+		leader.Start()
+		equal(t, "the leader", w.leader(t), leader)
+		equal(t, "the Lease", holder(), before)
+	})
+
 	t.Run("another leader finishes the repair, once", func(t *testing.T) {
 		three := w.startTrio(t, "handed")
 		w.Apply(noEvictions).OK(t)

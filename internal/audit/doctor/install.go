@@ -44,6 +44,9 @@ func (d *Doctor) checkRights(ctx context.Context) {
 			rights = append(rights, right{Verb: "create", Group: "pinner.dev", Resource: plural, Namespace: d.Namespace})
 		}
 	}
+	if len(d.Policy.Follow) > 0 { // the chart does not know of a rule in a set
+		rights = append(rights, right{Verb: "patch", Group: "apps", Resource: "deployments"})
+	}
 	var lacking []string
 	for _, one := range rights {
 		review, err := kube.Create(ctx, d.Cluster, kube.Resource{APIVersion: "authorization.k8s.io/v1", Plural: "subjectaccessreviews"}, "", &authorizationv1.SubjectAccessReview{

@@ -25,10 +25,10 @@ func Banned(w io.Writer, list *audit.ImageList) error {
 	}
 	var text string
 	if revisions != nil {
-		text += "\nA rollback to these revisions is now refused:\n" + strings.Join(revisions, "")
+		text += "\nA rollback to these revisions would bring it back, and is refused under Deny:\n" + strings.Join(revisions, "")
 	}
 	if commands != nil {
-		text += "\nRunning pods go on, but get no successors. Push a good build to the tag, and run:\n" + strings.Join(commands, "")
+		text += "\nRunning pods go on, but under Deny they get no successors. Push a good build to the tag, and run:\n" + strings.Join(commands, "")
 	}
 	_, err := io.WriteString(w, "\n")
 	if err = cmp.Or(err, ImagesTable(w, list)); err == nil {
