@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	// MaxTags bounds the store, and MaxTagsOfNamespace the tags that one namespace can add to it.
-	MaxTags            = 10_000
+	// MaxTags bounds the store.
+	MaxTags = 10_000
+	// MaxTagsOfNamespace bounds the tags that one namespace can add to it.
 	MaxTagsOfNamespace = 2_000
 	// Grace is how long a tag stays after its last use, on top of the longest age.
 	Grace = 37 * 24 * time.Hour

@@ -14,9 +14,10 @@ import (
 const (
 	// RefreshedAnnotation holds a Refresh. It is on a pod template, so changing it starts a rollout.
 	RefreshedAnnotation = "pinner.dev/refreshed"
-	// These number the ReplicaSets of a Deployment and of a Rollout.
+	// DeploymentSerialAnnotation numbers the ReplicaSets of a Deployment.
 	DeploymentSerialAnnotation = "deployment.kubernetes.io/revision"
-	RolloutSerialAnnotation    = "rollout.argoproj.io/revision"
+	// RolloutSerialAnnotation numbers those of a Rollout.
+	RolloutSerialAnnotation = "rollout.argoproj.io/revision"
 	// refreshLife is how long a refresh waits for its revision. The numbers start again if all revisions are deleted.
 	refreshLife = time.Hour
 )
