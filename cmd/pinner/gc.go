@@ -20,7 +20,7 @@ const (
 // garbageFor is how much may pile up beside a live heap. It grows with that, so that a review costs the
 // same under a large policy, until the two make 36 MiB. Past that, memory matters more.
 func garbageFor(live int) int {
-	return max(min(max(live*5/2, 10*mib), 36*mib-live), (live+ballastSize)/8)
+	return max(min(max(live*5/2, 10*mib), 36*mib-live), (live+ballastSize)/9)
 }
 
 // paceCollector makes the collector follow garbageFor. Under Go's own pace, a server with a few

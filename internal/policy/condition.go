@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -11,6 +12,8 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"github.com/goccy/go-json/v2"
+	exprpb "google.golang.org/genproto/googleapis/api/expr/v1alpha1"
+	"google.golang.org/protobuf/proto"
 )
 
 const (
@@ -26,9 +29,10 @@ const (
 type expression struct {
 	text        string
 	environment *cel.Env
-	tree        *cel.Ast
-	variables   map[string]bool
-	isForTeam   bool
+	// tree is the checked expression, encoded. That is far smaller, and has nothing for the collector to follow.
+	tree      []byte
+	variables []string
+	isForTeam bool
 }
 
 func (e *expression) limitForTeam() { e.isForTeam = true }
@@ -46,7 +50,7 @@ func (e expression) String() string { return e.text }
 func (e expression) MarshalText() ([]byte, error) { return []byte(e.text), nil }
 
 func (e *expression) compile(text []byte, environmentOf func() (*cel.Env, error), variables string) error {
-	e.text, e.variables = string(text), map[string]bool{}
+	e.text, e.variables = string(text), nil
 	if e.isForTeam && len(text) > MaxTeamConditionSize {
 		return fmt.Errorf("a team's condition has at most %d bytes", MaxTeamConditionSize)
 	}
@@ -63,10 +67,18 @@ func (e *expression) compile(text []byte, environmentOf func() (*cel.Env, error)
 		return fmt.Errorf("the expression gives a %s, not true or false", kind)
 	}
 	for _, reference := range tree.NativeRep().ReferenceMap() {
-		e.variables[reference.Name] = true
+		if reference.Name == nowVariable || reference.Name == clearedVariable {
+			e.variables = append(e.variables, reference.Name)
+		}
 	}
-	e.environment, e.tree = environment, tree
-	_, err = e.program()
+	checked, err := cel.AstToCheckedExpr(tree)
+	if err != nil {
+		return err
+	}
+	e.environment = environment
+	if e.tree, err = proto.Marshal(checked); err == nil {
+		_, err = e.program()
+	}
 	return err
 }
 
@@ -76,7 +88,11 @@ func (e *expression) program() (cel.Program, error) {
 	if e.isForTeam {
 		cost = MaxTeamConditionCost
 	}
-	return e.environment.Program(e.tree, cel.CostLimit(cost), cel.InterruptCheckFrequency(100))
+	checked := new(exprpb.CheckedExpr)
+	if err := proto.Unmarshal(e.tree, checked); err != nil {
+		return nil, err
+	}
+	return e.environment.Program(cel.CheckedExprToAst(checked), cel.CostLimit(cost), cel.InterruptCheckFrequency(100))
 }
 
 // holds takes the plain values that CEL does. A missing field is an error.
@@ -109,7 +125,9 @@ func (c *Condition) UnmarshalText(text []byte) error {
 }
 
 // uses is false for nil.
-func (c *Condition) uses(variable string) bool { return c != nil && c.variables[variable] }
+func (c *Condition) uses(variable string) bool {
+	return c != nil && slices.Contains(c.variables, variable)
+}
 
 // Holds evaluates the condition on a predicate in JSON. cleared has the vulnerabilities that a VEX clears.
 func (c *Condition) Holds(ctx context.Context, predicate []byte, now time.Time, cleared []string) (bool, error) {

@@ -50,7 +50,7 @@ func (c *ImageCondition) UnmarshalText(text []byte) error {
 }
 
 // UsesNow reports whether its answer for one image can change.
-func (c *ImageCondition) UsesNow() bool { return c.variables[nowVariable] }
+func (c *ImageCondition) UsesNow() bool { return slices.Contains(c.variables, nowVariable) }
 
 // Holds evaluates the condition on one of an image's builds.
 func (c *ImageCondition) Holds(ctx context.Context, b *image.Build, platforms []string, now time.Time) (bool, error) {

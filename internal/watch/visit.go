@@ -24,6 +24,8 @@ const (
 	// The pause between two visits is pauseFactor times what the snapshot took, within these bounds.
 	shortestPause, longestPause = 250 * time.Millisecond, 5 * time.Second
 	pauseFactor                 = 50
+	// gathering lets looks that are due at nearly the same time share a visit.
+	gathering = 50 * time.Millisecond
 	// A visit begins no look after visitTime, so that other namespaces do not wait long.
 	visitTime    = 5 * time.Second
 	looksAtOnce  = 4
@@ -137,7 +139,7 @@ func (t *term) visit(ctx context.Context, name string) time.Duration {
 		delete(t.spaces, name)
 		return 0
 	}
-	return max(time.Until(next), pause)
+	return max(time.Until(next)+gathering, pause)
 }
 
 // plan returns the looks that are needed, those at workloads with a stuck pod first. It forgets the workloads that are gone.
@@ -171,11 +173,15 @@ func (t *term) plan(s *space, namespace *inventory.Namespace, pol *timedPolicy, 
 	return append(stuck, looks...)
 }
 
-// phase is a workload's own place in the period.
+// phase is a workload's place in the period. Each visit costs a snapshot, so a namespace has only a few places.
 func phase(w verdict.Workload, period time.Duration) time.Duration {
-	hash := digest.FromString(w.String()).Encoded()
-	share, _ := strconv.ParseUint(hash[:4], 16, 16)
-	return period / (1 << 16) * time.Duration(share+1)
+	const places = 8
+	hash := func(text string) time.Duration {
+		share, _ := strconv.ParseInt(digest.FromString(text).Encoded()[:4], 16, 32)
+		return time.Duration(share)
+	}
+	step := period / places
+	return step*(hash(w.String())%places) + step/(1<<16)*(hash(w.Namespace)+1)
 }
 
 // tally counts the findings, and gives the time of the next visit. That is zero if the namespace needs none.
