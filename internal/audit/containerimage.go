@@ -34,12 +34,13 @@ type containerImage struct {
 func (e *workloadScan) containerImages(nextPods []*nextPod) []*containerImage {
 	var all []*containerImage
 	for _, g := range e.groups {
+		originals := g.Originals()
 		for i, img := range containers(g) {
 			read := e.readRunning(g, img)
 			if isSkipped(read) {
 				continue
 			}
-			submitted, problem := image.Parse(g.Originals[img.Key()])
+			submitted, problem := image.Parse(originals[img.Key()])
 			h := &containerImage{
 				container: img.Key(), written: img.Written, ref: read.Ref, template: &g.Template, group: g, pods: g.Count,
 				excepted: read.Exception != nil, resolved: read.Ref.IsPinned() && problem == nil && !submitted.IsPinned(),

@@ -74,9 +74,9 @@ func (e *workloadScan) replacementOf(g *inventory.PodGroup) *nextPod {
 		}
 	}
 	p.missingLabels = e.policy.MissingLabels(p.HasLabel)
-	named := slices.Clip(p.Images)
+	named, originals := slices.Clip(p.Images), g.Originals()
 	for _, img := range containers(g) {
-		original, noted := g.Originals[img.Key()]
+		original, noted := originals[img.Key()]
 		switch {
 		case slices.ContainsFunc(named, func(i workload.Image) bool { return i.Key() == img.Key() }):
 		case e.policy.IsPlaceholder(img.Written):

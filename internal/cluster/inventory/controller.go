@@ -118,6 +118,8 @@ func (inv *Inventory) newController(kind workload.Kind, o *controllerObject) ite
 		c.refresh = workload.ParseRefresh(annotation, c.uid)
 	}
 	c.Template = inv.newTemplate(template, addedLabels[kind]...)
+	c.shareStrings()
+	shareEach(&c.owner.APIVersion, &c.owner.Kind)
 	return c
 }
 

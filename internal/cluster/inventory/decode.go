@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unique"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -99,6 +100,24 @@ func (inv *Inventory) newTemplate(t *podTemplate, addedLabels ...string) Templat
 		Images: images, Logins: Logins{t.Spec.PullSecrets(), t.Spec.ServiceAccount()},
 		BreakGlass: cut(t.Metadata.Annotations.BreakGlass), LabelKeys: " " + strings.Join(slices.Compact(keys), " ") + " ",
 		IsSelected: inv.Selector == nil || inv.Selector.Matches(labels.Set(t.Metadata.Labels)),
+	}
+}
+
+// shareStrings must be called before anything else can read the template.
+func (t *Template) shareStrings() {
+	shareEach(&t.LabelKeys, &t.Logins.Account)
+	for i := range t.Images {
+		shareEach(&t.Images[i].Name, &t.Images[i].Written)
+	}
+	for i := range t.Logins.Secrets {
+		shareEach(&t.Logins.Secrets[i])
+	}
+}
+
+// shareEach points strings at the copy that other recent objects have.
+func shareEach(texts ...*string) {
+	for _, text := range texts {
+		*text = unique.Make(*text).Value()
 	}
 }
 

@@ -59,13 +59,14 @@ type Resolved struct {
 
 // Resolved leaves out the digests that an author has written, and ephemeral containers.
 func (g *PodGroup) Resolved() (all []Resolved) {
+	originals := g.Originals()
 	for i, img := range g.Images {
 		ref, _ := image.Parse(img.Written)
 		tag, hasTag := workload.WithNotedTag(ref, g.Tags[img.Key()]).Tagged()
 		if !ref.IsPinned() || !hasTag || img.Field == workload.EphemeralContainers {
 			continue
 		}
-		submitted := g.Originals[img.Key()]
+		submitted := originals[img.Key()]
 		switch r := g.Revision; {
 		case r != nil && r.Template != nil:
 			for _, own := range r.Template.Images {
@@ -73,7 +74,7 @@ func (g *PodGroup) Resolved() (all []Resolved) {
 					submitted = own.Written
 				}
 			}
-		case r == nil && g.Originals == nil: // the caller knows the template
+		case r == nil && originals == nil: // the caller knows the template
 			submitted = tag.String()
 		}
 		if submitted != "" && !strings.Contains(submitted, "@") {
@@ -141,8 +142,8 @@ func (s *space) groups(isWanted func(*Pod) bool) []*PodGroup {
 		}
 		g.Count++
 		g.HasStarted, g.Newest = g.HasStarted || p.hasStarted, time.Unix(max(g.Newest.Unix(), p.created), 0)
-		if p.version != "" && !p.IsDeleting {
-			g.Replaceable = append(g.Replaceable, PodVersion{name, p.version, p.alikePods})
+		if p.version != noVersion && !p.IsDeleting {
+			g.Replaceable = append(g.Replaceable, PodVersion{name, p.version.Value(), p.alikePods})
 		}
 		for i, id := range p.imageIDs {
 			if p.isStuck[i] {

@@ -60,9 +60,10 @@ type Pod struct {
 	FormerRevision string
 	// Generation is that of a DaemonSet's template.
 	Generation string
-	// Originals has the images as they were submitted, and Tags those that were pinned without their tag.
+	// OriginalsText is the text of Originals, and Tags has the images that were pinned without their tag.
 	// Both are annotations, which the pod's author can forge.
-	Originals, Tags workload.Notes
+	OriginalsText string
+	Tags          workload.Notes
 	// IsMirror needs both the annotation and a Node as the owner, since anyone can set the annotation.
 	IsMirror   bool
 	IsDeleting bool
@@ -71,6 +72,9 @@ type Pod struct {
 	// HasFailed is kept only of a Job's pod, whose retry adopts what it ran.
 	HasFailed bool
 }
+
+// Originals has the images as they were submitted. Nearly every pod has them, so they are held as text.
+func (p *Pod) Originals() workload.Notes { return workload.ParseNotes(p.OriginalsText) }
 
 // alikePods is shared by the pods that differ only in their name and node.
 type alikePods struct {
@@ -89,22 +93,27 @@ type pod struct {
 	*alikePods
 	node unique.Handle[string]
 	// version is kept only while the pod is replaceable.
-	version string
+	version unique.Handle[string]
 	// created is in Unix seconds.
 	created int64
 }
 
-func (*pod) size() int { return 48 }
+var noVersion = unique.Make("")
+
+func (*pod) size() int { return 32 }
 
 func (inv *Inventory) newPod(o *podObject) item {
 	meta := &o.Metadata
 	a := &alikePods{Pod: Pod{
 		Template: inv.newTemplate(&o.podTemplate), Owner: pin.OwnerOf(meta.Namespace, meta.Metadata), Generation: meta.Labels[daemonSetGenerationLabel],
-		Originals: workload.ParseNotes(meta.Annotations.OriginalImages), Tags: workload.ParseNotes(meta.Annotations.PinnedImages),
+		Tags:       workload.ParseNotes(meta.Annotations.PinnedImages),
 		IsDeleting: meta.DeletionTimestamp != "", HasFailed: o.Status.Phase == corev1.PodFailed, LookupFailed: meta.Annotations.LookupFailed != "",
 	}}
 	if o.Status.Phase == corev1.PodSucceeded || a.HasFailed && a.Owner.Kind != workload.Job {
 		return nil
+	}
+	if text := meta.Annotations.OriginalImages; len(text) <= workload.MaxNotesSize {
+		a.OriginalsText = text
 	}
 	a.Controller, _ = meta.Controller()
 	a.IsMirror = meta.Annotations.Mirror != nil && a.Controller.APIVersion == "v1" && a.Controller.Kind == "Node"
@@ -129,13 +138,13 @@ func (inv *Inventory) newPod(o *podObject) item {
 	text, _ := json.Marshal(&a.Pod, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // every field marshals
 	state := fmt.Appendf(text, "%q %v %v", a.imageIDs, a.isStuck, a.hasStarted)
 	a.groupHash, a.hash = sha256.Sum256(text), sha256.Sum256(state)
-	a.bytes = 1024 + len(state) + 32*(len(a.imageIDs)+len(a.Logins.Secrets)) + 80*(len(a.Originals)+len(a.Tags))
+	a.bytes = 1024 + len(state) + 32*(len(a.imageIDs)+len(a.Logins.Secrets)) + 80*len(a.Tags)
 
 	created, _ := time.Parse(time.RFC3339, meta.CreationTimestamp)
-	p := &pod{alikePods: a, node: unique.Make(o.Spec.NodeName), created: created.Unix()}
+	p := &pod{alikePods: a, node: unique.Make(o.Spec.NodeName), version: noVersion, created: created.Unix()}
 	// Behind a stuck image, the init containers have ended or are sidecars.
 	if !a.hasStarted || isPending && isStuck && !slices.ContainsFunc(slices.Concat(o.Status.Containers, o.Status.EphemeralContainers), containerStatus.hasStarted) {
-		p.version = meta.ResourceVersion
+		p.version = unique.Make(meta.ResourceVersion)
 	}
 	return p
 }
@@ -153,6 +162,11 @@ func (s *space) share(p *pod, isAdded bool) int {
 	s.alike[p.hash] = p.alikePods
 	if p.users++; p.users > 1 {
 		return 0
+	}
+	p.shareStrings()
+	shareEach(&p.Controller.APIVersion, &p.Controller.Kind, &p.Owner.Namespace)
+	for i := range p.imageIDs {
+		shareEach(&p.imageIDs[i])
 	}
 	return p.bytes
 }
