@@ -71,6 +71,14 @@ func parse(s string) (Ref, *Problem) {
 	if digested, ok := named.(reference.Digested); ok {
 		ref.digest = digested.Digest()
 	}
+	// Many are held, so each part is a part of s, if that has it.
+	within := func(part string) string {
+		if i := strings.Index(s, part); i >= 0 {
+			return s[i : i+len(part)]
+		}
+		return part
+	}
+	ref.name, ref.tag, ref.digest = within(ref.name), within(ref.tag), digest.Digest(within(string(ref.digest)))
 	return ref, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unique"
 
 	"github.com/opencontainers/go-digest"
 
@@ -180,7 +181,7 @@ func (l *look) noteLookups(unanswered []verdict.Finding) {
 	}
 	l.lookups = nil
 	for host, failure := range failures {
-		l.lookups = append(l.lookups, lookup{host, failure})
+		l.lookups = append(l.lookups, unique.Make(lookup{host, failure}))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/opencontainers/go-digest"
 
@@ -31,13 +32,20 @@ type running struct {
 	digest digest.Digest
 }
 
+// run is the last record of something that is running.
+type run struct {
+	running     unique.Handle[running]
+	since, told time.Time
+	standing    record.Standing
+}
+
 // recordRuns writes what the workload has started and stopped running, and now and then what goes on.
 func (l *look) recordRuns(ctx context.Context, hasChanged bool) {
-	before, present := map[running]*record.Run{}, map[running]bool{}
+	before, present := map[running]*run{}, map[running]bool{}
 	for _, last := range l.runs {
-		before[running{last.Image, last.Digest}] = last
+		before[last.running.Value()] = last
 	}
-	var runs []*record.Run
+	var runs []*run
 	for _, g := range l.Pods {
 		for i, img := range g.Images {
 			for _, ref := range startedAs(g, i) {
@@ -55,7 +63,7 @@ func (l *look) recordRuns(ctx context.Context, hasChanged bool) {
 		}
 	}
 	l.runs = runs
-	l.stopRuns(maps.Values(before))
+	l.stopRuns(l.Workload.Workload, maps.Values(before))
 }
 
 // startedAs has the image at an index with each digest that its pods have started.
@@ -75,33 +83,33 @@ func startedAs(g *inventory.PodGroup, i int) (refs []image.Ref) {
 }
 
 // recordRun gets the last record, or nil, and returns what is the last afterwards.
-func (l *look) recordRun(one running, last *record.Run, hasChanged bool, judge func() record.Standing) *record.Run {
+func (l *look) recordRun(one running, last *run, hasChanged bool, judge func() record.Standing) *run {
 	now := time.Now().UTC()
-	if last == nil || hasChanged || now.Sub(last.Time) >= record.RestateEvery {
-		next := record.Run{Time: now, Term: l.id, Event: record.Running, Since: now, Workload: l.Workload.Workload, Image: one.image, Digest: one.digest, Standing: judge()}
-		switch {
-		case last == nil && l.hasBeaten.Load():
-			next.Event = record.Started
-		case last == nil:
-			next.Since = l.began
-		case now.Sub(last.Time) < record.RestateEvery && reflect.DeepEqual(last.Standing, next.Standing):
-			next = *last
-		default:
-			next.Since = last.Since
-		}
-		if last = &next; next.Time.Equal(now) {
-			l.Recorder.Run(&next)
+	switch {
+	case last == nil && l.hasBeaten.Load():
+		last = l.write(l.Workload.Workload, record.Started, &run{unique.Make(one), now, now, judge()})
+	case last == nil:
+		last = l.write(l.Workload.Workload, record.Running, &run{unique.Make(one), l.began, now, judge()})
+	case hasChanged || now.Sub(last.told) >= record.RestateEvery:
+		if standing := judge(); now.Sub(last.told) >= record.RestateEvery || !reflect.DeepEqual(last.standing, standing) {
+			last = l.write(l.Workload.Workload, record.Running, &run{last.running, last.since, now, standing})
 		}
 	}
-	l.lookAgainAt(last.Time.Add(record.RestateEvery))
+	l.lookAgainAt(last.told.Add(record.RestateEvery))
 	return last
 }
 
-func (t *term) stopRuns(runs iter.Seq[*record.Run]) {
+func (t *term) stopRuns(w verdict.Workload, runs iter.Seq[*run]) {
 	for last := range runs {
-		last.Time, last.Event = time.Now().UTC(), record.Stopped
-		t.Recorder.Run(last)
+		last.told = time.Now().UTC()
+		t.write(w, record.Stopped, last)
 	}
+}
+
+func (t *term) write(w verdict.Workload, event record.RunEvent, r *run) *run {
+	one := r.running.Value()
+	t.Recorder.Run(&record.Run{Time: r.told, Term: t.id, Event: event, Since: r.since, Workload: w, Image: one.image, Digest: one.digest, Standing: r.standing})
+	return r
 }
 
 // standingOf asks the judge. It looks nothing up for an image with no digest.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"time"
+	"unique"
 
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/sync/errgroup"
@@ -15,7 +16,6 @@ import (
 	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/cluster/replica"
 	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/record"
 	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/verdict"
 )
@@ -76,8 +76,8 @@ type memory struct {
 	following *following
 	isStopped bool
 	// runs has the last record of each image that runs, and lookups each host that the last look has asked.
-	runs    []*record.Run
-	lookups []lookup
+	runs    []*run
+	lookups []unique.Handle[lookup]
 	// gone are the missing digests of a lock. It is nil if its registries have not answered.
 	gone []digest.Digest
 }
@@ -167,7 +167,7 @@ func (t *term) plan(s *space, namespace *inventory.Namespace, pol *timedPolicy, 
 	for w, m := range known {
 		if s.workloads[w] == nil {
 			t.slots.free(w)
-			t.stopRuns(slices.Values(m.runs))
+			t.stopRuns(w, slices.Values(m.runs))
 		}
 	}
 	return append(stuck, looks...)
@@ -194,7 +194,8 @@ func (s *space) tally(namespace *inventory.Namespace) (sum totals, next time.Tim
 	}
 	hasWrites := namespace.Orphans != nil || s.hasStatuses
 	for w, m := range s.workloads {
-		for _, asked := range m.lookups {
+		for _, held := range m.lookups {
+			asked := held.Value()
 			one := replica.Registry{Host: asked.host, Workloads: 1}
 			if asked.failure != "" {
 				one.Failing, one.Example = 1, output.Shorten(w.String()+": "+asked.failure, 500)

@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/opencontainers/go-digest"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -138,8 +139,8 @@ func (c *madeUpCluster) workload(n int) madeUpWorkload {
 	return w
 }
 
-// uidOf is as long as a real one, for a name of up to 36 characters.
-func uidOf(name string) types.UID { return types.UID(fmt.Sprintf("%036s", name)) }
+// uidOf packs no better than a real one.
+func uidOf(name string) types.UID { return types.UID(digest.FromString(name).Encoded()[:36]) }
 
 func (c *madeUpCluster) spec(image string) *corev1.PodSpec {
 	spec := c.template.Spec.DeepCopy()

@@ -1,11 +1,9 @@
 package inventory
 
 import (
-	"hash/maphash"
 	"net/netip"
 	"slices"
 	"sync"
-	"unique"
 
 	"github.com/goccy/go-json/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -16,36 +14,27 @@ import (
 // lease is the part of the pod network that one pod holds.
 type lease struct {
 	// addresses has one for each IP family, and zeros after them.
-	addresses [2]addressKey
-	namespace unique.Handle[string]
+	addresses [2]key
 	// isStarting is set while a node is starting the pod, and has not reported its address.
 	isStarting bool
-	round      uint32
 }
 
-// addressKey is the hash of an address, in a third of its size.
-type addressKey uint64
-
-var addressSeed = maphash.MakeSeed()
-
-func keyOfAddress(address netip.Addr) addressKey {
-	return addressKey(maphash.Comparable(addressSeed, address))
+// heldAddress is one address of a lease. It is zero while the pod is starting.
+type heldAddress struct {
+	address   key
+	namespace number
+	round     uint32
 }
 
 // addressBook says which namespaces hold an address. It is outside the bound on a namespace, so that no
 // tenant can hide by passing that. The nodes' capacity bounds it instead.
 type addressBook struct {
-	mu sync.RWMutex
-	// leases are by the hash of the pod's namespace and name.
-	leases map[uint64]lease
-	// holders has one namespace for each address. rivals has the others, while a former holder's status is out of date.
-	holders  map[addressKey]unique.Handle[string]
-	rivals   map[addressKey][]unique.Handle[string]
+	mu         sync.RWMutex
+	namespaces numbering[string]
+	// held is by the pod, and holders by the address. An address has several while a former holder's status is out of date.
+	held     table[heldAddress]
+	holders  table[number]
 	starting int
-}
-
-func newAddressBook() *addressBook {
-	return &addressBook{leases: map[uint64]lease{}, holders: map[addressKey]unique.Handle[string]{}, rivals: map[addressKey][]unique.Handle[string]{}}
 }
 
 // leaseOf reads only what a pod's author cannot make unreadable.
@@ -79,7 +68,7 @@ func leaseOf(pod kube.Raw) (l lease) {
 	}
 	for i, ip := range status.PodIPs[:min(len(status.PodIPs), len(l.addresses))] {
 		if address, err := netip.ParseAddr(ip.IP); err == nil {
-			l.addresses[i] = keyOfAddress(address.Unmap())
+			l.addresses[i] = keyFor(address.Unmap())
 		}
 	}
 	l.isStarting = l.addresses[0] == 0 && node != ""
@@ -95,8 +84,7 @@ func (b *addressBook) join(sink *kube.Sink) {
 		if exists {
 			l = leaseOf(pod)
 		}
-		l.round = round
-		b.set(pod.Identity(), l)
+		b.set(pod.Identity(), l, round)
 		change(pod, exists)
 	}
 	sink.Listing = func() func() {
@@ -109,51 +97,37 @@ func (b *addressBook) join(sink *kube.Sink) {
 	}
 }
 
-func (b *addressBook) set(id kube.Identity, next lease) {
+func (b *addressBook) set(id kube.Identity, l lease, round uint32) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	key := maphash.String(addressSeed, id.Namespace+"/"+id.Name)
-	if b.remove(key); next.addresses[0] == 0 && !next.isStarting {
-		return
-	}
-	next.namespace = unique.Make(id.Namespace)
-	for _, address := range next.addresses {
-		if _, isHeld := b.holders[address]; isHeld {
-			b.rivals[address] = append(b.rivals[address], next.namespace)
-		} else if address != 0 {
-			b.holders[address] = next.namespace
+	pod := keyFor([2]string{id.Namespace, id.Name})
+	b.remove(pod)
+	var all []heldAddress
+	for i, address := range l.addresses {
+		if address == 0 && (i > 0 || !l.isStarting) {
+			break
+		}
+		namespace, _ := b.namespaces.use(id.Namespace)
+		if all = append(all, heldAddress{address, namespace, round}); address == 0 {
+			b.starting++
+		} else {
+			b.holders.set(address, append(slices.Collect(b.holders.of(address)), namespace)...)
 		}
 	}
-	if b.leases[key] = next; next.isStarting {
-		b.starting++
-	}
-}
-
-// holdersOf needs b.mu.
-func (b *addressBook) holdersOf(address addressKey) []unique.Handle[string] {
-	if holder, isHeld := b.holders[address]; isHeld {
-		return append([]unique.Handle[string]{holder}, b.rivals[address]...)
-	}
-	return nil
+	b.held.set(pod, all...)
 }
 
 // remove needs b.mu.
-func (b *addressBook) remove(key uint64) {
-	old := b.leases[key]
-	for _, address := range old.addresses {
-		all := b.holdersOf(address)
-		delete(b.holders, address)
-		delete(b.rivals, address)
-		if len(all) > 1 {
-			i := slices.Index(all, old.namespace)
-			all = slices.Delete(all, i, i+1)
-			if b.holders[address] = all[0]; len(all) > 1 {
-				b.rivals[address] = all[1:]
-			}
+func (b *addressBook) remove(pod key) {
+	for old := range b.held.of(pod) {
+		if b.namespaces.release(old.namespace); old.address == 0 {
+			b.starting--
+		} else {
+			holders := slices.Collect(b.holders.of(old.address))
+			i := slices.Index(holders, old.namespace)
+			b.holders.set(old.address, slices.Delete(holders, i, i+1)...)
 		}
-	}
-	if delete(b.leases, key); old.isStarting {
-		b.starting--
+		b.held.set(pod)
 	}
 }
 
@@ -161,9 +135,9 @@ func (b *addressBook) remove(key uint64) {
 func (b *addressBook) keep(round uint32) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for key, l := range b.leases {
-		if l.round != round {
-			b.remove(key)
+	for pod, held := range b.held.all() {
+		if held.round != round {
+			b.remove(pod)
 		}
 	}
 }
@@ -171,14 +145,14 @@ func (b *addressBook) keep(round uint32) {
 // NamespacesAt names the namespace of each live pod that has an address on the pod network. It names none
 // while the watch is broken. isSure is false if the address may yet turn out to be some pod's.
 func (inv *Inventory) NamespacesAt(address netip.Addr) (namespaces []string, isSure bool) {
-	state, b := inv.State(Pods), inv.addresses
+	state, b := inv.State(Pods), &inv.addresses
 	if state.Err != nil {
 		return nil, true // waiting would not help
 	}
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	for _, holder := range b.holdersOf(keyOfAddress(address)) {
-		namespaces = append(namespaces, holder.Value())
+	for holder := range b.holders.of(keyFor(address)) {
+		namespaces = append(namespaces, b.namespaces.value(holder))
 	}
 	return namespaces, state.IsListed && (namespaces != nil || b.starting == 0)
 }

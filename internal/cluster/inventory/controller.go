@@ -53,53 +53,75 @@ type condition struct {
 // controller is what is kept of an object that has a pod template.
 type controller struct {
 	Template
-	kind  workload.Kind
-	uid   types.UID
-	owner workload.Owner
-	// version marks its present ReplicaSet or pods. It is empty if unknown.
-	version string
-	// serial orders the revisions of one owner.
-	serial int
-	// isOver is set if it is being deleted, or is a Job that has ended.
-	isOver      bool
-	hasReplicas bool
-	// isUnused is set if it has never made a pod.
-	isUnused bool
-	// isPartitioned is set if some pods of a StatefulSet stay at their revision.
-	isPartitioned bool
-	// refresh is the one that has made a revision, or the last one of a workload.
-	refresh *workload.Refresh
+	Kind  workload.Kind
+	Name  string
+	UID   types.UID
+	Owner workload.Owner
+	// Version marks its present ReplicaSet or pods. It is empty if unknown.
+	Version string
+	// Serial orders the revisions of one owner.
+	Serial int
+	// IsOver is set if it is being deleted, or is a Job that has ended.
+	IsOver      bool
+	HasReplicas bool
+	// IsUnused is set if it has never made a pod.
+	IsUnused bool
+	// IsPartitioned is set if some pods of a StatefulSet stay at their revision.
+	IsPartitioned bool
+	// Refresh is the one that has made a revision, or the last one of a workload.
+	Refresh *workload.Refresh
 }
 
-func (c *controller) size() int {
-	return 128 + c.Template.size() + ownerSize(c.owner) + len(c.version) + c.refresh.Size()
+type heldController struct {
+	packed[controller]
+	// bytes is what it takes in a snapshot.
+	bytes int
+}
+
+func (c heldController) size() int { return c.bytes }
+
+// heldHistory is a ControllerRevision, whose UID admission needs for each pod.
+type heldHistory struct {
+	heldController
+	uid types.UID
+}
+
+func (c *controller) hold() item {
+	held := heldController{pack(c), 200 + c.size() + len(c.Name) + len(c.Version) + c.Refresh.Size() + len(c.Owner.APIVersion) + len(c.Owner.Kind) + len(c.Owner.Name) + len(c.Owner.UID)}
+	if c.Kind == workload.ControllerRevision {
+		return heldHistory{held, c.UID}
+	}
+	return held
 }
 
 // StampOf is Workload.Stamp for an object that has been read anew.
 func StampOf(kind workload.Kind, object kube.Raw) string {
-	c, _ := decodeAs(object, func(o *controllerObject) item { return new(Inventory).newController(kind, o) }).(*controller)
-	return cmp.Or(c, new(controller)).version
+	var o controllerObject
+	if workload.Decode(object, &o) != nil {
+		return ""
+	}
+	return new(Inventory).newController(kind, &o).Version
 }
 
-func (inv *Inventory) newController(kind workload.Kind, o *controllerObject) item {
+func (inv *Inventory) newController(kind workload.Kind, o *controllerObject) *controller {
 	meta, template := &o.Metadata, &o.Spec.Template
 	c := &controller{
-		kind: kind, uid: meta.UID, serial: o.Revision, isOver: meta.DeletionTimestamp != "",
-		version: cmp.Or(meta.Annotations.DeploymentRevision, meta.Annotations.RolloutRevision), hasReplicas: o.Spec.Replicas == nil || *o.Spec.Replicas > 0,
+		Kind: kind, Name: meta.Name, UID: meta.UID, Serial: o.Revision, IsOver: meta.DeletionTimestamp != "",
+		Version: cmp.Or(meta.Annotations.DeploymentRevision, meta.Annotations.RolloutRevision), HasReplicas: o.Spec.Replicas == nil || *o.Spec.Replicas > 0,
 	}
-	c.owner, _ = meta.Controller()
-	c.isUnused = !c.hasReplicas && meta.Generation == 1
+	c.Owner, _ = meta.Controller()
+	c.IsUnused = !c.HasReplicas && meta.Generation == 1
 	switch kind {
 	case workload.ReplicaSet:
-		c.serial, _ = strconv.Atoi(c.version)
+		c.Serial, _ = strconv.Atoi(c.Version)
 	case workload.DaemonSet:
-		c.version = meta.Annotations.DaemonSetGeneration
+		c.Version = meta.Annotations.DaemonSetGeneration
 	case workload.StatefulSet:
-		c.version, c.isPartitioned = o.Status.UpdateRevision, o.Spec.UpdateStrategy.RollingUpdate.Partition > 0
+		c.Version, c.IsPartitioned = o.Status.UpdateRevision, o.Spec.UpdateStrategy.RollingUpdate.Partition > 0
 	case workload.CronJob:
-		template, c.isUnused = &o.Spec.JobTemplate.Spec.Template, o.Status.LastScheduleTime == ""
+		template, c.IsUnused = &o.Spec.JobTemplate.Spec.Template, o.Status.LastScheduleTime == ""
 	case workload.Job:
-		c.isOver = c.isOver || slices.ContainsFunc(o.Status.Conditions, func(c condition) bool {
+		c.IsOver = c.IsOver || slices.ContainsFunc(o.Status.Conditions, func(c condition) bool {
 			return c.Status == corev1.ConditionTrue && (c.Type == string(batchv1.JobComplete) || c.Type == string(batchv1.JobFailed))
 		})
 	case workload.ControllerRevision:
@@ -113,13 +135,11 @@ func (inv *Inventory) newController(kind workload.Kind, o *controllerObject) ite
 	}
 	if annotation := template.Metadata.Annotations.Refreshed; kind.IsRevision() || kind == workload.ControllerRevision {
 		created, _ := time.Parse(time.RFC3339, meta.CreationTimestamp)
-		c.refresh = workload.ParseRefresh(annotation, c.owner.UID).Of(c.serial, created)
+		c.Refresh = workload.ParseRefresh(annotation, c.Owner.UID).Of(c.Serial, created)
 	} else {
-		c.refresh = workload.ParseRefresh(annotation, c.uid)
+		c.Refresh = workload.ParseRefresh(annotation, c.UID)
 	}
 	c.Template = inv.newTemplate(template, addedLabels[kind]...)
-	c.shareStrings()
-	shareEach(&c.owner.APIVersion, &c.owner.Kind)
 	return c
 }
 

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unique"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -56,14 +55,14 @@ func (inv *Inventory) decode(c Collection, id kube.Identity, object kube.Raw) it
 	case Namespaces:
 		return decodeAs(object, func(o *podTemplate) item { return heldLabels(o.Metadata.Labels) })
 	default:
-		return decodeAs(object, func(o *controllerObject) item { return inv.newController(kinds[c], o) })
+		return decodeAs(object, func(o *controllerObject) item { return inv.newController(kinds[c], o).hold() })
 	}
 }
 
 func decodeAs[T any](object kube.Raw, keep func(*T) item) item {
 	decoded := new(T)
 	if err := workload.Decode(object, decoded); err != nil {
-		return undecoded(fmt.Sprintf("%.200s", err.Error()))
+		return undecoded{object.Identity().Name, fmt.Sprintf("%.200s", err.Error())}
 	}
 	return keep(decoded)
 }
@@ -103,24 +102,6 @@ func (inv *Inventory) newTemplate(t *podTemplate, addedLabels ...string) Templat
 	}
 }
 
-// shareStrings must be called before anything else can read the template.
-func (t *Template) shareStrings() {
-	shareEach(&t.LabelKeys, &t.Logins.Account)
-	for i := range t.Images {
-		shareEach(&t.Images[i].Name, &t.Images[i].Written)
-	}
-	for i := range t.Logins.Secrets {
-		shareEach(&t.Logins.Secrets[i])
-	}
-}
-
-// shareEach points strings at the copy that other recent objects have.
-func shareEach(texts ...*string) {
-	for _, text := range texts {
-		*text = unique.Make(*text).Value()
-	}
-}
-
 // cut keeps enough of a text to show that it is too long for a reference.
 func cut(text string) string {
 	if len(text) > image.MaxLength {
@@ -138,8 +119,4 @@ func (t *Template) size() int {
 		size += 32 + len(name)
 	}
 	return size
-}
-
-func ownerSize(o workload.Owner) int {
-	return 72 + len(o.APIVersion) + len(o.Kind) + len(o.Name) + len(o.UID)
 }

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"context"
-	"crypto/sha256"
 	"hash/maphash"
 	"slices"
 	"strings"
@@ -35,17 +34,24 @@ type PodGroup struct {
 	// Newest is when the last of them was created.
 	Newest time.Time
 
-	hash [sha256.Size]byte
+	key key
 }
 
 // PodVersion is a pod as it was last seen.
 type PodVersion struct {
 	Name, Version string
-	state         *alikePods
+	state         *podState
+}
+
+func (p PodVersion) size() int {
+	if p.Name == "" {
+		return 0
+	}
+	return entryBytes + len(p.Name) + len(p.Version)
 }
 
 // WaitsFor reports whether the pod has yet to start anything, or else cannot pull the image at an index.
-func (p PodVersion) WaitsFor(index int) bool { return !p.state.hasStarted || p.state.isStuck[index] }
+func (p PodVersion) WaitsFor(index int) bool { return !p.state.HasStarted || p.state.IsStuck[index] }
 
 // Resolved is an image of a pod to which pinner has given its digest.
 type Resolved struct {
@@ -87,12 +93,12 @@ func (g *PodGroup) Resolved() (all []Resolved) {
 // version is the group's part of Workload.Version.
 func (g *PodGroup) version() uint64 {
 	var h maphash.Hash
-	h.SetSeed(versionSeed)
-	maphash.WriteComparable(&h, g.hash)
+	h.SetSeed(seed)
+	maphash.WriteComparable(&h, g.key)
 	for i, status := range g.Statuses {
 		var reported uint64
 		for _, r := range status.Reports {
-			reported += maphash.String(versionSeed, string(r.Digest))
+			reported += maphash.String(seed, string(r.Digest))
 		}
 		maphash.WriteComparable(&h, status.Started > 0)
 		if maphash.WriteComparable(&h, status.IsStuck); g.Images[i].IsAdoptable() {
@@ -121,49 +127,10 @@ func (s Status) Reported() (pods int) {
 	return pods
 }
 
-// groups folds the wanted pods into groups, in the order of their first pod's name.
-func (s *space) groups(isWanted func(*Pod) bool) []*PodGroup {
-	var names []string
-	objects := s.shelves[Pods].objects
-	for name, held := range objects {
-		if p, ok := held.item.(*pod); ok && isWanted(&p.Pod) {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	var groups []*PodGroup
-	byHash := map[[sha256.Size]byte]*PodGroup{}
-	for _, name := range names {
-		p, _ := objects[name].item.(*pod)
-		g := byHash[p.groupHash]
-		if g == nil {
-			g = &PodGroup{Pod: &p.Pod, Statuses: make([]Status, len(p.Images)), hash: p.groupHash}
-			byHash[p.groupHash], groups = g, append(groups, g)
-		}
-		g.Count++
-		g.HasStarted, g.Newest = g.HasStarted || p.hasStarted, time.Unix(max(g.Newest.Unix(), p.created), 0)
-		if p.version != noVersion && !p.IsDeleting {
-			g.Replaceable = append(g.Replaceable, PodVersion{name, p.version.Value(), p.alikePods})
-		}
-		for i, id := range p.imageIDs {
-			if p.isStuck[i] {
-				g.Statuses[i].IsStuck, g.Statuses[i].StuckOn = true, p.node.Value()
-			}
-			if id != "" {
-				g.Statuses[i].Started++
-			}
-			if ref := parseImageID(id); ref.IsPinned() {
-				g.Statuses[i].Reports.merge(Report{Digest: ref.Digest(), Ref: ref, Pods: 1, Nodes: []string{p.node.Value()}})
-			}
-		}
-	}
-	return groups
-}
-
 // PodsOf returns the pods of a revision, with restored ones that its controller has not yet taken back.
 // An error means that there may be others.
 func (inv *Inventory) PodsOf(owner pin.Owner) (groups []*PodGroup, err error) {
-	state := inv.State(Pods)
+	state, name := inv.State(Pods), owner.Revision().Name
 	if err = state.Err; err == nil && !state.IsListed {
 		err = context.DeadlineExceeded
 	}
@@ -171,8 +138,8 @@ func (inv *Inventory) PodsOf(owner pin.Owner) (groups []*PodGroup, err error) {
 		if s.shelves[Pods].isDropped {
 			err = errTooLarge
 		}
-		name := owner.Revision().Name
-		groups = s.groups(func(p *Pod) bool { return p.Owner == owner || p.FormerRevision == name && name != "" })
+		revision := keyFor(name)
+		groups = s.pods.groups(func(state heldState) bool { return state.revision == revision })
 	})
-	return groups, err
+	return slices.DeleteFunc(groups, func(g *PodGroup) bool { return g.Owner != owner && (g.FormerRevision != name || name == "") }), err
 }

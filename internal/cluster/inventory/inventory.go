@@ -119,7 +119,8 @@ type Inventory struct {
 	listeners  []func(Change)
 	reads      *reads
 	// addresses is kept up only by Follow.
-	addresses *addressBook
+	addresses addressBook
+	nodes     numbering[string]
 	labels    *cache.Cache[string, askedLabels]
 	// deleted has the pins that have lately been seen to go.
 	deleted *cache.Cache[pinKey, struct{}]
@@ -134,7 +135,7 @@ type Inventory struct {
 
 // New returns an empty Inventory, and makes no call.
 func New(o Options) *Inventory {
-	inv := &Inventory{Options: o, spaces: map[string]*space{}, addresses: newAddressBook(), labels: cache.New[string, askedLabels](maxNamespaces, o.Now)}
+	inv := &Inventory{Options: o, spaces: map[string]*space{}, labels: cache.New[string, askedLabels](maxNamespaces, o.Now)}
 	inv.reads, inv.deleted = newReads(inv.listLocks, o.Now), cache.New[pinKey, struct{}](maxDeletedPins, o.Now)
 	for c := range collections {
 		inv.states[c].Store(new(State))
@@ -241,7 +242,11 @@ func (inv *Inventory) logHealth(c Collection, before State) {
 // Len counts the objects of a collection that are held.
 func (inv *Inventory) Len(c Collection) (n int) {
 	for _, name := range inv.Names() {
-		inv.view(name, func(s *space) { n += len(s.shelves[c].objects) })
+		inv.view(name, func(s *space) {
+			if n += s.shelves[c].objects.len; c == Pods {
+				n += s.pods.entries.len
+			}
+		})
 	}
 	return n
 }

@@ -32,7 +32,7 @@ func (inv *Inventory) Labels(namespace string) (set labels.Set, ok bool) {
 	if state := inv.State(Namespaces); state.IsListed && state.Err == nil {
 		inv.view(namespace, func(s *space) {
 			var held heldLabels
-			held, ok = s.shelves[Namespaces].objects[namespace].item.(heldLabels)
+			held, ok = s.find(Namespaces, namespace).(heldLabels)
 			set = labels.Set(held)
 		})
 	}

@@ -29,12 +29,12 @@ func (p heldPin) size() int {
 	return 460 + len(p.Replaces) + len(p.ReplacedFor) + len(p.Checked) + len(p.Revision.Name) + len(p.Revision.UID) + len(p.Image.String()) + len(p.Digest) + len(p.Original) + len(p.Lock) + len(p.Children)
 }
 
-// keyOf is what pods know of a revision.
-func keyOf(r pin.Revision) pin.Revision {
+// keyOf stands for what pods know of a revision.
+func keyOf(r pin.Revision) key {
 	if r.Kind == workload.ControllerRevision {
-		return pin.Revision{Name: r.Name}
+		return ^keyFor(r.Name) // which is not that of a UID with the same text
 	}
-	return pin.Revision{UID: r.UID}
+	return keyFor(r.UID)
 }
 
 // Pins returns those of a revision, and reports whether it can have no others. A ControllerRevision
@@ -49,7 +49,7 @@ func (inv *Inventory) Pins(namespace string, r pin.Revision) (pins pin.Pins, are
 // HistoryUID is that of a ControllerRevision, or empty if the watch has not reported it.
 func (inv *Inventory) HistoryUID(namespace, name string) (uid types.UID) {
 	inv.view(namespace, func(s *space) {
-		if c, ok := s.shelves[ControllerRevisions].objects[name].item.(*controller); ok {
+		if c, ok := s.find(ControllerRevisions, name).(heldHistory); ok {
 			uid = c.uid
 		}
 	})

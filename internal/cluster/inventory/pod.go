@@ -2,14 +2,9 @@ package inventory
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"slices"
 	"time"
-	"unique"
 
-	"github.com/goccy/go-json/jsontext"
-	"github.com/goccy/go-json/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -73,38 +68,40 @@ type Pod struct {
 	HasFailed bool
 }
 
-// Originals has the images as they were submitted. Nearly every pod has them, so they are held as text.
+// Originals has the images as they were submitted.
 func (p *Pod) Originals() workload.Notes { return workload.ParseNotes(p.OriginalsText) }
 
-// alikePods is shared by the pods that differ only in their name and node.
-type alikePods struct {
+// podState is shared by the pods that differ only in their name, node and age.
+type podState struct {
 	Pod
-	// imageIDs has one for each image. It is empty until the image has started.
-	imageIDs []string
-	// isStuck has one for each image.
-	isStuck    []bool
-	hasStarted bool
-	// groupHash covers the Pod, and hash the rest too.
-	groupHash, hash [sha256.Size]byte
-	bytes, users    int
+	// ImageIDs has one for each image. It is empty until the image has started.
+	ImageIDs []string
+	// IsStuck has one for each image.
+	IsStuck    []bool
+	HasStarted bool
 }
 
+type heldState struct {
+	packed[podState]
+	// group stands for its Pod, and revision for the name of its present or former revision.
+	group, revision key
+	bytes           int
+}
+
+// pod is one on its way into a podTable.
 type pod struct {
-	*alikePods
-	node unique.Handle[string]
-	// version is kept only while the pod is replaceable.
-	version unique.Handle[string]
-	// created is in Unix seconds.
-	created int64
+	state heldState
+	node  string
+	// version is zero unless the pod is replaceable.
+	version PodVersion
+	created uint32
 }
 
-var noVersion = unique.Make("")
-
-func (*pod) size() int { return 32 }
+func (*pod) size() int { return 0 }
 
 func (inv *Inventory) newPod(o *podObject) item {
 	meta := &o.Metadata
-	a := &alikePods{Pod: Pod{
+	a := &podState{Pod: Pod{
 		Template: inv.newTemplate(&o.podTemplate), Owner: pin.OwnerOf(meta.Namespace, meta.Metadata), Generation: meta.Labels[daemonSetGenerationLabel],
 		Tags:       workload.ParseNotes(meta.Annotations.PinnedImages),
 		IsDeleting: meta.DeletionTimestamp != "", HasFailed: o.Status.Phase == corev1.PodFailed, LookupFailed: meta.Annotations.LookupFailed != "",
@@ -131,42 +128,20 @@ func (inv *Inventory) newPod(o *podObject) item {
 			id = "pulled"
 		}
 		// Nodes report no ID for a volume, and show its failure on a container.
-		a.imageIDs, a.isStuck = append(a.imageIDs, id), append(a.isStuck, byName[img.Key()].isStuck() || isStuck && img.Field == workload.Volumes)
+		a.ImageIDs, a.IsStuck = append(a.ImageIDs, id), append(a.IsStuck, byName[img.Key()].isStuck() || isStuck && img.Field == workload.Volumes)
 	}
 	isPending := cmp.Or(o.Status.Phase, corev1.PodPending) == corev1.PodPending
-	a.hasStarted = !isPending || slices.ContainsFunc(statuses, containerStatus.hasStarted)
-	text, _ := json.Marshal(&a.Pod, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // every field marshals
-	state := fmt.Appendf(text, "%q %v %v", a.imageIDs, a.isStuck, a.hasStarted)
-	a.groupHash, a.hash = sha256.Sum256(text), sha256.Sum256(state)
-	a.bytes = 1024 + len(state) + 32*(len(a.imageIDs)+len(a.Logins.Secrets)) + 80*len(a.Tags)
-
+	a.HasStarted = !isPending || slices.ContainsFunc(statuses, containerStatus.hasStarted)
+	text := encode(&a.Pod)
+	state := heldState{pack(a), keyFor(string(text)), keyFor(cmp.Or(a.Owner.Revision().Name, a.FormerRevision)), 512 + len(text) + 32*len(a.Logins.Secrets) + 80*len(a.Tags)}
+	for _, id := range a.ImageIDs {
+		state.bytes += 64 + len(id)
+	}
 	created, _ := time.Parse(time.RFC3339, meta.CreationTimestamp)
-	p := &pod{alikePods: a, node: unique.Make(o.Spec.NodeName), version: noVersion, created: created.Unix()}
+	p := &pod{state: state, node: o.Spec.NodeName, created: uint32(max(created.Unix(), 0))} //nolint:gosec // it fits until 2106
 	// Behind a stuck image, the init containers have ended or are sidecars.
-	if !a.hasStarted || isPending && isStuck && !slices.ContainsFunc(slices.Concat(o.Status.Containers, o.Status.EphemeralContainers), containerStatus.hasStarted) {
-		p.version = unique.Make(meta.ResourceVersion)
+	if !a.IsDeleting && (!a.HasStarted || isPending && isStuck && !slices.ContainsFunc(slices.Concat(o.Status.Containers, o.Status.EphemeralContainers), containerStatus.hasStarted)) {
+		p.version = PodVersion{Name: meta.Name, Version: meta.ResourceVersion}
 	}
 	return p
-}
-
-// share has a pod begin or end sharing its fields, and returns by how much that changes the bytes in use.
-func (s *space) share(p *pod, isAdded bool) int {
-	if !isAdded {
-		if p.users--; p.users > 0 {
-			return 0
-		}
-		delete(s.alike, p.hash)
-		return -p.bytes
-	}
-	p.alikePods = cmp.Or(s.alike[p.hash], p.alikePods)
-	s.alike[p.hash] = p.alikePods
-	if p.users++; p.users > 1 {
-		return 0
-	}
-	p.shareStrings()
-	shareEach(&p.Controller.APIVersion, &p.Controller.Kind, &p.Owner.Namespace)
-	for i := range p.imageIDs {
-		shareEach(&p.imageIDs[i])
-	}
-	return p.bytes
 }

@@ -45,6 +45,9 @@ type Workload struct {
 	Stamp string
 	// Lock is set for one of LockWorkloads.
 	Lock *lock.Lock
+
+	// controllers is the sum of the keys of its own object and its revisions'.
+	controllers key
 }
 
 // Revision is a template whose pods share their pins.
@@ -79,25 +82,23 @@ func (w *Workload) Templates() []*Revision {
 // Version changes with all that can change a workload's findings, other than its number of pods. It holds within one process.
 func (w *Workload) Version() uint64 {
 	var h maphash.Hash
-	h.SetSeed(versionSeed)
+	h.SetSeed(seed)
 	maphash.WriteComparable(&h, w.UID)
+	maphash.WriteComparable(&h, w.controllers)
 	for _, r := range w.Templates() {
-		maphash.WriteComparable(&h, r.Template)
 		maphash.WriteComparable(&h, [2]bool{r.IsLive, r == w.Present})
 		for _, p := range r.Pins {
 			maphash.WriteComparable(&h, p)
 		}
 	}
 	sum := h.Sum64()
-	for _, g := range w.Pods { // their order changes with their names
+	for _, g := range w.Pods { // in any order
 		if !g.IsDeleting {
 			sum += g.version()
 		}
 	}
 	return sum
 }
-
-var versionSeed = maphash.MakeSeed()
 
 // LastSerial is the highest of the revisions'.
 func (w *Workload) LastSerial() (last int) {
@@ -157,21 +158,21 @@ func (n *Namespace) LockWorkloads() (all []*Workload) {
 func (inv *Inventory) Snapshot(namespace string) *Namespace {
 	b := builder{
 		Namespace: &Namespace{Name: namespace, Locks: inv.Locks(namespace)},
-		workloads: map[verdict.Workload]*Workload{}, owners: map[types.UID]*owner{}, revisions: map[pin.Revision]*Revision{},
+		workloads: map[verdict.Workload]*Workload{}, owners: map[types.UID]*owner{}, revisions: map[key]*Revision{},
 	}
 	inv.view(namespace, func(s *space) {
 		for c := range Namespaces {
 			b.addShelf(c, &s.shelves[c])
 		}
-		for _, g := range s.groups(func(*Pod) bool { return true }) {
+		for _, g := range s.pods.groups(func(heldState) bool { return true }) {
 			b.addPods(g)
 		}
-		for key, pins := range s.pins {
-			b.addPins(key, pins)
+		for _, pins := range s.pins {
+			b.addPins(pins)
 		}
-		for name, held := range s.shelves[Pins].objects {
+		for _, held := range s.shelves[Pins].objects.all() {
 			if p, ok := held.item.(heldPin); ok && p.IsOrphan {
-				b.Orphans = append(b.Orphans, name)
+				b.Orphans = append(b.Orphans, p.Name())
 			}
 		}
 	})
@@ -186,12 +187,13 @@ type builder struct {
 	workloads map[verdict.Workload]*Workload
 	owners    map[types.UID]*owner
 	// revisions are by keyOf. That of a DaemonSet is also under the name that its pods give it.
-	revisions map[pin.Revision]*Revision
+	revisions map[key]*Revision
 }
 
 // owner is a controller and its place in the snapshot.
 type owner struct {
 	*controller
+	key key
 	top *Workload
 	// own has its template.
 	own *Revision
@@ -210,13 +212,23 @@ func (b *builder) addShelf(c Collection, sh *shelf) {
 	if c >= Pods && sh.broken == 0 {
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(sh.objects)) {
-		switch it := sh.objects[name].item.(type) {
+	var broken []undecoded
+	var owners []*owner
+	for _, held := range sh.objects.all() {
+		switch it := held.item.(type) {
 		case undecoded:
-			unread(name, "%s/%s of namespace %s cannot be decoded: %s", c, name, b.Name, image.Quote(string(it)))
-		case *controller:
-			b.addController(name, it)
+			broken = append(broken, it)
+		case interface{ unpack() *controller }:
+			owners = append(owners, &owner{controller: it.unpack(), key: keyFor(it)})
 		}
+	}
+	slices.SortFunc(broken, func(x, y undecoded) int { return strings.Compare(x.name, y.name) })
+	for _, it := range broken {
+		unread(it.name, "%s/%s of namespace %s cannot be decoded: %s", c, it.name, b.Name, image.Quote(it.cause))
+	}
+	slices.SortFunc(owners, func(x, y *owner) int { return strings.Compare(x.Name, y.Name) })
+	for _, o := range owners {
+		b.addController(o)
 	}
 }
 
@@ -238,65 +250,65 @@ func (b *builder) topOf(o workload.Owner) *Workload {
 
 // revision returns the one that pods of an owner belong to, and adds it if it is new.
 func (b *builder) revision(top *Workload, o pin.Owner) *Revision {
-	key := keyOf(o.Revision())
-	if b.revisions[key] == nil {
-		b.revisions[key] = &Revision{Revision: o.Revision(), Owner: o}
-		top.Revisions = append(top.Revisions, b.revisions[key])
+	k := keyOf(o.Revision())
+	if b.revisions[k] == nil {
+		b.revisions[k] = &Revision{Revision: o.Revision(), Owner: o}
+		top.Revisions = append(top.Revisions, b.revisions[k])
 	}
-	return b.revisions[key]
+	return b.revisions[k]
 }
 
-func (b *builder) addController(name string, c *controller) {
-	above := b.owners[c.owner.UID]
-	o := &owner{controller: c}
-	if c.owner.Controller && (c.kind.IsRevision() || c.kind == workload.ControllerRevision) {
-		o.top = b.topOf(c.owner)
+func (b *builder) addController(o *owner) {
+	c, name, above := o.controller, o.Name, b.owners[o.Owner.UID]
+	if c.Owner.Controller && (c.Kind.IsRevision() || c.Kind == workload.ControllerRevision) {
+		o.top = b.topOf(c.Owner)
 	} else {
-		o.top = b.workload(c.kind.Named(b.Name, name), c.uid)
+		o.top = b.workload(c.Kind.Named(b.Name, name), c.UID)
 	}
-	switch self := (pin.Owner{Namespace: b.Name, Kind: c.kind, Name: name, UID: c.uid}); {
-	case c.kind == workload.ControllerRevision:
+	o.top.controllers += o.key
+	switch self := (pin.Owner{Namespace: b.Name, Kind: c.Kind, Name: name, UID: c.UID}); {
+	case c.Kind == workload.ControllerRevision:
 		b.addHistory(name, o, above)
 		return
-	case c.kind.IsRevision():
+	case c.Kind.IsRevision():
 		o.own = b.revision(o.top, self)
-		o.own.Serial = c.serial
-		isPresent := above != nil && above.version != "" && above.version == c.version
+		o.own.Serial = c.Serial
+		isPresent := above != nil && above.Version != "" && above.Version == c.Version
 		// An owned one with no replicas is history.
-		o.own.IsLive = !c.isOver && (!c.owner.Controller || c.hasReplicas || isPresent)
+		o.own.IsLive = !c.IsOver && (!c.Owner.Controller || c.HasReplicas || isPresent)
 		if isPresent && sameImages(&above.Template, &c.Template) {
 			o.top.Present = o.own
 		}
 	default:
-		o.own = &Revision{IsLive: !c.isOver}
-		o.top.Next, o.top.Stamp = o.own, c.version
-		if self.History = c.version; c.kind == workload.StatefulSet && c.version != "" {
+		o.own = &Revision{IsLive: !c.IsOver}
+		o.top.Next, o.top.Stamp = o.own, c.Version
+		if self.History = c.Version; c.Kind == workload.StatefulSet && c.Version != "" {
 			o.top.Present = b.revision(o.top, self)
-			o.top.Present.Template, o.top.Present.IsLive, o.top.Present.IsUnused = &c.Template, !c.isOver, c.isUnused
+			o.top.Present.Template, o.top.Present.IsLive, o.top.Present.IsUnused = &c.Template, !c.IsOver, c.IsUnused
 		}
 	}
-	o.own.Template, o.own.Refresh, o.own.IsOver, o.own.IsUnused = &c.Template, c.refresh, c.isOver, c.isUnused
-	b.owners[c.uid] = o
+	o.own.Template, o.own.Refresh, o.own.IsOver, o.own.IsUnused = &c.Template, c.Refresh, c.IsOver, c.IsUnused
+	b.owners[c.UID] = o
 }
 
 func sameImages(a, b *Template) bool { return slices.Equal(a.Images, b.Images) }
 
 func (b *builder) addHistory(name string, history, above *owner) {
-	kind, isBuiltin := history.owner.BuiltinKind()
-	claimed := pin.Owner{Namespace: b.Name, Kind: kind, Name: history.owner.Name, UID: history.owner.UID, History: name}
+	kind, isBuiltin := history.Owner.BuiltinKind()
+	claimed := pin.Owner{Namespace: b.Name, Kind: kind, Name: history.Owner.Name, UID: history.Owner.UID, History: name}
 	if !isBuiltin {
-		claimed.APIVersion, claimed.Kind = history.owner.APIVersion, workload.Kind(history.owner.Kind)
+		claimed.APIVersion, claimed.Kind = history.Owner.APIVersion, workload.Kind(history.Owner.Kind)
 	} else if kind == workload.DaemonSet { // which may have adopted it from one of another name
 		claimed.History = claimed.Name + name[max(0, strings.LastIndexByte(name, '-')):]
 	}
 	r := b.revision(history.top, claimed)
-	r.Name, r.UID, r.Serial, r.Template = name, history.uid, history.serial, cmp.Or(r.Template, &history.Template)
-	b.revisions[keyOf(r.Revision)], r.Refresh = r, history.refresh
-	if above != nil && above.kind == workload.DaemonSet && history.serial >= above.newest && sameImages(&above.Template, r.Template) {
+	r.Name, r.UID, r.Serial, r.Template = name, history.UID, history.Serial, cmp.Or(r.Template, &history.Template)
+	b.revisions[keyOf(r.Revision)], r.Refresh = r, history.Refresh
+	if above != nil && above.Kind == workload.DaemonSet && history.Serial >= above.newest && sameImages(&above.Template, r.Template) {
 		if before := above.top.Present; before != nil {
 			before.IsLive = false
 		}
-		above.newest, above.top.Present, r.Template, r.IsLive = history.serial, r, &above.Template, !above.isOver
+		above.newest, above.top.Present, r.Template, r.IsLive = history.Serial, r, &above.Template, !above.IsOver
 	}
 }
 
@@ -317,12 +329,12 @@ func (b *builder) addPods(g *PodGroup) {
 		return
 	}
 	version := g.Generation
-	if o.kind == workload.StatefulSet {
+	if o.Kind == workload.StatefulSet {
 		version = g.Owner.History
 	}
 	switch {
-	case !o.kind.IsRevision() && version != "" && o.version != "" && version != o.version:
-		g.IsSuperseded = !o.isPartitioned
+	case !o.Kind.IsRevision() && version != "" && o.Version != "" && version != o.Version:
+		g.IsSuperseded = !o.IsPartitioned
 	case o.own.IsLive:
 		g.From = o.own
 	default:
@@ -331,8 +343,8 @@ func (b *builder) addPods(g *PodGroup) {
 }
 
 // addPins gives pins whose revision is gone, or has not been read, a workload of their own.
-func (b *builder) addPins(key pin.Revision, pins pin.Pins) {
-	r := b.revisions[key]
+func (b *builder) addPins(pins pin.Pins) {
+	r := b.revisions[keyOf(pins[0].Revision)]
 	if r == nil {
 		r = &Revision{Revision: pins[0].Revision}
 		top := b.workload(r.Kind.Named(b.Name, r.Name), r.UID)

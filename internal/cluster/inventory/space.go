@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"reflect"
 	"slices"
@@ -20,7 +19,7 @@ import (
 const (
 	// MaxBytes bounds what is held of one namespace.
 	MaxBytes = 32 << 20
-	// entryBytes is what an object takes in its map, besides its name and its fields.
+	// entryBytes is what an object takes in its table, besides its fields.
 	entryBytes = 96
 	// refillEvery spaces the tries at a collection that was dropped.
 	refillEvery = 10 * time.Second
@@ -32,9 +31,9 @@ var errTooLarge = fmt.Errorf("the namespace's objects take more than the %d MiB 
 type item interface{ size() int }
 
 // undecoded is an object that does not decode.
-type undecoded string
+type undecoded struct{ name, cause string }
 
-func (u undecoded) size() int { return len(u) }
+func (u undecoded) size() int { return len(u.name) + len(u.cause) }
 
 type entry struct {
 	item item
@@ -42,9 +41,9 @@ type entry struct {
 	round uint32
 }
 
-// shelf is one collection in one namespace.
+// shelf is one collection in one namespace. That of the pods holds only those that do not decode, but counts the bytes of all.
 type shelf struct {
-	objects map[string]entry
+	objects table[entry]
 	bytes   int
 	// broken counts the objects that are undecoded.
 	broken int
@@ -54,7 +53,7 @@ type shelf struct {
 	mayFit bool
 	// watched is not nil while it is being filled again. It has the objects that the watch has
 	// reported meanwhile, whose listed state may be older.
-	watched map[string]bool
+	watched map[key]bool
 }
 
 // space is what is held of one namespace.
@@ -62,12 +61,11 @@ type space struct {
 	mu      sync.RWMutex
 	shelves [collections]shelf
 	// The slices in pins and locks are replaced, never changed.
-	pins  map[pin.Revision]pin.Pins
+	pins  map[key]pin.Pins
 	locks []*lock.Lock
 	// deleted is that of the Inventory.
 	deleted *cache.Cache[pinKey, struct{}]
-	// alike has the pods that differ in more than their name and node.
-	alike map[[sha256.Size]byte]*alikePods
+	pods    *podTable
 }
 
 func (s *space) bytes() (total int) {
@@ -77,44 +75,51 @@ func (s *space) bytes() (total int) {
 	return total
 }
 
+// find is nil unless the object is on its shelf.
+func (s *space) find(c Collection, name string) item {
+	held, _ := s.shelves[c].objects.get(keyFor(name))
+	return held.item
+}
+
 func (s *space) isEmpty() bool {
-	return !slices.ContainsFunc(s.shelves[:], func(sh shelf) bool { return len(sh.objects) > 0 || sh.isDropped })
+	return !slices.ContainsFunc(s.shelves[:], func(sh shelf) bool { return sh.bytes > 0 || sh.isDropped })
 }
 
 // set replaces an object, or with a nil item removes it. It reports whether that changes anything.
-func (s *space) set(c Collection, name string, next entry) bool {
+func (s *space) set(c Collection, name key, next entry) bool {
 	sh := &s.shelves[c]
-	held, isHeld := sh.objects[name]
-	if isSame(held.item, next.item) {
+	if c != Pods {
+		return s.shelve(sh, name, next)
+	}
+	p, isPod := next.item.(*pod)
+	grown, isChanged := s.pods.set(name, p, next.round)
+	if sh.bytes += grown; isPod {
+		next.item = nil
+	}
+	return s.shelve(sh, name, next) || isChanged
+}
+
+func (s *space) shelve(sh *shelf, name key, next entry) bool {
+	held, isHeld := sh.objects.get(name)
+	if reflect.DeepEqual(held.item, next.item) {
 		if isHeld {
-			sh.objects[name] = entry{held.item, next.round}
+			sh.objects.set(name, entry{held.item, next.round})
 		}
 		return false
 	}
 	if isHeld {
-		delete(sh.objects, name)
-		sh.bytes -= entryBytes + len(name) + held.item.size()
+		sh.objects.set(name)
+		sh.bytes -= entryBytes + held.item.size()
 		s.index(sh, held.item, false)
 	}
 	if next.item != nil {
-		if sh.objects == nil {
-			sh.objects = map[string]entry{}
-		}
-		sh.objects[name] = next
-		sh.bytes += entryBytes + len(name) + next.item.size()
+		sh.objects.set(name, next)
+		sh.bytes += entryBytes + next.item.size()
 		s.index(sh, next.item, true)
 	}
 	old, wasLock := held.item.(heldLock)
 	now, isLock := next.item.(heldLock)
 	return !wasLock || !isLock || !old.SaysTheSame(now.Lock) // the leader's own status is no news
-}
-
-func isSame(a, b item) bool {
-	x, isPod := a.(*pod)
-	if y, ok := b.(*pod); ok && isPod {
-		return x.hash == y.hash && x.node == y.node && x.version == y.version && x.created == y.created
-	}
-	return reflect.DeepEqual(a, b)
 }
 
 // index keeps up what is derived from the shelves.
@@ -126,19 +131,17 @@ func (s *space) index(sh *shelf, it item, isAdded bool) {
 		} else {
 			sh.broken--
 		}
-	case *pod:
-		sh.bytes += s.share(it, isAdded)
 	case heldPin:
 		if it.IsOrphan {
 			return
 		} else if gone := (pinKey{it.Revision.UID, it.Image}); isAdded {
 			s.deleted.Remove(gone)
-		} else if it.Revision.Kind != workload.Job || s.shelves[Jobs].objects[it.Revision.Name].item != nil { // those of past Jobs would crowd out the rest
+		} else if it.Revision.Kind != workload.Job || s.find(Jobs, it.Revision.Name) != nil { // those of past Jobs would crowd out the rest
 			s.deleted.Put(gone, struct{}{}, 0)
 		}
-		key := keyOf(it.Revision)
-		if s.pins[key] = with(s.pins[key], it.Pin, isAdded); len(s.pins[key]) == 0 {
-			delete(s.pins, key)
+		revision := keyOf(it.Revision)
+		if s.pins[revision] = with(s.pins[revision], it.Pin, isAdded); len(s.pins[revision]) == 0 {
+			delete(s.pins, revision)
 		}
 	case heldLock:
 		s.locks = with(s.locks, it.Lock, isAdded)
@@ -165,7 +168,7 @@ func (s *space) drop(filling Collection) Collection {
 	s.shelves[c] = shelf{isDropped: true}
 	switch c {
 	case Pods:
-		clear(s.alike)
+		s.pods = s.pods.emptied()
 	case Pins:
 		clear(s.pins)
 	case Locks:
@@ -182,7 +185,7 @@ func (inv *Inventory) change(namespace string, edit func(*space)) {
 	s := inv.spaces[namespace] // only a holder of inv.writing changes the map
 	isNew := s == nil
 	if isNew {
-		s = &space{deleted: inv.deleted, pins: map[pin.Revision]pin.Pins{}, alike: map[[sha256.Size]byte]*alikePods{}}
+		s = &space{deleted: inv.deleted, pins: map[key]pin.Pins{}, pods: newPodTable(&inv.nodes)}
 	}
 	s.mu.Lock()
 	edit(s)
@@ -217,7 +220,7 @@ func (inv *Inventory) apply(c Collection, object kube.Raw, exists bool) {
 		}
 		sh := &s.shelves[c]
 		if sh.watched != nil && isWanted == exists {
-			sh.watched[id.Name] = true
+			sh.watched[keyFor(id.Name)] = true
 			return true
 		}
 		return !sh.isDropped
@@ -228,7 +231,7 @@ func (inv *Inventory) apply(c Collection, object kube.Raw, exists bool) {
 func (inv *Inventory) store(c Collection, id kube.Identity, it item, mayStore func(*space) bool) {
 	var isChanged bool
 	inv.change(id.Namespace, func(s *space) {
-		isChanged = mayStore(s) && s.set(c, id.Name, entry{it, inv.rounds[c]})
+		isChanged = mayStore(s) && s.set(c, keyFor(id.Name), entry{it, inv.rounds[c]})
 		if isRefill := s.shelves[c].isDropped; s.bytes() > MaxBytes {
 			if dropped := s.drop(c); !isRefill {
 				inv.Log.Warn("pinner holds none of a namespace's "+dropped.String(), "namespace", id.Namespace, "cause", errTooLarge)
@@ -257,8 +260,13 @@ func (inv *Inventory) beginList(c Collection) (done func()) {
 			var isChanged bool
 			inv.change(namespace, func(s *space) {
 				s.shelves[c].mayFit = true
-				for name, held := range s.shelves[c].objects {
+				for name, held := range s.shelves[c].objects.all() {
 					isChanged = held.round != inv.rounds[c] && s.set(c, name, entry{}) || isChanged
+				}
+				if c == Pods {
+					for name, held := range s.pods.entries.all() {
+						isChanged = held.round != inv.rounds[c] && s.set(c, name, entry{}) || isChanged
+					}
 				}
 			})
 			if isChanged {
@@ -275,14 +283,14 @@ func (inv *Inventory) refill(ctx context.Context, c Collection) {
 		if inv.view(namespace, func(s *space) { isDue = s.shelves[c].isDropped && s.shelves[c].mayFit }); !isDue {
 			continue
 		}
-		inv.change(namespace, func(s *space) { s.shelves[c] = shelf{isDropped: true, watched: map[string]bool{}} })
+		inv.change(namespace, func(s *space) { s.shelves[c] = shelf{isDropped: true, watched: map[key]bool{}} })
 		_, err := inv.Cluster.Stream(ctx, c.Resource(), inv.query(c, namespace), func(object kube.Raw) (err error) {
 			id := object.Identity()
 			inv.store(c, id, inv.decode(c, id, object), func(s *space) bool {
 				if s.shelves[c].watched == nil {
 					err = errTooLarge
 				}
-				return err == nil && !s.shelves[c].watched[id.Name]
+				return err == nil && !s.shelves[c].watched[keyFor(id.Name)]
 			})
 			return err
 		})

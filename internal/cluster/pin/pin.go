@@ -67,6 +67,9 @@ type Annotations struct {
 	Checked string `json:"pinner.dev/checked,omitempty"`
 }
 
+// noAnnotations are shared by most pins.
+var noAnnotations Annotations
+
 // Cause says why a pin has replaced another.
 type Cause string
 
@@ -138,7 +141,7 @@ type Pin struct {
 	// Image is host/path:tag. It has a digest too if the template spells that out, and the pin only notes a lock or a start.
 	Image  image.Ref
 	Digest digest.Digest
-	Annotations
+	*Annotations
 	// IsOrphan is set if the pin has no owner, and so counts for nothing. Deleting an owner with the
 	// orphan policy, the API's default for Jobs, cuts its pins loose, and so does a restore.
 	IsOrphan bool
@@ -160,7 +163,11 @@ func (o *Object) Pin() *Pin {
 		o.Metadata.Annotations.Replaces = ""
 	}
 	version, _ := strconv.ParseInt(o.Metadata.ResourceVersion, 10, 64)
-	return &Pin{o.Spec.Revision, ref, o.Spec.Digest, o.Metadata.Annotations, len(o.Metadata.OwnerReferences) == 0, o.Spec.Source == verdict.Stale, o.Spec.ResolvedAt.Unix(), version}
+	annotations := &noAnnotations
+	if o.Metadata.Annotations != noAnnotations {
+		annotations = new(o.Metadata.Annotations)
+	}
+	return &Pin{o.Spec.Revision, ref, o.Spec.Digest, annotations, len(o.Metadata.OwnerReferences) == 0, o.Spec.Source == verdict.Stale, o.Spec.ResolvedAt.Unix(), version}
 }
 
 // ResolvedAt is when the digest was chosen.
