@@ -4,10 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/files/formats"
+	"pinner.dev/pinner/internal/files/parallel"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/verdict"
@@ -31,10 +30,8 @@ func (u *use) failsAside() bool {
 
 // batch is the images that one question to the judge can cover.
 type batch struct {
-	unit *formats.Unit
-	uses []*use
-	// references has what to judge for each use.
-	references []workload.Image
+	question judge.Request
+	uses     []*use
 }
 
 type batchKey struct {
@@ -45,7 +42,8 @@ type batchKey struct {
 // judgeAll returns the uses of each file. It asks in batches, so that a server gets few requests.
 func (p Pinner) judgeAll(ctx context.Context, files []*formats.File) [][]*use {
 	uses := make([][]*use, len(files))
-	batches := map[batchKey]*batch{}
+	var batches []*batch
+	byKey := map[batchKey]*batch{}
 	for i, f := range files {
 		for j := range f.Units {
 			u := &f.Units[j]
@@ -55,25 +53,23 @@ func (p Pinner) judgeAll(ctx context.Context, files []*formats.File) [][]*use {
 				}
 				reference := p.reference(img)
 				key := batchKey{u.Namespace, u.BreakGlass, u.IsKubernetes, isOwnedTemplate(u), strings.Contains(reference, "@")}
-				if batches[key] == nil {
-					batches[key] = &batch{unit: u}
+				if byKey[key] == nil {
+					byKey[key] = &batch{question: p.question(u, key.hasDigest)}
+					batches = append(batches, byKey[key])
 				}
-				b, one := batches[key], &use{Image: img, unit: j, index: k}
+				b, one := byKey[key], &use{Image: img, unit: j, index: k}
 				b.uses = append(b.uses, one)
-				b.references = append(b.references, workload.Image{Written: reference})
+				b.question.Images = append(b.question.Images, workload.Image{Written: reference})
 				uses[i] = append(uses[i], one)
 			}
 		}
 	}
-	var group errgroup.Group
-	group.SetLimit(parallelQuestions)
-	for key, b := range batches {
-		group.Go(func() error {
-			p.judgeBatch(ctx, b, key.hasDigest)
-			return nil
-		})
+	verdicts := parallel.Map(parallelQuestions, batches, func(b *batch) judge.Verdict { return p.Judge.Decide(ctx, &b.question) })
+	for i, judged := range verdicts {
+		for j, u := range batches[i].uses {
+			u.ruling, u.exemption = &judged.Rulings[j], judged.Exemption
+		}
 	}
-	_ = group.Wait() // problems travel in the rulings
 	return uses
 }
 
@@ -101,18 +97,15 @@ func (p Pinner) reference(img formats.Image) string {
 	return img.Written
 }
 
-func (p Pinner) judgeBatch(ctx context.Context, b *batch, hasDigest bool) {
+// question has no images yet.
+func (p Pinner) question(u *formats.Unit, hasDigest bool) judge.Request {
 	subject := p.Subject
-	subject.Rules = subject.Rules.For(b.unit.Namespace)
+	subject.Rules = subject.Rules.For(u.Namespace)
 	if hasDigest { // it stays as it is, so no child is wanted
 		subject.Platform = ""
 	}
-	question := questionOf(b.unit, subject)
-	question.Images = b.references
+	question := questionOf(u, subject)
 	question.Pinning = true
 	question.AnyTag = p.AnyTag
-	judged := p.Judge.Decide(ctx, &question)
-	for i, u := range b.uses {
-		u.ruling, u.exemption = &judged.Rulings[i], judged.Exemption
-	}
+	return question
 }

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/files/formats"
+	"pinner.dev/pinner/internal/files/parallel"
 	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
@@ -46,22 +45,19 @@ func (c Checker) Check(ctx context.Context, files []*formats.File, unread []erro
 	for _, err := range unread {
 		report.Errors = append(report.Errors, err.Error())
 	}
-	// Each unit has its own list, so that findings on one line keep the file's order.
-	var found []*unitReport
-	var group errgroup.Group
-	group.SetLimit(parallelQuestions)
+	type unitOf struct {
+		file *formats.File
+		unit formats.Unit
+	}
+	var units []unitOf
 	for _, f := range files {
 		for _, u := range f.Units {
 			report.Images += len(u.Images)
-			part := new(unitReport)
-			found = append(found, part)
-			group.Go(func() error {
-				*part = c.judge(ctx, f, u)
-				return nil
-			})
+			units = append(units, unitOf{f, u})
 		}
 	}
-	_ = group.Wait() // problems travel in the findings
+	// Each unit has its own list, so that findings on one line keep the file's order.
+	found := parallel.Map(parallelQuestions, units, func(u unitOf) unitReport { return c.judge(ctx, u.file, u.unit) })
 	var pinned []tagAndDigest
 	hasAsked := map[string]bool{}
 	for _, part := range found {

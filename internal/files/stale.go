@@ -5,9 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"pinner.dev/pinner/internal/files/formats"
+	"pinner.dev/pinner/internal/files/parallel"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
@@ -24,29 +23,21 @@ type tagAndDigest struct {
 // staleDigests finds the digests that are not their tags'. That is a violation where the tag is new.
 // Else it is a warning, as tags move, and is looked for only at the hosts that the check has asked anyway.
 func (c Checker) staleDigests(ctx context.Context, images []tagAndDigest, hasAsked map[string]bool) []verdict.Finding {
-	found := make([][]verdict.Finding, len(images))
-	var group errgroup.Group
-	group.SetLimit(parallelQuestions)
-	for i, one := range images {
+	return slices.Concat(parallel.Map(parallelQuestions, images, func(one tagAndDigest) []verdict.Finding {
 		hasNewTag := c.Earlier != nil && c.Earlier.hasNewTag(one.file.PositionOf(one.image).File, one.image.Written)
 		if !hasNewTag && !hasAsked[one.ref.Host()] {
-			continue
-		}
-		group.Go(func() error {
-			problem := c.whyStale(ctx, one)
-			if problem == nil || !hasNewTag && problem.Reason != image.StaleDigest {
-				return nil
-			}
-			finding := verdict.Found(problem)
-			if finding.Action, finding.Advisory = verdict.Warn, !hasNewTag; hasNewTag {
-				finding.Action, finding.Message = verdict.Deny, "the tag has changed and the digest has not: "+finding.Message
-			}
-			found[i] = append(found[i], locate(one.file, one.image, finding))
 			return nil
-		})
-	}
-	_ = group.Wait() // problems travel in the findings
-	return slices.Concat(found...)
+		}
+		problem := c.whyStale(ctx, one)
+		if problem == nil || !hasNewTag && problem.Reason != image.StaleDigest {
+			return nil
+		}
+		finding := verdict.Found(problem)
+		if finding.Action, finding.Advisory = verdict.Warn, !hasNewTag; hasNewTag {
+			finding.Action, finding.Message = verdict.Deny, "the tag has changed and the digest has not: "+finding.Message
+		}
+		return []verdict.Finding{locate(one.file, one.image, finding)}
+	})...)
 }
 
 // whyStale is nil if the digest is the tag's, or that of one of its platforms.

@@ -76,7 +76,7 @@ func (p Parser) renderCharts(ctx context.Context, files []*File) []error {
 			c.addFile(ctx, f)
 		}
 	}
-	return append(c.errs, p.show(ctx, c.scenes)...)
+	return append(c.errs, show(ctx, c.scenes)...)
 }
 
 func (c *chartFinder) addFile(ctx context.Context, f *File) {

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/sync/errgroup"
 
+	"pinner.dev/pinner/internal/files/parallel"
 	"pinner.dev/pinner/internal/files/render"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/record/output"
@@ -26,20 +26,14 @@ const renderFirst = "pipe the output of helm template to pinner"
 var errNotIncluded = errors.New("values were not asked for")
 
 // show renders the scenes, and gives their images to their files.
-func (p Parser) show(ctx context.Context, scenes []*scene) []error {
-	groups := make([][]*scene, len(scenes))
-	var running errgroup.Group
-	running.SetLimit(runtime.GOMAXPROCS(0))
-	for i, s := range scenes {
-		running.Go(func() error {
-			s.findPlaces()
-			if groups[i] = []*scene{s}; s.err == nil {
-				groups[i] = append(groups[i], s.open(ctx)...)
-			}
-			return nil
-		})
-	}
-	_ = running.Wait() // each scene has its own error
+func show(ctx context.Context, scenes []*scene) []error {
+	groups := parallel.Map(runtime.GOMAXPROCS(0), scenes, func(s *scene) []*scene {
+		s.findPlaces()
+		if s.err != nil {
+			return []*scene{s}
+		}
+		return append([]*scene{s}, s.open(ctx)...)
+	})
 	var errs []error
 	view := chartView{seen: map[shownImage]bool{}, isRendered: map[verdict.Position]bool{}}
 	scenes = slices.Concat(groups...)

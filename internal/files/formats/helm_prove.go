@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
-	"golang.org/x/sync/errgroup"
 
+	"pinner.dev/pinner/internal/files/parallel"
 	"pinner.dev/pinner/internal/files/render"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/record/output"
@@ -53,36 +54,33 @@ func (e *Editor) pinCharts(ctx context.Context, wanted []*imageToPin) {
 	families := familiesOf(e.files)
 	images := map[*family][]*imageToPin{}
 	for _, img := range wanted {
-		if f := families[img.File]; img.ForeignDigest != "" || !strings.HasSuffix(img.Written, "@"+img.Digest.String()) {
-			images[f] = append(images[f], img)
+		if img.ForeignDigest == "" && strings.HasSuffix(img.Written, "@"+img.Digest.String()) {
+			continue
+		}
+		f := families[img.File]
+		images[f] = append(images[f], img)
+		if other, isWanted := f.wanted[img.Written]; isWanted && other != img.Digest {
+			f.wanted[img.Written] = "" // under different rules
+		} else {
+			f.wanted[img.Written] = img.Digest
 		}
 	}
-	var mutex sync.Mutex
-	var running errgroup.Group
-	running.SetLimit(runtime.GOMAXPROCS(0))
-	pinned, skipped := len(e.Pinned), len(e.Skipped)
-	for f, images := range images {
-		running.Go(func() error {
-			for _, img := range images {
-				if other, isWanted := f.wanted[img.Written]; isWanted && other != img.Digest {
-					f.wanted[img.Written] = "" // under different rules
-				} else {
-					f.wanted[img.Written] = img.Digest
-				}
-			}
-			kept := f.prove(ctx)
-			skips := f.leftOf(images)
-			mutex.Lock()
-			defer mutex.Unlock()
-			for _, a := range kept {
-				e.edits[a.file] = append(e.edits[a.file], a.edits()...)
-				e.Pinned = append(e.Pinned, Pinned{a.position(), a.reached[0], withoutDigest(a.reached[0]) + "@" + a.digest.String()})
-			}
-			e.Skipped = append(e.Skipped, skips...)
-			return nil
-		})
+	type outcome struct {
+		kept []*attempt
+		left []Skip
 	}
-	_ = running.Wait() // what fails is listed as skipped
+	outcomes := parallel.Map(runtime.GOMAXPROCS(0), slices.Collect(maps.Keys(images)), func(f *family) outcome {
+		kept := f.prove(ctx)
+		return outcome{kept, f.leftOf(images[f])}
+	})
+	pinned, skipped := len(e.Pinned), len(e.Skipped)
+	for _, o := range outcomes {
+		for _, a := range o.kept {
+			e.edits[a.file] = append(e.edits[a.file], a.edits()...)
+			e.Pinned = append(e.Pinned, Pinned{a.position(), a.reached[0], withoutDigest(a.reached[0]) + "@" + a.digest.String()})
+		}
+		e.Skipped = append(e.Skipped, o.left...)
+	}
 	slices.SortFunc(e.Pinned[pinned:], func(a, b Pinned) int { return comparePositions(a.Position, b.Position) })
 	slices.SortStableFunc(e.Skipped[skipped:], func(a, b Skip) int { return comparePositions(a.Position, b.Position) })
 }
