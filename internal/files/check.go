@@ -67,10 +67,8 @@ func (c Checker) Check(ctx context.Context, files []*formats.File, unread []erro
 			hasAsked[host] = true
 		}
 	}
-	report.Findings = append(report.Findings, c.staleDigests(ctx, pinned, hasAsked)...)
+	report.Findings = tidy(append(report.Findings, c.staleDigests(ctx, pinned, hasAsked)...))
 	report.Skipped = formats.Skips(files, report.Skipped)
-	report.Findings = distinct(report.Findings)
-	sortFindings(report.Findings)
 	return report
 }
 

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -34,11 +33,7 @@ func (p *Problems) add(f *formats.File, img formats.Image, findings ...verdict.F
 	}
 }
 
-func (p *Problems) tidy() {
-	p.Failures, p.Warnings = distinct(p.Failures), distinct(p.Warnings)
-	sortFindings(p.Failures)
-	sortFindings(p.Warnings)
-}
+func (p *Problems) tidy() { p.Failures, p.Warnings = tidy(p.Failures), tidy(p.Warnings) }
 
 // Failed counts the images that have failures.
 func (p *Problems) Failed() int {
@@ -47,27 +42,14 @@ func (p *Problems) Failed() int {
 	}))
 }
 
-// distinct drops repeats, as of an anchor that is used twice, and keeps the order.
-func distinct(findings []verdict.Finding) []verdict.Finding {
-	seen := make(map[[3]string]bool, len(findings))
-	return slices.DeleteFunc(findings, func(f verdict.Finding) bool {
-		key := [3]string{f.Where(), string(f.Action), f.Message}
-		isRepeat := seen[key]
-		seen[key] = true
-		return isRepeat
-	})
+// tidy drops repeats, as of an anchor that is used twice, and sorts by place. Findings on one line keep their order.
+func tidy(findings []verdict.Finding) []verdict.Finding {
+	findings = formats.DistinctBy(findings, func(f verdict.Finding) [3]string { return [3]string{f.Where(), string(f.Action), f.Message} })
+	slices.SortStableFunc(findings, func(a, b verdict.Finding) int { return formats.ComparePositions(a.Position, b.Position) })
+	return findings
 }
 
-// exemptionOf says why the judge has let an image pass unjudged. It is empty for a placeholder.
+// exemptionOf names the exception under which the judge has let an image pass unjudged.
 func exemptionOf(r *judge.Ruling) string {
-	if r.Exception == nil {
-		return ""
-	}
 	return fmt.Sprintf("is under the exception %s (%s)", image.Quote(r.Exception.Name), r.Exception.Effect)
-}
-
-func sortFindings(findings []verdict.Finding) {
-	slices.SortStableFunc(findings, func(a, b verdict.Finding) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
-	})
 }

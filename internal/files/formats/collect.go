@@ -64,11 +64,7 @@ func (p Parser) Collect(ctx context.Context, paths []string, stdin io.Reader) ([
 	}
 	errs := slices.Concat(c.errs, p.link(c.files), p.buildKustomizations(c.files), p.renderCharts(ctx, c.files))
 	protectRenamed(c.files)
-	isListed := map[string]bool{}
-	return c.files, slices.DeleteFunc(errs, func(err error) bool {
-		defer func() { isListed[err.Error()] = true }()
-		return isListed[err.Error()]
-	})
+	return c.files, DistinctBy(errs, error.Error)
 }
 
 type collector struct {

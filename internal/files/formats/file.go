@@ -151,13 +151,22 @@ func Skips(files []*File, more []Skip) []Skip {
 }
 
 // distinct drops repeats, as of an anchor that is used twice, and keeps the order.
-func distinct[T comparable](items []T) []T {
-	seen := make(map[T]bool, len(items))
+func distinct[T comparable](items []T) []T { return DistinctBy(items, func(item T) T { return item }) }
+
+// DistinctBy keeps the first item with each key, in place.
+func DistinctBy[T any, K comparable](items []T, keyOf func(T) K) []T {
+	seen := make(map[K]bool, len(items))
 	return slices.DeleteFunc(items, func(item T) bool {
-		isRepeat := seen[item]
-		seen[item] = true
+		key := keyOf(item)
+		isRepeat := seen[key]
+		seen[key] = true
 		return isRepeat
 	})
+}
+
+// ComparePositions orders by file, and then by line.
+func ComparePositions(a, b verdict.Position) int {
+	return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 }
 
 // Error is a mistake in a file.

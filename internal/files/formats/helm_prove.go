@@ -81,12 +81,8 @@ func (e *Editor) pinCharts(ctx context.Context, wanted []*imageToPin) {
 		}
 		e.Skipped = append(e.Skipped, o.left...)
 	}
-	slices.SortFunc(e.Pinned[pinned:], func(a, b Pinned) int { return comparePositions(a.Position, b.Position) })
-	slices.SortStableFunc(e.Skipped[skipped:], func(a, b Skip) int { return comparePositions(a.Position, b.Position) })
-}
-
-func comparePositions(a, b verdict.Position) int {
-	return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	slices.SortFunc(e.Pinned[pinned:], func(a, b Pinned) int { return ComparePositions(a.Position, b.Position) })
+	slices.SortStableFunc(e.Skipped[skipped:], func(a, b Skip) int { return ComparePositions(a.Position, b.Position) })
 }
 
 // familiesOf returns the family of each file that has scenes.

@@ -77,7 +77,7 @@ func (kustomizations) link(p Parser, files []*File) []error {
 	for _, f := range b.outside {
 		found[0].Skipped = append(found[0].Skipped, f.Skipped...)
 	}
-	return slices.CompactFunc(errs, func(a, b error) bool { return a.Error() == b.Error() })
+	return errs
 }
 
 func (b *builder) build(f *File) (build, error) {
