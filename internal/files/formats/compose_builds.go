@@ -99,14 +99,7 @@ func (p *composeProject) open(path string) *composeFile {
 		return c
 	}
 	p.files[path] = nil
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxHandWritten {
-		return nil
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil
-	}
-	if f, err := p.parser.Parse(path, data, true); err == nil {
+	if f, err := p.parser.Parse(path, readSmall(path), true); err == nil {
 		p.files[path] = f.compose
 	}
 	return p.files[path]
@@ -150,24 +143,24 @@ func (p *composeProject) findBuilds(group []*composeFile) {
 	}
 }
 
-// link reads a file again if it has an image that another file builds, or a .env.
-func (composeFiles) link(parser Parser, files []*File) []error {
-	p := &composeProject{parser: parser, files: map[string]*composeFile{}, local: map[groupImage]bool{}}
+// linkCompose reads a file again if it has an image that another file builds, or a .env.
+func (p Parser) linkCompose(files []*File) []error {
+	project := &composeProject{parser: p, files: map[string]*composeFile{}, local: map[groupImage]bool{}}
 	var own []*File
 	for _, f := range files {
 		if f.compose != nil && f.Units != nil && f.Path != Stdin {
 			own = append(own, f)
-			p.files[absolute(f.Path)] = f.compose
+			project.files[absolute(f.Path)] = f.compose
 		}
 	}
 	isDone := map[string]bool{}
 	for _, f := range own {
 		if group := f.compose.group(); !isDone[group] {
 			isDone[group] = true
-			p.findBuilds(p.groupOf(f.compose))
+			project.findBuilds(project.groupOf(f.compose))
 		}
 	}
-	envs, isCollected, projects := map[string]*File{}, map[*File]bool{}, map[*File][]*File{}
+	envs, isCollected, usersOf := map[string]*File{}, map[*File]bool{}, map[*File][]*File{}
 	for _, f := range files {
 		if f.name == envName {
 			envs[absolute(f.Path)], isCollected[f] = f, true
@@ -181,18 +174,18 @@ func (composeFiles) link(parser Parser, files []*File) []error {
 		}
 		env := envs[absolute(path)]
 		if env != nil {
-			f.compose.variables, projects[env] = env.variables(), append(projects[env], f)
+			f.compose.variables, usersOf[env] = env.variables(), append(usersOf[env], f)
 		}
-		if !p.markBuilt(f.compose) && env == nil {
+		if !project.markBuilt(f.compose) && env == nil {
 			continue
 		}
 		f.Units, f.Skipped = nil, nil
-		if err := parser.read(f); err != nil {
+		if err := p.read(f); err != nil {
 			errs = append(errs, err)
 		}
 	}
-	for env, project := range projects {
-		protectSharedVariables(env, isCollected[env], project)
+	for env, users := range usersOf {
+		protectSharedVariables(env, isCollected[env], users)
 	}
 	return errs
 }

@@ -38,7 +38,7 @@ type File struct {
 	name string
 	// isNamed is set unless the file was met in a folder.
 	isNamed bool
-	// isLinked keeps a file with no images, for a linker.
+	// isLinked keeps a file with no images, for link.
 	isLinked bool
 	// compose is set for a Compose file.
 	compose *composeFile
@@ -77,7 +77,7 @@ type Unit struct {
 	Labels     map[string]bool
 	IsOwned    bool
 
-	// file has Line. It is nil unless a linker has moved the unit.
+	// file has Line. It is nil unless link has moved the unit.
 	file *File
 	// isRendered is set if the unit comes from a chart.
 	isRendered bool

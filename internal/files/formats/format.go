@@ -20,12 +20,6 @@ type format interface {
 	read(t *tree, document *yaml.Node) bool
 }
 
-// linker is a format whose files change what other files mean.
-type linker interface {
-	// link is called once, when all files have been read. It may change their Units.
-	link(p Parser, files []*File) []error
-}
-
 // formats are tried in order, and the first that takes a document has it.
 var formats = []format{
 	dockerfiles{},
@@ -145,13 +139,8 @@ func (f *File) forgive(err error, strongest claim) error {
 	return nil
 }
 
-// link lets each format look at all files together.
+// link is for the formats whose files change what other files mean. It is called once, when
+// all files have been read, and may change their Units.
 func (p Parser) link(files []*File) []error {
-	var errs []error
-	for _, one := range formats {
-		if l, ok := one.(linker); ok {
-			errs = append(errs, l.link(p, files)...)
-		}
-	}
-	return errs
+	return append(p.linkKustomizations(files), p.linkCompose(files)...)
 }

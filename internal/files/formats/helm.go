@@ -97,7 +97,9 @@ func (t *tree) readValues(found *values, n *yaml.Node, path string, isUnderImage
 			found.images[path] = parts
 			t.count(n.Line)
 		}
-		t.listImagesInText(n)
+		if n.Style&yaml.LiteralStyle != 0 { // charts pass such text through tpl, or put it in a ConfigMap
+			t.listMentions(n.Value, n.Line+1, "is in a block of text")
+		}
 	case n.Kind == yaml.SequenceNode:
 		for i, item := range n.Content {
 			t.readValues(found, item, path+"["+strconv.Itoa(i)+"]", holdsImages, depth+1)
@@ -120,13 +122,6 @@ func (t *tree) readValues(found *values, n *yaml.Node, path string, isUnderImage
 				t.readValues(found, last[key], path+"."+key, holdsImages || namesImage.MatchString(key), depth+1)
 			}
 		}
-	}
-}
-
-// listImagesInText lists the tags in a block of text, which charts pass through tpl or put in a ConfigMap.
-func (t *tree) listImagesInText(n *yaml.Node) {
-	if n.Style&yaml.LiteralStyle != 0 {
-		t.listMentions(n.Value, n.Line+1, "is in a block of text")
 	}
 }
 

@@ -40,8 +40,8 @@ type build struct {
 	doubts    []Skip
 }
 
-// link moves the Units of resource files to the kustomizations that build them.
-func (kustomizations) link(p Parser, files []*File) []error {
+// linkKustomizations moves the Units of resource files to the kustomizations that build them.
+func (p Parser) linkKustomizations(files []*File) []error {
 	found := slices.DeleteFunc(slices.Clone(files), func(f *File) bool { return f.kustomization == nil })
 	if len(found) == 0 {
 		return nil
