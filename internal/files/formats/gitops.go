@@ -34,7 +34,7 @@ type release struct {
 	namesFilesFromChart, forgivesMissingFiles bool
 	inline, parameters                        *values
 	inlineText                                []byte
-	set, setString                            []string
+	flags                                     []render.Flag
 	// unseen says which values are out of sight.
 	unseen string
 }
@@ -208,9 +208,9 @@ func (o *object) readParameters(r *release, list []*yaml.Node) {
 			setting = name + "=" + strings.ReplaceAll(strings.ReplaceAll(value.Value, `\,`, ","), ",", `\,`)
 		}
 		if o.text(item, "forceString") == "true" {
-			r.setString = append(r.setString, setting)
+			r.flags = append(r.flags, render.SetString(setting))
 		} else {
-			r.set = append(r.set, setting)
+			r.flags = append(r.flags, render.Set(setting))
 		}
 		nested := value
 		for _, key := range slices.Backward(strings.Split(name, ".")) { // keys of no line take no edit

@@ -34,10 +34,10 @@ type scene struct {
 	cannotPin string
 
 	// switchedOn turns on components that the values leave off.
-	switchedOn []render.Switch
+	switchedOn []render.Flag
 	// testValues and set give the chart what it requires.
 	testValues [][]byte
-	set        []string
+	set        []render.Flag
 	// output is what Helm has printed, and err why there is none.
 	output []byte
 	err    error
@@ -62,7 +62,7 @@ type layer struct {
 
 // template renders the scene with other texts for some files.
 func (s *scene) template(ctx context.Context, texts map[*File][]byte) ([]byte, error) {
-	r := render.Release{Chart: s.chart, Namespace: s.parser.Namespace, Values: slices.Clone(s.testValues), Set: slices.Clone(s.set), Switches: s.switchedOn}
+	r := render.Release{Chart: s.chart, Namespace: s.parser.Namespace, Values: slices.Clone(s.testValues), Flags: slices.Concat(s.set, s.switchedOn)}
 	for _, l := range slices.Backward(s.layers[:s.overrides]) {
 		if text := texts[l.file]; l.values == l.file.values && text != nil {
 			r.Values = append(r.Values, text)
@@ -79,7 +79,7 @@ func (s *scene) template(ctx context.Context, texts map[*File][]byte) ([]byte, e
 			given = edited.releases[s.releaseIndex]
 		}
 		r.Name, r.Namespace, r.Values = given.name, given.namespace, append(r.Values, given.inlineText)
-		r.Set, r.SetString = append(r.Set, given.set...), given.setString
+		r.Flags = slices.Concat(given.flags, r.Flags) // the switches win
 	}
 	return r.Template(ctx, forRenderer(texts))
 }
@@ -118,13 +118,13 @@ const maxTestValues = 4
 
 // supplyValues tries a placeholder for each required value, and then the values of the chart's own tests.
 func (s *scene) supplyValues(ctx context.Context) {
-	var required []string
+	var required []render.Flag
 	named := valuePath.FindAllString(s.err.Error(), -1)
 	for i, path := range append(named, s.chart.Required()...) {
 		path = "." + strings.TrimPrefix(path, "Values.")
 		n := s.valueAt(path)
 		if n == nil && i >= len(named) || n != nil && n.Kind == yaml.ScalarNode && (n.Value == "" || n.ShortTag() == "!!null") {
-			required = append(required, path[1:]+"="+placeholder)
+			required = append(required, render.Set(path[1:]+"="+placeholder))
 		}
 	}
 	slices.Sort(required)
@@ -162,9 +162,9 @@ func (s *scene) valueAt(path string) *yaml.Node {
 var switchKeys = []string{".enabled", ".enable", ".create", ".install", ".deploy"}
 
 // switches turns on what is off above an image that the scene is there to pin, and the templates that may share its tag.
-func (s *scene) switches() []render.Switch {
+func (s *scene) switches() []render.Flag {
 	var paths []string
-	var switches []render.Switch
+	var switches []render.Flag
 	if s.overrides == 0 || s.release != nil {
 		paths, switches = s.chart.Conditions()
 	}
@@ -185,7 +185,7 @@ func (s *scene) switches() []render.Switch {
 	slices.Sort(paths)
 	for _, path := range slices.Compact(paths) {
 		if n := s.valueAt(path); n != nil && n.Value == "false" {
-			switches = append(switches, render.TurnOn(path[1:]))
+			switches = append(switches, render.Set(path[1:]+"=true"))
 		}
 	}
 	return switches
@@ -205,7 +205,7 @@ func (s *scene) conditionsOf(path string) []string {
 }
 
 // with returns nil if the chart does not render so.
-func (s scene) with(ctx context.Context, switches []render.Switch) *scene {
+func (s scene) with(ctx context.Context, switches []render.Flag) *scene {
 	s.switchedOn = switches
 	if s.output, s.err = s.template(ctx, nil); s.err != nil {
 		return nil
@@ -214,14 +214,14 @@ func (s scene) with(ctx context.Context, switches []render.Switch) *scene {
 }
 
 // switchOn finds groups of switches that go together.
-func (s *scene) switchOn(ctx context.Context, switches []render.Switch) []*scene {
+func (s *scene) switchOn(ctx context.Context, switches []render.Flag) []*scene {
 	if on := s.with(ctx, switches); on != nil {
 		return []*scene{on}
 	}
 	return s.switchOnHalves(ctx, switches)
 }
 
-func (s *scene) switchOnHalves(ctx context.Context, switches []render.Switch) []*scene {
+func (s *scene) switchOnHalves(ctx context.Context, switches []render.Flag) []*scene {
 	if len(switches) < 2 || ctx.Err() != nil {
 		return nil
 	}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,17 +34,17 @@ type Release struct {
 	Name, Namespace string
 	// Values has the text of each file, the last of which wins.
 	Values [][]byte
-	// Set and SetString have items such as image.tag=2.
-	Set, SetString []string
-	// Switches turn on what is off.
-	Switches []Switch
+	Flags  []Flag
 }
 
-// Switch is an argument for helm template that has a chart render more.
-type Switch string
+// Flag is an argument for helm template.
+type Flag string
 
-// TurnOn sets the value at a path such as web.enabled to true.
-func TurnOn(path string) Switch { return Switch("--set=" + path + "=true") }
+// Set takes an item such as image.tag=2.
+func Set(item string) Flag { return Flag("--set=" + item) }
+
+// SetString is Set for a value that must stay a string.
+func SetString(item string) Flag { return Flag("--set-string=" + item) }
 
 // Template runs helm template on a copy of the chart.
 func (r Release) Template(ctx context.Context, edits Edits) ([]byte, error) {
@@ -56,14 +55,8 @@ func (r Release) Template(ctx context.Context, edits Edits) ([]byte, error) {
 			name := fmt.Sprintf("values%d.yaml", i)
 			args, err = append(args, "--values="+name), cmp.Or(err, os.WriteFile(filepath.Join(dir, name), text, 0o600))
 		}
-		for _, item := range r.Set {
-			args = append(args, "--set="+item)
-		}
-		for _, on := range r.Switches {
-			args = append(args, string(on))
-		}
-		for _, item := range r.SetString {
-			args = append(args, "--set-string="+item)
+		for _, flag := range r.Flags {
+			args = append(args, string(flag))
 		}
 		if err = cmp.Or(err, r.Chart.writeTo(filepath.Join(dir, "chart"), edits)); err == nil {
 			output, err = runHelm(ctx, dir, append(args, "--", cmp.Or(r.Name, "release-name"), "./chart")...)
@@ -206,7 +199,7 @@ var (
 
 // Conditions finds what keeps the chart's own templates from rendering, where they may use a tag:
 // the paths of values, and the other switches.
-func (c *Chart) Conditions() (paths []string, switches []Switch) {
+func (c *Chart) Conditions() (paths []string, switches []Flag) {
 	for name, text := range c.files {
 		switch {
 		case !strings.HasPrefix(name, "templates/"), !strings.HasSuffix(name, "ml"):
@@ -221,7 +214,7 @@ func (c *Chart) Conditions() (paths []string, switches []Switch) {
 			paths = append(paths, string(found[1]))
 		}
 		for _, found := range neededAPI.FindAllSubmatch(text, -1) {
-			switches = append(switches, Switch("--api-versions="+string(found[1])))
+			switches = append(switches, Flag("--api-versions="+string(found[1])))
 		}
 		if bytes.Contains(text, []byte(".Release.Is")) {
 			switches = append(switches, "--is-upgrade")
@@ -234,7 +227,7 @@ func (c *Chart) Conditions() (paths []string, switches []Switch) {
 // TestValues are the files with which the chart's authors have chart-testing install it.
 func (c *Chart) TestValues() [][]byte {
 	var texts [][]byte
-	for _, name := range slices.Sorted(maps.Keys(c.files)) {
+	for _, name := range c.Names() {
 		if strings.HasPrefix(name, "ci/") && strings.HasSuffix(name, ".yaml") {
 			texts = append(texts, c.files[name])
 		}
