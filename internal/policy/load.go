@@ -96,7 +96,24 @@ func parseDocument(data []byte) (*yaml.Node, error) {
 	if len(data) > MaxFileSize {
 		return nil, errors.New("the file is larger than 1 MiB")
 	}
-	return onlyDocument(asYAML(data))
+	var root *yaml.Node
+	for documents := yaml.NewDecoder(bytes.NewReader(asYAML(data))); ; {
+		var document yaml.Node
+		err := documents.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil && aliasError.MatchString(err.Error()):
+			return nil, fmt.Errorf(`%w (a value that starts with * needs quotes: "*")`, err)
+		case err != nil:
+			return nil, err
+		case len(document.Content) == 0 || isNull(document.Content[0]):
+		case root != nil:
+			return nil, fmt.Errorf("line %d: a second document begins; a policy is one document", document.Content[0].Line)
+		default:
+			root = document.Content[0]
+		}
+	}
 }
 
 // decodeFile reads the policy that stands at key.
@@ -136,25 +153,4 @@ func asYAML(data []byte) []byte {
 		value, _ := jsontext.AppendUnquote(nil, quoted) // the text is valid
 		return strconv.AppendQuoteToASCII(nil, string(value))
 	})
-}
-
-func onlyDocument(data []byte) (*yaml.Node, error) {
-	var root *yaml.Node
-	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document yaml.Node
-		err := documents.Decode(&document)
-		switch {
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil && aliasError.MatchString(err.Error()):
-			return nil, fmt.Errorf(`%w (a value that starts with * needs quotes: "*")`, err)
-		case err != nil:
-			return nil, err
-		case len(document.Content) == 0 || isNull(document.Content[0]):
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second document begins; a policy is one document", document.Content[0].Line)
-		default:
-			root = document.Content[0]
-		}
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -139,12 +140,7 @@ type Globs []Glob
 
 // Match reports whether any glob covers s.
 func (gs Globs) Match(s string) bool {
-	for _, g := range gs {
-		if g.Match(s) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(gs, func(g Glob) bool { return g.Match(s) })
 }
 
 // ParseNamespace reads the name of a namespace as people type it.
