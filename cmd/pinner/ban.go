@@ -54,7 +54,7 @@ func (f *banFlags) open(cmd *cobra.Command, words []string) (bans *audit.Bans, t
 		return nil, nil, errors.New("name at least one image or digest")
 	}
 	f.policy.useCluster()
-	scanner, err := newScanner(cmd, f.policy, f.cluster)
+	scanner, err := newScanner(cmd, f.policy)
 	if unusable := f.policy.inCluster.unusable; unusable != nil {
 		cmd.PrintErrln("warning: going on without the chart's policy:", output.Printable(unusable.Error()))
 	}

@@ -42,17 +42,14 @@ Exit status: 0 listed, with or without a match; 2 could not run or check everyth
 		Example: "  pinner images -n shop\n  pinner images --digest \"$BAD_DIGEST\" --config policy.yaml -o csv\n  pinner images -n staging -o lock | kubectl -n prod apply -f -",
 		Args:    noArgs,
 	}
-	policyFlags := addPolicyFlags(cmd)
-	clusterFlags := addClusterFlags(cmd)
-	policyFlags.addClusterPolicy(cmd, clusterFlags)
-	scopeFlags := addScopeFlags(cmd, clusterFlags, "`namespaces` to leave out").withOffline(cmd)
+	flags := addScanFlags(cmd, "`namespaces` to leave out").withOffline(cmd)
 	outputFlag := addOutputFlag(cmd, textFormat, tableFormat, jsonFormat, csvFormat, lockFormat)
 	pasted := cmd.Flags().StringArray("digest", nil, "keep what has this `digest`, or an index that lists it; may be repeated")
 	packages := cmd.Flags().StringSlice("package", nil, "keep what has this `name[@version]` in a verified SBOM; may be repeated")
 	vulnerabilities := cmd.Flags().StringSlice("vulnerability", nil, "keep what has this `ID` in its newest verified scan; may be repeated")
 	cmd.MarkFlagsMutuallyExclusive("digest", "package", "vulnerability")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		scope, err := scopeFlags.scope()
+		scope, err := flags.scope()
 		if err != nil {
 			return err
 		}
@@ -66,10 +63,10 @@ Exit status: 0 listed, with or without a match; 2 could not run or check everyth
 			return err
 		case outputFlag.format == lockFormat && (len(digests) > 0 || query.IsSet()):
 			return errors.New("-o lock takes no --digest, --package or --vulnerability; select with -n and -l")
-		case query.IsSet() && (scope.Offline || policyFlags.config == nil && policyFlags.inCluster.name == ""):
+		case query.IsSet() && (scope.Offline || flags.policy.config == nil && flags.policy.inCluster.name == ""):
 			return errors.New("only verified attestations are searched, so give --cluster-policy or --config, and not --offline")
 		}
-		scanner, err := newScanner(cmd, policyFlags, clusterFlags)
+		scanner, err := newScanner(cmd, flags.policy)
 		if err != nil {
 			return err
 		}

@@ -26,21 +26,19 @@ Do not prune a repository that another cluster keeps.
 Exit status: 0 all is kept, 1 a digest could not be tagged, 2 could not run or read everything.`,
 		Example: "  pinner keep ghcr.io/acme --dry-run\n  pinner keep ghcr.io/acme --prune",
 	}
-	policyFlags, clusterFlags := addPolicyFlags(cmd), addClusterFlags(cmd)
-	policyFlags.addClusterPolicy(cmd, clusterFlags)
-	scopeFlags := addScopeFlags(cmd, clusterFlags, "`namespaces` to leave out")
+	flags := addScanFlags(cmd, "`namespaces` to leave out")
 	outputFlag := addOutputFlag(cmd, textFormat, jsonFormat)
 	var o audit.KeepOptions
 	cmd.Flags().BoolVar(&o.Prune, "prune", false, "delete the pinner-keep tags that nothing needs")
 	cmd.Flags().BoolVar(&o.DryRun, "dry-run", false, "say what would be done, and write nothing")
 	cmd.RunE = func(cmd *cobra.Command, patterns []string) error {
-		scope, err := scopeFlags.scope()
+		scope, err := flags.scope()
 		if err != nil {
 			return err
 		} else if o.Images, err = image.ParsePatterns(patterns...); err != nil {
 			return err
 		}
-		scanner, err := newScanner(cmd, policyFlags, clusterFlags)
+		scanner, err := newScanner(cmd, flags.policy)
 		if err != nil {
 			return err
 		}

@@ -26,7 +26,7 @@ it takes the cluster's policy, if you may read that.
 Exit status: 0 all is rolled, held or left, 1 one is refused or has failed, 2 could not run or look up.`,
 		Example: "  pinner refresh --dry-run\n  pinner refresh --wait --parallel 2\n  pinner refresh -n shop deployment/web",
 	}
-	flags := addWorkloadFlags(cmd)
+	flags, outputFlag := addWorkloadFlags(cmd), addOutputFlag(cmd, textFormat, jsonFormat)
 	isDryRun, rolling := cmd.Flags().Bool("dry-run", false, "show the plan, and change nothing"), audit.Rolling{}
 	cmd.Flags().BoolVar(&rolling.Wait, "wait", false, "see each rollout to its end, and stop at the first that fails")
 	cmd.Flags().IntVar(&rolling.Parallel, "parallel", 3, "how many workloads roll at once")
@@ -45,7 +45,7 @@ Exit status: 0 all is rolled, held or left, 1 one is refused or has failed, 2 co
 			return adviseNamespace(err, scope)
 		}
 		lines := cmd.OutOrStdout()
-		if flags.output.format == jsonFormat {
+		if outputFlag.format == jsonFormat {
 			lines = cmd.ErrOrStderr()
 		}
 		rolling.Tell = func(r *audit.Refresh, progress string) { _, _ = io.WriteString(lines, report.RefreshLine(r, progress)) }
@@ -61,7 +61,7 @@ Exit status: 0 all is rolled, held or left, 1 one is refused or has failed, 2 co
 			}
 		}
 		_, err = io.WriteString(lines, report.RefreshSummary(plan))
-		if flags.output.format == jsonFormat {
+		if outputFlag.format == jsonFormat {
 			err = output.JSON(cmd.OutOrStdout(), plan)
 		}
 		return cmp.Or(err, report.Gaps(cmd.ErrOrStderr(), plan.Unchecked), cmd.Context().Err(), refreshStatus(plan))

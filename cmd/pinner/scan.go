@@ -51,16 +51,13 @@ address is allowed.`,
   pinner scan --cluster-policy --publish --exit-zero`,
 		Args: noArgs,
 	}
-	policyFlags := addPolicyFlags(cmd)
-	clusterFlags := addClusterFlags(cmd)
-	policyFlags.addClusterPolicy(cmd, clusterFlags)
-	scopeFlags := addScopeFlags(cmd, clusterFlags, "`namespaces` that the webhooks skip, besides kube-system and pinner-system").withOffline(cmd)
+	flags := addScanFlags(cmd, "`namespaces` that the webhooks skip, besides kube-system and pinner-system").withOffline(cmd)
 	outputFlag := addOutputFlag(cmd, textFormat, jsonFormat, htmlFormat)
 	publishFlags := addPublishFlags(cmd)
 	exitZero := cmd.Flags().Bool("exit-zero", false, "exit with 0 despite findings and failed lookups")
 	only := cmd.Flags().StringSlice("only", nil, fmt.Sprintf("report only these `findings`, of %v", verdict.Kinds()))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		scope, err := scopeFlags.scope(metav1.NamespaceSystem, policyFlags.ownNamespace())
+		scope, err := flags.scope(metav1.NamespaceSystem, flags.policy.ownNamespace())
 		if err != nil {
 			return err
 		}
@@ -70,16 +67,16 @@ address is allowed.`,
 		if err := publishFlags.check(scope); err != nil {
 			return err
 		}
-		scanner, err := newScanner(cmd, policyFlags, clusterFlags)
+		scanner, err := newScanner(cmd, flags.policy)
 		if err != nil {
 			return err
 		}
-		scope.Exempt, _ = namespaceNames(append(scope.Exempt, policyFlags.inCluster.exempt...)) // both have been checked
+		scope.Exempt, _ = namespaceNames(append(scope.Exempt, flags.policy.inCluster.exempt...)) // both have been checked
 		publisher, err := publishFlags.publisher(cmd.Context(), scanner)
 		if err != nil {
 			return err
 		}
-		result, err := scanAndPrint(cmd, scanner, scope, outputFlag.format, clusterFlags)
+		result, err := scanAndPrint(cmd, scanner, scope, outputFlag.format, flags.cluster)
 		if err == nil && publisher != nil {
 			err = publish(cmd, publisher, result)
 		}
@@ -124,7 +121,8 @@ func scanStatus(result *audit.Report, exitZero bool) error {
 	return nil
 }
 
-func newScanner(cmd *cobra.Command, policyFlags *policyFlags, clusterFlags *clusterFlags) (*audit.Scanner, error) {
+// newScanner connects to the cluster that addClusterPolicy was given.
+func newScanner(cmd *cobra.Command, policyFlags *policyFlags) (*audit.Scanner, error) {
 	scanner := &audit.Scanner{Observer: scanProgress(cmd)}
 	var err error
 	if policyFlags.given() {
@@ -132,7 +130,7 @@ func newScanner(cmd *cobra.Command, policyFlags *policyFlags, clusterFlags *clus
 			return nil, err
 		}
 	}
-	if scanner.Cluster, err = clusterFlags.connect(); err != nil {
+	if scanner.Cluster, err = policyFlags.inCluster.cluster.connect(); err != nil {
 		return nil, err
 	}
 	// The log would name every Secret that is closed to the caller, and the report

@@ -103,27 +103,29 @@ func (f *clusterFlags) name() string {
 	return "the cluster"
 }
 
-// scopeFlags say which part of a cluster to look at.
-type scopeFlags struct {
+// scanFlags say which part of a cluster to look at, and under which policy.
+type scanFlags struct {
+	policy   *policyFlags
 	cluster  *clusterFlags
 	selector string
 	exempt   []string
 	offline  bool
 }
 
-func addScopeFlags(cmd *cobra.Command, cluster *clusterFlags, exemptUsage string) *scopeFlags {
-	f := &scopeFlags{cluster: cluster}
+func addScanFlags(cmd *cobra.Command, exemptUsage string) *scanFlags {
+	f := &scanFlags{policy: addPolicyFlags(cmd), cluster: addClusterFlags(cmd)}
+	f.policy.addClusterPolicy(cmd, f.cluster)
 	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "only pods, and templates of pods, with these `labels`")
 	cmd.Flags().StringSliceVar(&f.exempt, "exempt", nil, exemptUsage)
 	return f
 }
 
-func (f *scopeFlags) withOffline(cmd *cobra.Command) *scopeFlags {
+func (f *scanFlags) withOffline(cmd *cobra.Command) *scanFlags {
 	cmd.Flags().BoolVar(&f.offline, "offline", false, "ask no registry")
 	return f
 }
 
-func (f *scopeFlags) scope(alwaysExempt ...string) (audit.Scope, error) {
+func (f *scanFlags) scope(alwaysExempt ...string) (audit.Scope, error) {
 	namespace, err := f.cluster.namespace()
 	if err != nil {
 		return audit.Scope{}, err

@@ -23,7 +23,7 @@ policy, if you may read that.
 Exit status: 0 both would be admitted, 1 one would be refused, 2 could not run or look up.`,
 		Example: "  pinner why -n shop deployment/web",
 	}
-	flags := addWorkloadFlags(cmd)
+	flags, outputFlag := addWorkloadFlags(cmd), addOutputFlag(cmd, textFormat, jsonFormat)
 	cmd.RunE = func(cmd *cobra.Command, typed []string) error {
 		if len(typed) != 1 {
 			return errors.New("name one workload, as in: pinner why deployment/web")
@@ -35,7 +35,7 @@ Exit status: 0 both would be admitted, 1 one would be refused, 2 could not run o
 		x, err := scanner.Why(cmd.Context(), scope, names[0])
 		switch {
 		case err != nil:
-		case flags.output.format == jsonFormat:
+		case outputFlag.format == jsonFormat:
 			err = output.JSON(cmd.OutOrStdout(), x)
 		default:
 			err = report.Why(cmd.OutOrStdout(), x)

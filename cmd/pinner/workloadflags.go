@@ -11,24 +11,15 @@ import (
 	"pinner.dev/pinner/internal/record/output"
 )
 
-// workloadFlags are those of the commands that take workloads by name, and must answer as the cluster's pinner would.
-type workloadFlags struct {
-	policy  *policyFlags
-	cluster *clusterFlags
-	scope   *scopeFlags
-	output  *formatFlag
-}
-
-func addWorkloadFlags(cmd *cobra.Command) *workloadFlags {
-	f := &workloadFlags{policy: addPolicyFlags(cmd), cluster: addClusterFlags(cmd), output: addOutputFlag(cmd, textFormat, jsonFormat)}
-	f.policy.addClusterPolicy(cmd, f.cluster)
+// addWorkloadFlags is for the commands that take workloads by name, and must answer as the cluster's pinner would.
+func addWorkloadFlags(cmd *cobra.Command) *scanFlags {
+	f := addScanFlags(cmd, "`namespaces` that the webhooks skip, besides kube-system and pinner-system")
 	cmd.ValidArgsFunction = f.cluster.completeWorkloads
-	f.scope = addScopeFlags(cmd, f.cluster, "`namespaces` that the webhooks skip, besides kube-system and pinner-system")
 	return f
 }
 
 // open looks for named workloads in the kubeconfig's namespace, as kubectl does, unless -n names another.
-func (f *workloadFlags) open(cmd *cobra.Command, typed []string) (scanner *audit.Scanner, scope audit.Scope, names []audit.Name, err error) {
+func (f *scanFlags) open(cmd *cobra.Command, typed []string) (scanner *audit.Scanner, scope audit.Scope, names []audit.Name, err error) {
 	for _, text := range typed {
 		name, err := audit.ParseName(text)
 		if err != nil {
@@ -36,14 +27,14 @@ func (f *workloadFlags) open(cmd *cobra.Command, typed []string) (scanner *audit
 		}
 		names = append(names, name)
 	}
-	if scope, err = f.scope.scope(metav1.NamespaceSystem, f.policy.ownNamespace()); err != nil {
+	if scope, err = f.scope(metav1.NamespaceSystem, f.policy.ownNamespace()); err != nil {
 		return nil, scope, nil, err
 	} else if names != nil && (f.cluster.all || scope.Selector != "") {
 		return nil, scope, nil, errors.New("a workload that is named takes no -A and no -l")
 	}
 	if !f.policy.given() && !cmd.Flag("cluster-policy").Changed {
 		f.policy.useCluster()
-		if scanner, err = newScanner(cmd, f.policy, f.cluster); apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		if scanner, err = newScanner(cmd, f.policy); apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 			cmd.PrintErrf("warning: only the default policy is applied: %s\n", output.Printable(err.Error()))
 			f.policy.inCluster.name = ""
 		} else if err != nil {
@@ -51,7 +42,7 @@ func (f *workloadFlags) open(cmd *cobra.Command, typed []string) (scanner *audit
 		}
 	}
 	if scanner == nil {
-		if scanner, err = newScanner(cmd, f.policy, f.cluster); err != nil {
+		if scanner, err = newScanner(cmd, f.policy); err != nil {
 			return nil, scope, nil, err
 		}
 	}
