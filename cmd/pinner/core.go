@@ -16,9 +16,11 @@ import (
 	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/policy/textfile"
 	"pinner.dev/pinner/internal/registry"
 	"pinner.dev/pinner/internal/registry/credentials"
 	"pinner.dev/pinner/internal/registry/credentials/cloud"
+	"pinner.dev/pinner/internal/trust/publicroot"
 )
 
 // cliCacheSize holds every image of a run, whatever the policy gives the server.
@@ -27,7 +29,8 @@ const cliCacheSize = 1 << 20
 type policyFlags struct {
 	config []string
 	allow  []string
-	tuf    tufFlags
+	// tuf says where the root for keyless signers comes from, if the policy has no trustedRoot.
+	tuf publicroot.Options
 	// inCluster and labels stay empty in a command that lacks their flags.
 	inCluster clusterPolicyFlag
 	labels    judge.GivenLabels
@@ -37,7 +40,11 @@ func addPolicyFlags(cmd *cobra.Command) *policyFlags {
 	var f policyFlags
 	cmd.Flags().StringArrayVar(&f.config, "config", nil, "policy `file`, YAML or JSON, or a folder of them; several are merged")
 	cmd.Flags().StringArrayVar(&f.allow, "allow", nil, "add `patterns` to the allow-list, such as ghcr.io/acme,docker.io/library")
-	f.tuf.add(cmd)
+	cmd.Flags().StringVar(&f.tuf.Mirror, "tuf-mirror", "", "`URL` of a mirror of Sigstore's TUF repository, for keyless signers")
+	cmd.Flags().Func("tuf-root", "`file` with the first root.json of --tuf-mirror, if that is a repository of your own", func(path string) (err error) {
+		f.tuf.Root, err = textfile.Read(path)
+		return err
+	})
 	return &f
 }
 
@@ -86,23 +93,21 @@ func (f *policyFlags) load(cmd *cobra.Command) (*policy.Policy, error) {
 
 // file lets a flag that was typed win over the other's variable.
 func (f *policyFlags) file(cmd *cobra.Command) (policy.File, error) {
+	if f.config != nil && f.inCluster.name != "" {
+		config, inCluster := cmd.Flag("config"), cmd.Flag("cluster-policy")
+		if typed(config) == typed(inCluster) {
+			return policy.File{}, fmt.Errorf("give %s or %s, not both", origin(config), origin(inCluster))
+		} else if typed(config) {
+			f.inCluster.name = ""
+		}
+	}
 	switch {
-	case f.inCluster.name == "" && f.config == nil:
-		return policy.Defaults(), nil
-	case f.inCluster.name == "":
-		return policy.Load(f.config...)
-	case f.config == nil:
+	case f.inCluster.name != "":
 		return f.inCluster.load(cmd)
-	}
-	config, inCluster := cmd.Flag("config"), cmd.Flag("cluster-policy")
-	switch {
-	case typed(config) == typed(inCluster):
-		return policy.File{}, fmt.Errorf("give %s or %s, not both", origin(config), origin(inCluster))
-	case typed(config):
-		f.inCluster.name = ""
+	case f.config != nil:
 		return policy.Load(f.config...)
 	}
-	return f.inCluster.load(cmd)
+	return policy.Defaults(), nil
 }
 
 // labelsIn reads each namespace at most once in a run.
@@ -117,7 +122,7 @@ func (f *policyFlags) coreOptions(log io.Writer, pol *policy.Policy) core.Option
 		CacheSize:    max(pol.Cache.Size, cliCacheSize),
 		DockerConfig: credentials.DockerConfigPath(),
 		Clouds:       cloud.All(),
-		TUF:          f.tuf.options(),
+		TUF:          f.tuf,
 		Now:          time.Now,
 		Log:          slog.New(slog.NewTextHandler(log, nil)),
 	}

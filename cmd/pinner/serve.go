@@ -72,7 +72,7 @@ func newServe() *cobra.Command {
 func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 	f.startLogging(cmd)
 	f.Config = f.policy.config
-	f.TUF = f.policy.tuf.options()
+	f.TUF = f.policy.tuf
 	f.DockerConfig = credentials.DockerConfigPath()
 	f.Decisions = cmd.OutOrStdout()
 	f.Clouds = cloud.All()
