@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -37,11 +36,7 @@ except that --renew replaces the last four and keeps the CA.`,
 		if err != nil {
 			return err
 		}
-		if outputFlag.format == jsonFormat {
-			return output.JSON(cmd.OutOrStdout(), map[string][]string{"files": written})
-		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), output.Printable(strings.Join(written, "\n")))
-		return err
+		return outputFlag.print(cmd, map[string][]string{"files": written}, output.Printable(strings.Join(written, "\n"))+"\n")
 	}
 	return cmd
 }

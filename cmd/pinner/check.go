@@ -45,7 +45,7 @@ func newCheck() *cobra.Command {
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}
-		status, err := fileFlags.conclude(cmd, in, result.Skipped)
+		status, err := fileFlags.conclude(cmd, in, result.Skipped, files.Problems{})
 		if err != nil {
 			return err
 		}

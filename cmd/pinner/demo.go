@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
@@ -28,11 +27,7 @@ func newDemo() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if outputFlag.format == jsonFormat {
-			err = output.JSON(cmd.OutOrStdout(), map[string][]demo.Step{"steps": steps})
-		} else {
-			_, err = io.WriteString(cmd.OutOrStdout(), describeTour(d, steps))
-		}
+		err = outputFlag.print(cmd, map[string][]demo.Step{"steps": steps}, describeTour(d, steps))
 		switch {
 		case err != nil:
 		case *keep:

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -35,15 +34,11 @@ Exit status: 0 no fault, 1 a fault, 2 could not run or check everything.`,
 		}
 		d.Sets, d.Exempt, d.PolicyErr = source.sets.Outcomes(), source.exempt, source.unusable
 		checks := d.Run(cmd.Context())
-		if outputFlag.format == jsonFormat {
-			err = output.JSON(cmd.OutOrStdout(), map[string][]doctor.Check{"checks": checks})
-		} else {
-			var text strings.Builder
-			for _, c := range checks {
-				fmt.Fprintf(&text, "%-8s %-12s %s\n", c.Status, c.Name, output.Printable(strings.Join(strings.Fields(c.Message), " ")))
-			}
-			_, err = io.WriteString(cmd.OutOrStdout(), text.String())
+		var text strings.Builder
+		for _, c := range checks {
+			fmt.Fprintf(&text, "%-8s %-12s %s\n", c.Status, c.Name, output.Printable(strings.Join(strings.Fields(c.Message), " ")))
 		}
+		err = outputFlag.print(cmd, map[string][]doctor.Check{"checks": checks}, text.String())
 		has := func(s doctor.Status) bool {
 			return slices.ContainsFunc(checks, func(c doctor.Check) bool { return c.Status == s })
 		}

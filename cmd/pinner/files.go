@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"runtime/debug"
@@ -90,8 +91,8 @@ func (f *fileFlags) read(cmd *cobra.Command, paths []string, locks *lockFlags, i
 	return input{pol, c, parser, found, unread}, cmd.Context().Err()
 }
 
-// conclude prints what was skipped, and returns the status that this and the unread files call for.
-func (f *fileFlags) conclude(cmd *cobra.Command, in input, skipped []formats.Skip) (status, error) {
+// conclude prints what was skipped and what has failed, and returns the status that these and the unread files call for.
+func (f *fileFlags) conclude(cmd *cobra.Command, in input, skipped []formats.Skip, problems files.Problems) (status, error) {
 	var s status
 	if f.strict && len(skipped) > 0 {
 		s.code = exitFindings
@@ -99,5 +100,8 @@ func (f *fileFlags) conclude(cmd *cobra.Command, in input, skipped []formats.Ski
 	if in.unread != nil {
 		s.code = exitFailure
 	}
-	return s, files.SkipsText(cmd.ErrOrStderr(), skipped)
+	for _, failure := range problems.Failures {
+		s.note(failure.Reason)
+	}
+	return s, cmp.Or(files.SkipsText(cmd.ErrOrStderr(), skipped), files.ProblemsText(cmd.ErrOrStderr(), problems))
 }

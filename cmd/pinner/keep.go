@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -58,10 +57,8 @@ Exit status: 0 all is kept, 1 a digest could not be tagged, 2 could not run or r
 		}
 		fmt.Fprintf(&text, "%d tagged, %d present, %d pruned, %d left, %d failed\n",
 			counts[audit.KeepTagged], counts[audit.KeepPresent], counts[audit.KeepPruned], counts[audit.KeepLeft], counts[audit.KeepFailed])
-		if outputFlag.format == jsonFormat {
-			err = output.JSON(cmd.OutOrStdout(), kept)
-		} else {
-			_, err = io.WriteString(cmd.OutOrStdout(), text.String())
+		err = outputFlag.print(cmd, kept, text.String())
+		if outputFlag.format == textFormat {
 			err = errors.Join(err, report.Gaps(cmd.ErrOrStderr(), kept.Unchecked))
 		}
 		switch {

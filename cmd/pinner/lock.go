@@ -58,12 +58,9 @@ func (c *lockCommand) run(cmd *cobra.Command, paths []string) error {
 	if err := cmd.Context().Err(); err != nil {
 		return err
 	}
-	status, err := c.files.conclude(cmd, in, found.Skipped)
-	if err = cmp.Or(err, files.ProblemsText(cmd.ErrOrStderr(), found.Problems)); err != nil {
+	status, err := c.files.conclude(cmd, in, found.Skipped, found.Problems)
+	if err != nil {
 		return err
-	}
-	for _, failure := range found.Failures {
-		status.note(failure.Reason)
 	}
 	old := file.Entries
 	if found.Failures != nil && !c.keepGoing {

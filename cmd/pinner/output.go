@@ -2,12 +2,14 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 type format string
@@ -41,6 +43,15 @@ func (f *formatFlag) Set(typed string) error {
 		return fmt.Errorf("use one of %v", f.choices)
 	}
 	return nil
+}
+
+// print writes value if JSON is asked for, and otherwise text.
+func (f *formatFlag) print(cmd *cobra.Command, value any, text string) error {
+	if f.format == jsonFormat {
+		return output.JSON(cmd.OutOrStdout(), value)
+	}
+	_, err := io.WriteString(cmd.OutOrStdout(), text)
+	return err
 }
 
 // status gathers the exit code; a failed lookup outranks a violation.

@@ -61,12 +61,9 @@ func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
 	if err = cmp.Or(cmd.Context().Err(), err); err != nil {
 		return err
 	}
-	status, err := f.files.conclude(cmd, in, plan.Skipped)
-	if err = cmp.Or(err, files.ProblemsText(cmd.ErrOrStderr(), plan.Problems)); err != nil {
+	status, err := f.files.conclude(cmd, in, plan.Skipped, plan.Problems)
+	if err != nil {
 		return err
-	}
-	for _, failure := range plan.Failures {
-		status.note(failure.Reason)
 	}
 	switch {
 	case plan.Failures != nil && !f.keepGoing:

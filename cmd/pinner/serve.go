@@ -116,19 +116,15 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 func (f *serveFlags) startLogging(cmd *cobra.Command) {
 	queue := logqueue.New(cmd.ErrOrStderr())
 	cmd.Root().SetErr(queue)
-	f.Log = f.logger(cmd)
-	f.DroppedLogLines = queue.Dropped
-	klog.SetSlogLogger(f.Log)
-	slog.SetDefault(f.Log) // net/http's client uses the log package
-}
-
-func (f *serveFlags) logger(cmd *cobra.Command) *slog.Logger {
 	var options slog.HandlerOptions
 	if f.debug {
 		options.Level = slog.LevelDebug
 	}
+	f.Log = slog.New(slog.NewTextHandler(queue, &options))
 	if f.logFormat.format == jsonFormat {
-		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &options))
+		f.Log = slog.New(slog.NewJSONHandler(queue, &options))
 	}
-	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &options))
+	f.DroppedLogLines = queue.Dropped
+	klog.SetSlogLogger(f.Log)
+	slog.SetDefault(f.Log) // net/http's client uses the log package
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/record/version"
 )
 
@@ -14,11 +13,7 @@ func newVersion() *cobra.Command {
 	outputFlag := addOutputFlag(cmd, textFormat, jsonFormat)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		info := version.Get()
-		if outputFlag.format == jsonFormat {
-			return output.JSON(cmd.OutOrStdout(), info)
-		}
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "pinner %s (commit %s, %s)\n", info.Version, info.Commit, info.Go)
-		return err
+		return outputFlag.print(cmd, info, fmt.Sprintf("pinner %s (commit %s, %s)\n", info.Version, info.Commit, info.Go))
 	}
 	return cmd
 }
