@@ -123,7 +123,7 @@ func (f *pinFlags) planThroughServer(cmd *cobra.Command, pinner files.Pinner, in
 			file = served
 		}
 	}
-	remote := &api.Remote{Resolver: client, AnyTag: pinner.AnyTag}
+	remote := &api.Remote{Client: client, AnyTag: pinner.AnyTag}
 	pinner.Judge.Sources, pinner.Judge.IsRemote = remote, true
 	pinner.Subject.Rules = api.Defer(file).For("")
 	plan, err := pinner.Plan(cmd.Context(), in.files)

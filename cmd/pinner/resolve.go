@@ -7,8 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/service/api"
+	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -37,6 +39,9 @@ type referenceFlags struct {
 	resolver  *resolverFlags
 	output    *formatFlag
 	namespace string
+	// core and subject are set by resolve, unless that asks a server.
+	core    *core.Core
+	subject source.Subject
 }
 
 func addReferenceFlags(cmd *cobra.Command) *referenceFlags {
@@ -53,11 +58,26 @@ func (f *referenceFlags) resolve(cmd *cobra.Command, images []string) ([]api.Res
 	if typed(cmd.Flag("namespace")) { // its variable names pinner's own namespace
 		f.resolver.Namespace = f.namespace
 	}
-	resolver, err := f.resolver.resolver(cmd, f.policy)
+	pol, err := f.policy.load(cmd)
 	if err != nil {
 		return nil, err
 	}
-	return resolver.Resolve(cmd.Context(), images, f.resolver.Options)
+	c, err := f.policy.newCore(cmd, pol, f.resolver.locks)
+	if err != nil {
+		return nil, err
+	}
+	if f.resolver.server != "" {
+		client, err := f.resolver.client(cmd)
+		if err != nil {
+			return nil, err
+		}
+		return client.Resolve(cmd.Context(), images, f.resolver.Options)
+	}
+	f.core, f.subject = c, c.Lookups.Node(pol.For(""))
+	local := api.Local{Judge: c.Judge, Subject: f.subject}
+	local.Subject.Progress = progress(cmd)
+	answer, err := local.Answer(cmd.Context(), images, f.resolver.Options)
+	return answer.Results, err
 }
 
 // print writes a line for each image that passed, and the others to standard error.

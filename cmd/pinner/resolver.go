@@ -9,8 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pinner.dev/pinner/internal/judge/core"
-	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/policy/textfile"
 	"pinner.dev/pinner/internal/service/api"
 	"pinner.dev/pinner/internal/service/certs"
@@ -22,9 +20,6 @@ type resolverFlags struct {
 	server, serverCA, tokenFile string
 	locks                       *lockFlags
 	api.Options
-	// local and policy are set once a resolver has been made that asks no server.
-	local  *core.Core
-	policy *policy.Policy
 }
 
 func addResolverFlags(cmd *cobra.Command) *resolverFlags {
@@ -36,24 +31,6 @@ func addResolverFlags(cmd *cobra.Command) *resolverFlags {
 	flags.StringVar(&f.serverCA, "server-ca", "", "`file` with the CA of --server")
 	flags.StringVar(&f.tokenFile, "api-token-file", "", "`file` with a bearer token for --server")
 	return &f
-}
-
-func (f *resolverFlags) resolver(cmd *cobra.Command, flags *policyFlags) (api.Resolver, error) {
-	pol, err := flags.load(cmd)
-	if err != nil {
-		return nil, err
-	}
-	c, err := flags.newCore(cmd, pol, f.locks)
-	if err != nil {
-		return nil, err
-	}
-	if f.server == "" {
-		f.local, f.policy = c, pol
-		subject := c.Lookups.Node(pol.For(""))
-		subject.Progress = progress(cmd)
-		return api.Local{Judge: c.Judge, Subject: subject}, nil
-	}
-	return f.client(cmd)
 }
 
 func (f *resolverFlags) client(cmd *cobra.Command) (*api.Client, error) {

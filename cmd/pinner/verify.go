@@ -57,15 +57,13 @@ image it shows what is attached, and the policy that would trust that.`,
 
 // survey is a piece of policy, whose comments say what is attached to an image. It is empty with --server.
 func (f *referenceFlags) survey(ctx context.Context, pinned string) string {
-	local := f.resolver.local
-	if local == nil {
+	if f.core == nil {
 		return ""
 	}
 	ref, _ := image.Parse(pinned)
-	subject := local.Lookups.Node(f.resolver.policy.For(""))
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	attached, problem := local.Verifier.Survey(ctx, trust.Request{Query: subject.Query(ref)})
+	attached, problem := f.core.Verifier.Survey(ctx, trust.Request{Query: f.subject.Query(ref)})
 	if problem != nil {
 		return fmt.Sprintf("# What is attached to %s is not known: %s\n", ref, problem.Detail)
 	}

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	_ "embed"
 	"strings"
 	"time"
@@ -89,10 +88,4 @@ type Problem struct {
 type Policy struct {
 	Revision policy.Revision `json:"revision"`
 	policy.File
-}
-
-// Resolver gives a Result for each image, in order. An error means that it
-// could not be asked.
-type Resolver interface {
-	Resolve(ctx context.Context, images []string, o Options) ([]Result, error)
 }

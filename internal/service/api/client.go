@@ -38,7 +38,8 @@ func NewClient(server, token string, client *http.Client) (*Client, error) {
 	return &Client{base: u, token: token, http: client}, nil
 }
 
-// Resolve sends the images in batches of MaxBatch.
+// Resolve gives a Result for each image, in order, and sends them in batches of MaxBatch.
+// An error means that the server could not be asked.
 func (c *Client) Resolve(ctx context.Context, images []string, o Options) ([]Result, error) {
 	results := make([]Result, 0, len(images))
 	for chunk := range slices.Chunk(images, MaxBatch) {

@@ -22,12 +22,6 @@ type Local struct {
 	Subject source.Subject
 }
 
-// Resolve fails only for bad Options.
-func (l Local) Resolve(ctx context.Context, images []string, o Options) ([]Result, error) {
-	reply, err := l.Answer(ctx, images, o)
-	return reply.Results, err
-}
-
 // Answer is the results of one request, and what to record of it.
 type Answer struct {
 	Results   []Result

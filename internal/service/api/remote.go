@@ -17,8 +17,8 @@ import (
 // applies its own rules on references and digests, under the subject's namespace.
 // Use the local judge with a policy from Defer. A Remote serves one run of a command.
 type Remote struct {
-	Resolver Resolver
-	AnyTag   bool
+	Client *Client
+	AnyTag bool
 
 	// mu makes the requests take turns, so that later ones can use the answers of earlier ones.
 	mu sync.Mutex
@@ -78,8 +78,10 @@ func (r *Remote) askInto(ctx context.Context, results map[string]Result, subject
 	if r.err != nil || images == nil {
 		return
 	}
+	// A file may have a variable for its namespace. That gets the top-level rules.
+	namespace, _ := policy.ParseNamespace(subject.Rules.Namespace)
 	var answered []Result
-	answered, r.err = r.ask(ctx, subject, images, maxAge)
+	answered, r.err = r.Client.Resolve(ctx, images, Options{MaxAge: policy.Duration(maxAge), Platform: subject.Platform, AnyTag: r.AnyTag, Namespace: namespace})
 	if r.asked == nil {
 		r.asked = map[string]bool{}
 	}
@@ -87,15 +89,6 @@ func (r *Remote) askInto(ctx context.Context, results map[string]Result, subject
 		results[images[i]] = result
 		r.asked[images[i]] = result.Reason == "" || r.asked[images[i]]
 	}
-}
-
-func (r *Remote) ask(ctx context.Context, subject *source.Subject, images []string, maxAge time.Duration) ([]Result, error) {
-	options := Options{MaxAge: policy.Duration(maxAge), Platform: subject.Platform, AnyTag: r.AnyTag}
-	// A file may have a variable for its namespace. That gets the top-level rules.
-	if namespace, err := policy.ParseNamespace(subject.Rules.Namespace); err == nil {
-		options.Namespace = namespace
-	}
-	return r.Resolver.Resolve(ctx, images, options)
 }
 
 // Err is why the server could not be asked, or nil.
