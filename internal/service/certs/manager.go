@@ -117,7 +117,7 @@ func (m *Manager) sync(ctx context.Context) (steady bool, err error) {
 	if len(data) == 0 { // replicas that are running may serve under the published CAs
 		data = secretData{bundleKey: configs.published()}
 	}
-	if configErr != nil || !configs.trust(data[bundleKey]) || !bytes.Equal(data[bundleKey], m.held[bundleKey]) || m.trustedSince.IsZero() {
+	if configErr != nil || !configs.have(data[bundleKey], bytes.Equal) || !bytes.Equal(data[bundleKey], m.held[bundleKey]) || m.trustedSince.IsZero() {
 		m.trustedSince = time.Now()
 	}
 	if data, err = m.store(ctx, secret, data); err != nil {

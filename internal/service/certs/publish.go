@@ -36,19 +36,21 @@ type webhookConfigs []*webhookConfig
 
 func readConfigs(ctx context.Context, cluster *kube.Client, mutating, validating string) (webhookConfigs, error) {
 	var configs webhookConfigs
-	for _, each := range []struct{ plural, name string }{{"mutatingwebhookconfigurations", mutating}, {"validatingwebhookconfigurations", validating}} {
+	for _, each := range []struct {
+		resource kube.Resource
+		name     string
+	}{{kube.MutatingWebhooks, mutating}, {kube.ValidatingWebhooks, validating}} {
 		if each.name == "" {
 			continue
 		}
-		resource := kube.Resource{APIVersion: "admissionregistration.k8s.io/v1", Plural: each.plural}
-		config, err := kube.Get[webhookConfig](ctx, cluster, resource, "", each.name)
+		config, err := kube.Get[webhookConfig](ctx, cluster, each.resource, "", each.name)
 		switch {
 		case apierrors.IsNotFound(err):
 			configs = append(configs, nil)
 		case err != nil:
 			return nil, err
 		default:
-			config.resource = resource
+			config.resource = each.resource
 			configs = append(configs, config)
 		}
 	}
@@ -70,18 +72,14 @@ func (cs webhookConfigs) published() []byte {
 	return nil
 }
 
-func (cs webhookConfigs) trust(bundle []byte) bool {
-	return !slices.ContainsFunc(cs, func(c *webhookConfig) bool { return c.lacks(bundle) })
-}
-
-// include reports whether every webhook has the given CAs, with or without others.
-func (cs webhookConfigs) include(cas []byte) bool {
+// have reports whether every webhook has the given CAs: alone with bytes.Equal, or among others with bytes.Contains.
+func (cs webhookConfigs) have(cas []byte, matches func(bundle, cas []byte) bool) bool {
 	for _, c := range cs {
 		if c == nil {
 			continue
 		}
 		for _, webhook := range c.Webhooks {
-			if !bytes.Contains(webhook.ClientConfig.CABundle, bytes.TrimSpace(cas)) {
+			if !matches(webhook.ClientConfig.CABundle, cas) {
 				return false
 			}
 		}
@@ -89,22 +87,10 @@ func (cs webhookConfigs) include(cas []byte) bool {
 	return true
 }
 
-func (c *webhookConfig) lacks(bundle []byte) bool {
-	if c == nil {
-		return false
-	}
-	for _, webhook := range c.Webhooks {
-		if !bytes.Equal(webhook.ClientConfig.CABundle, bundle) {
-			return true
-		}
-	}
-	return false
-}
-
 func (cs webhookConfigs) publish(ctx context.Context, cluster *kube.Client, bundle []byte) error {
 	var errs []error
 	for _, c := range cs {
-		if c.lacks(bundle) {
+		if !(webhookConfigs{c}).have(bundle, bytes.Equal) {
 			for i := range c.Webhooks {
 				c.Webhooks[i].ClientConfig.CABundle = bundle
 			}

@@ -79,7 +79,7 @@ func (p *Publisher) next(configs webhookConfigs) []byte {
 		p.foundAt = now
 	}
 	switch {
-	case !configs.include(p.Bundle):
+	case !configs.have(bytes.TrimSpace(p.Bundle), bytes.Contains):
 		p.addedAt = now
 	case now.Sub(p.addedAt) >= settleTime:
 		p.isTrusted.Store(true)
