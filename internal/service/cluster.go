@@ -16,14 +16,6 @@ import (
 // labelsMaxAge spaces the requests about a namespace that the watch does not have.
 const labelsMaxAge = time.Second
 
-// newInventory returns nil if there is no cluster.
-func newInventory(o Options) *inventory.Inventory {
-	if o.Cluster == nil {
-		return nil
-	}
-	return inventory.New(inventory.Options{Cluster: o.Cluster, LabelsMaxAge: labelsMaxAge, Log: o.Log, Now: o.Now})
-}
-
 // startClusterWork starts what every policy needs of the cluster.
 func (s *Service) startClusterWork(ctx context.Context) {
 	o, inv, pins := s.options, s.inventory, s.core.Lookups.Pins

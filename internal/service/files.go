@@ -45,7 +45,7 @@ func (s *Service) watch(ctx context.Context, name string, apply func([][]byte) e
 	if paths[0] == "" {
 		return nil
 	}
-	files, err := reload.Open(apply, s.pollInterval(), paths...)
+	files, err := reload.Open(apply, s.options.PollInterval, paths...)
 	return s.poll(ctx, name, paths, files, err)
 }
 
@@ -55,15 +55,11 @@ func (s *Service) watchPolicy(ctx context.Context) error {
 		return nil
 	}
 	apply := func(paths []string, contents [][]byte) error { return s.applyPolicy(ctx, paths, contents) }
-	files, err := reload.OpenListed(apply, s.pollInterval(), func() ([]string, error) { return policy.List(paths) })
+	files, err := reload.OpenListed(apply, s.options.PollInterval, func() ([]string, error) { return policy.List(paths) })
 	if err == nil {
 		files.IsOutdated = func() bool { return s.applied.TrustHasChanged() || s.mounted.hasNews() }
 	}
 	return s.poll(ctx, policyFile, paths, files, err)
-}
-
-func (s *Service) pollInterval() time.Duration {
-	return cmp.Or(s.options.PollInterval, defaultPollInterval)
 }
 
 // poll keeps files in force, unless opening them has given err.
@@ -73,7 +69,7 @@ func (s *Service) poll(ctx context.Context, name string, paths []string, files *
 	}
 	s.recorder.Reloaded(name, true)
 	s.background.Go(func() {
-		for tick := time.Tick(s.pollInterval()); ; {
+		for tick := time.Tick(s.options.PollInterval); ; {
 			select {
 			case <-ctx.Done():
 				return

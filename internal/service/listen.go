@@ -24,20 +24,12 @@ const (
 )
 
 type listener struct {
-	port Port
 	url  string
 	http *http.Server
 }
 
 // URL is the address that a port is bound to, or "" if it is not open.
-func (s *Service) URL(port Port) string {
-	for _, l := range s.listeners {
-		if l.port == port {
-			return l.url
-		}
-	}
-	return ""
-}
+func (s *Service) URL(port Port) string { return s.listeners[port].url }
 
 func (s *Service) listen(ctx context.Context) error {
 	o := s.options
@@ -59,12 +51,12 @@ func (s *Service) open(ctx context.Context, port Port, address string, routes se
 	if err != nil {
 		return fmt.Errorf("--%s: %w", port, err)
 	}
-	l := listener{port: port, url: "http://" + socket.Addr().String(), http: server.HTTPServer(s.server.Handler(routes), routes.MaxConnections(), s.options.Log)}
+	l := listener{url: "http://" + socket.Addr().String(), http: server.HTTPServer(s.server.Handler(routes), routes.MaxConnections(), s.options.Log)}
 	if port != OpsPort && s.servesTLS() {
 		l.url = "https://" + socket.Addr().String()
 		socket = tls.NewListener(socket, &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: s.tlsFor(routes)})
 	}
-	s.listeners = append(s.listeners, l)
+	s.listeners[port] = l
 	s.options.Log.Info("listening", "port", port, "url", l.url)
 	go func() {
 		if err := l.http.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
@@ -79,10 +71,10 @@ func (s *Service) open(ctx context.Context, port Port, address string, routes se
 
 func (s *Service) closeListeners(ctx context.Context) error {
 	var group errgroup.Group
-	for _, l := range s.listeners {
+	for port, l := range s.listeners {
 		group.Go(func() error {
 			if err := l.http.Shutdown(ctx); err != nil {
-				return errors.Join(fmt.Errorf("requests on --%s were cut off: %w", l.port, err), l.http.Close())
+				return errors.Join(fmt.Errorf("requests on --%s were cut off: %w", port, err), l.http.Close())
 			}
 			return nil
 		})

@@ -3,6 +3,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -86,7 +87,7 @@ type Service struct {
 	recorder  *record.Recorder
 	core      *core.Core
 	server    *server.Server
-	listeners []listener
+	listeners map[Port]listener
 	failed    chan error
 	// inventory and watcher are nil if there is no cluster.
 	watcher   *watch.Watcher
@@ -127,7 +128,8 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	if o.DroppedLogLines == nil {
 		o.DroppedLogLines = func() uint64 { return 0 }
 	}
-	s := &Service{options: o, recorder: record.New(o.Decisions, o.Log), failed: make(chan error, 1), started: map[string]bool{}}
+	o.PollInterval = cmp.Or(o.PollInterval, defaultPollInterval)
+	s := &Service{options: o, recorder: record.New(o.Decisions, o.Log), listeners: map[Port]listener{}, failed: make(chan error, 1), started: map[string]bool{}}
 	s.reportDue, s.refused.files = make(chan struct{}, 1), map[string]error{}
 	ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.assemble(ctx)
@@ -166,7 +168,8 @@ func (s *Service) assemble(ctx context.Context) {
 	if s.readsSecrets() {
 		parts.Secrets = o.Cluster
 	}
-	if s.inventory = newInventory(o); s.inventory != nil {
+	if o.Cluster != nil {
+		s.inventory = inventory.New(inventory.Options{Cluster: o.Cluster, LabelsMaxAge: labelsMaxAge, Log: o.Log, Now: o.Now})
 		parts.Inventory, parts.Labels, s.sets = s.inventory, s.inventory, ruleset.New(o.Cluster, o.Namespace)
 	} else {
 		parts.Locks = lock.Locks{Missing: "pinner has no access to a cluster, and so to its locks; give it --kubeconfig"}

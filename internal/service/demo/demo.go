@@ -10,8 +10,7 @@ import (
 	"io"
 	"log"
 	"log/slog"
-	"net"
-	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 
@@ -35,7 +34,7 @@ type Demo struct {
 	// Registry is a host and port; Server is a URL; Policy is a file's path.
 	Registry, Server, Policy string
 
-	registry    *http.Server
+	registry    *httptest.Server
 	cluster     *simulated.Server
 	stopCluster func()
 	pinner      *service.Service
@@ -48,29 +47,17 @@ func Start(ctx context.Context) (*Demo, error) {
 		return nil, err
 	}
 	quiet := slog.New(slog.DiscardHandler)
-	d := &Demo{
-		Policy:   filepath.Join(dir, "policy.yaml"),
-		registry: server.HTTPServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))), server.MaxAPIRequests, quiet),
-	}
+	d := &Demo{Policy: filepath.Join(dir, "policy.yaml"), registry: httptest.NewUnstartedServer(nil)}
+	d.registry.Config = server.HTTPServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))), server.MaxAPIRequests, quiet)
+	d.registry.Start()
+	d.Registry = d.registry.Listener.Addr().String()
 	if d.cluster, d.stopCluster, err = simulated.Start(); err == nil {
-		err = d.startRegistry(ctx)
-	}
-	if err == nil {
 		err = d.startPinner(ctx, quiet)
 	}
 	if err != nil {
 		return nil, errors.Join(err, d.Stop(ctx))
 	}
 	return d, nil
-}
-
-func (d *Demo) startRegistry(ctx context.Context) error {
-	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err == nil {
-		d.Registry = socket.Addr().String()
-		go func() { _ = d.registry.Serve(socket) }() // a failure shows in the pushes
-	}
-	return err
 }
 
 // push points a tag of the repository shop at a new build, and returns its digest.
@@ -113,5 +100,7 @@ func (d *Demo) Stop(ctx context.Context) error {
 		err = d.pinner.Stop(ctx)
 	}
 	d.stopCluster()
-	return errors.Join(err, d.registry.Close(), os.RemoveAll(filepath.Dir(d.Policy)))
+	d.registry.CloseClientConnections()
+	d.registry.Close()
+	return errors.Join(err, os.RemoveAll(filepath.Dir(d.Policy)))
 }
