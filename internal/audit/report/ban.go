@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -30,9 +29,6 @@ func Banned(w io.Writer, list *audit.ImageList) error {
 	if commands != nil {
 		text += "\nRunning pods go on, but under Deny they get no successors. Push a good build to the tag, and run:\n" + strings.Join(commands, "")
 	}
-	_, err := io.WriteString(w, "\n")
-	if err = cmp.Or(err, ImagesTable(w, list)); err == nil {
-		_, err = io.WriteString(w, text)
-	}
+	_, err := io.WriteString(w, "\n"+imagesTable(list)+text)
 	return err
 }

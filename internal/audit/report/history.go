@@ -1,12 +1,11 @@
 package report
 
 import (
-	"bufio"
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"pinner.dev/pinner/internal/audit/history"
@@ -15,20 +14,17 @@ import (
 
 // HistoryTable writes a row for each run, and then HistoryGaps.
 func HistoryTable(w io.Writer, h *history.History) error {
-	out := bufio.NewWriter(w) // keeps the first error for Flush
-	if len(h.Runs) > 0 {
-		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-		_, _ = io.WriteString(table, "NAMESPACE\tWORKLOAD\tIMAGE\tDIGEST\tFROM\tTO\tEND\tSIGNER\tREMARKS\n")
-		for _, r := range h.Runs {
-			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", cell(r.Namespace), cell(r.Kind+"/"+r.Name), cell(r.Image), cell(string(r.Digest)),
-				r.From.Format(time.RFC3339), r.To.Format(time.RFC3339), r.End, cell(r.Signer), cell(r.Remarks()))
-		}
-		_ = table.Flush()
-		_ = out.WriteByte('\n')
+	rows := [][]string{{"NAMESPACE", "WORKLOAD", "IMAGE", "DIGEST", "FROM", "TO", "END", "SIGNER", "REMARKS"}}
+	for _, r := range h.Runs {
+		rows = append(rows, append([]string{r.Namespace, r.Kind + "/" + r.Name}, runColumns(&r)...))
 	}
-	_, _ = fmt.Fprintf(out, "Found %s from %s to %s.\n", output.Count(len(h.Runs), "run"), h.From.Format(time.RFC3339), h.To.Format(time.RFC3339))
-	_ = HistoryGaps(out, h)
-	return out.Flush()
+	_, err := fmt.Fprintf(w, "%sFound %s from %s to %s.\n", table(rows), output.Count(len(h.Runs), "run"), h.From.Format(time.RFC3339), h.To.Format(time.RFC3339))
+	return cmp.Or(err, HistoryGaps(w, h))
+}
+
+// runColumns are those that follow the workload.
+func runColumns(r *history.Run) []string {
+	return []string{r.Image, string(r.Digest), r.From.Format(time.RFC3339), r.To.Format(time.RFC3339), string(r.End), r.Signer, r.Remarks()}
 }
 
 // HistoryGaps writes where the answer falls short.
@@ -52,17 +48,12 @@ func HistoryGaps(w io.Writer, h *history.History) error {
 
 // HistoryCSV has a record for each gap too, so that the file tells the whole truth by itself.
 func HistoryCSV(w io.Writer, h *history.History) error {
-	out := csv.NewWriter(w) // keeps the first error
-	_ = out.Write([]string{"record", "namespace", "kind", "name", "image", "digest", "from", "to", "end", "signer", "remarks"})
+	records := [][]string{{"record", "namespace", "kind", "name", "image", "digest", "from", "to", "end", "signer", "remarks"}}
 	for _, r := range h.Runs {
-		_ = out.Write([]string{
-			"run", csvText(r.Namespace), csvText(r.Kind), csvText(r.Name), csvText(r.Image), csvText(string(r.Digest)),
-			r.From.Format(time.RFC3339), r.To.Format(time.RFC3339), string(r.End), csvText(r.Signer), csvText(r.Remarks()),
-		})
+		records = append(records, escaped(append([]string{"run", r.Namespace, r.Kind, r.Name}, runColumns(&r)...), csvText))
 	}
 	for _, gap := range h.Gaps {
-		_ = out.Write([]string{"gap", "", "", "", "", "", gap.From.Format(time.RFC3339), gap.To.Format(time.RFC3339), "", "", csvText(gap.Meaning())})
+		records = append(records, []string{"gap", "", "", "", "", "", gap.From.Format(time.RFC3339), gap.To.Format(time.RFC3339), "", "", csvText(gap.Meaning())})
 	}
-	out.Flush()
-	return out.Error()
+	return csv.NewWriter(w).WriteAll(records)
 }

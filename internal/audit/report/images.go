@@ -1,13 +1,11 @@
 package report
 
 import (
-	"bufio"
 	"encoding/csv"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/record/output"
@@ -16,27 +14,24 @@ import (
 
 // ImagesTable writes a row for each image, then what was not checked, then a summary.
 func ImagesTable(w io.Writer, list *audit.ImageList) error {
-	out := bufio.NewWriter(w) // keeps the first error for Flush
-	if len(list.Images) > 0 {
-		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-		_, _ = io.WriteString(table, "NAMESPACE\tWORKLOAD\tCONTAINER\tIMAGE\tDIGEST\tPODS"+ifFound(list, "\tFOUND")+"\n")
-		for _, use := range list.Images {
-			_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d%s\n",
-				cell(use.Namespace), cell(use.Kind+"/"+use.Name), cell(use.Container), cell(use.Image), cell(string(use.Digest)), use.Pods,
-				ifFound(list, "\t"+cell(strings.Join(use.Found, ", "))))
-		}
-		_ = table.Flush()
-		_ = out.WriteByte('\n')
-	}
-	_, _ = out.WriteString(describeGaps(list.Unchecked) + describeImages(list))
-	return out.Flush()
+	_, err := io.WriteString(w, imagesTable(list))
+	return err
 }
 
-func ifFound(list *audit.ImageList, column string) string {
-	if list.HasFound {
-		return column
+func imagesTable(list *audit.ImageList) string {
+	rows := [][]string{withFound(list, "NAMESPACE", "WORKLOAD", "CONTAINER", "IMAGE", "DIGEST", "PODS", "FOUND")}
+	for _, use := range list.Images {
+		rows = append(rows, withFound(list, use.Namespace, use.Kind+"/"+use.Name, use.Container, use.Image, string(use.Digest), strconv.Itoa(use.Pods), strings.Join(use.Found, ", ")))
 	}
-	return ""
+	return table(rows) + describeGaps(list.Unchecked) + describeImages(list)
+}
+
+// withFound keeps a row's last column only if packages or vulnerabilities were asked for.
+func withFound(list *audit.ImageList, row ...string) []string {
+	if list.HasFound {
+		return row
+	}
+	return row[:len(row)-1]
 }
 
 func describeImages(list *audit.ImageList) string {
@@ -62,15 +57,10 @@ func describeImages(list *audit.ImageList) string {
 // ImagesCSV writes a header and a record for each image. It leaves what was not
 // checked to Gaps.
 func ImagesCSV(w io.Writer, list *audit.ImageList) error {
-	records := [][]string{{"namespace", "kind", "name", "container", "image", "digest", "pods", "found"}}
+	records := [][]string{withFound(list, "namespace", "kind", "name", "container", "image", "digest", "pods", "found")}
 	for _, use := range list.Images {
-		records = append(records, []string{
-			csvText(use.Namespace), csvText(use.Kind), csvText(use.Name), csvText(use.Container), csvText(use.Image), string(use.Digest), strconv.Itoa(use.Pods),
-			csvText(strings.Join(use.Found, ", ")),
-		})
-	}
-	for i := 0; i < len(records) && !list.HasFound; i++ {
-		records[i] = records[i][:len(records[i])-1]
+		row := withFound(list, use.Namespace, use.Kind, use.Name, use.Container, use.Image, string(use.Digest), strconv.Itoa(use.Pods), strings.Join(use.Found, ", "))
+		records = append(records, escaped(row, csvText))
 	}
 	return csv.NewWriter(w).WriteAll(records)
 }

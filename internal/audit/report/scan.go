@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -16,21 +15,14 @@ import (
 
 // ScanTable writes a row for each finding, then what was not checked, then a summary.
 func ScanTable(w io.Writer, result *audit.Report, policyGiven bool) error {
-	out := bufio.NewWriter(w) // keeps the first error for Flush
-	if len(result.Workloads) > 0 {
-		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-		_, _ = io.WriteString(table, "NAMESPACE\tWORKLOAD\tFINDING\tPODS\tCONTAINER\tIMAGE\tDETAIL\n")
-		for _, w := range result.Workloads {
-			for _, f := range w.Findings {
-				_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%d/%d\t%s\t%s\t%s\n",
-					cell(w.Namespace), cell(w.Kind+"/"+w.Name), f.Kind, f.Pods, w.Pods, cell(f.Container), cell(f.Image), cell(f.Message))
-			}
+	rows := [][]string{{"NAMESPACE", "WORKLOAD", "FINDING", "PODS", "CONTAINER", "IMAGE", "DETAIL"}}
+	for _, w := range result.Workloads {
+		for _, f := range w.Findings {
+			rows = append(rows, []string{w.Namespace, w.Kind + "/" + w.Name, string(f.Kind), fmt.Sprintf("%d/%d", f.Pods, w.Pods), f.Container, f.Image, f.Message})
 		}
-		_ = table.Flush()
-		_ = out.WriteByte('\n')
 	}
-	_, _ = out.WriteString(describeGaps(result.Unchecked) + describeScope(result, policyGiven) + describeCounts(result))
-	return out.Flush()
+	_, err := io.WriteString(w, table(rows)+describeGaps(result.Unchecked)+describeScope(result, policyGiven)+describeCounts(result))
+	return err
 }
 
 // describeGaps gives each cause once, since one registry can fail every workload.
@@ -113,6 +105,28 @@ func describeCounts(result *audit.Report) string {
 		}
 	}
 	return "Workloads: " + strings.Join(counts, ", ") + ".\n"
+}
+
+// table aligns rows, of which the first has the headings, and ends with a blank line. It is empty if there is no other row.
+func table(rows [][]string) string {
+	if len(rows) == 1 {
+		return ""
+	}
+	var text strings.Builder
+	aligned := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		_, _ = fmt.Fprintln(aligned, strings.Join(escaped(row, cell), "\t")) // a Builder never fails
+	}
+	_ = aligned.Flush()
+	return text.String() + "\n"
+}
+
+func escaped(row []string, escape func(string) string) []string {
+	cells := make([]string, len(row))
+	for i, text := range row {
+		cells[i] = escape(text)
+	}
+	return cells
 }
 
 var oneLine = strings.NewReplacer("\n", `\n`, "\t", `\t`)
