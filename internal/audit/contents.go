@@ -25,8 +25,8 @@ type Package struct{ Name, Version string }
 
 // ParsePackage takes NAME or NAME@VERSION. A name may start with @, as npm's do.
 func ParsePackage(typed string) Package {
-	if typed = strings.TrimSpace(typed); strings.LastIndexByte(typed, '@') > 0 {
-		at := strings.LastIndexByte(typed, '@')
+	typed = strings.TrimSpace(typed)
+	if at := strings.LastIndexByte(typed, '@'); at > 0 {
 		return Package{typed[:at], typed[at+1:]}
 	}
 	return Package{Name: typed}

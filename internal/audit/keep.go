@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/opencontainers/go-digest"
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pinner.dev/pinner/internal/cluster/inventory"
@@ -79,19 +78,8 @@ func (s *Scanner) Keep(ctx context.Context, scope Scope, o KeepOptions) (*KeepRe
 		return nil, errors.New("--prune must see every user of a tag, and " + r.unread[0].Message)
 	}
 	repositories := r.neededDigests(o.Images)
-	names, count := slices.Sorted(maps.Keys(repositories)), s.Observer.Step("repositories done", len(repositories))
-	forEach := func(work func(*repository)) error {
-		var workers errgroup.Group
-		workers.SetLimit(parallel)
-		for _, name := range names {
-			workers.Go(func() error {
-				work(repositories[name])
-				return context.Cause(ctx)
-			})
-		}
-		return workers.Wait()
-	}
-	err = forEach(func(one *repository) {
+	count := s.Observer.Step("repositories done", len(repositories))
+	err = inParallel(ctx, maps.Values(repositories), func(one *repository) {
 		one.keep(ctx, o.DryRun)
 		count()
 	})
@@ -100,7 +88,7 @@ func (s *Scanner) Keep(ctx context.Context, scope Scope, o KeepOptions) (*KeepRe
 		for _, one := range repositories {
 			maps.Copy(needed, one.needed)
 		}
-		err = forEach(func(one *repository) { one.prune(ctx, needed, o.DryRun) })
+		err = inParallel(ctx, maps.Values(repositories), func(one *repository) { one.prune(ctx, needed, o.DryRun) })
 	}
 	report := &KeepReport{Unchecked: r.unread}
 	for _, one := range repositories {

@@ -17,7 +17,7 @@ import (
 
 // predict finds what is denied: in the next pods, in the running ones, and in the next revision.
 func (e *workloadScan) predict(ctx context.Context, nextPods []*nextPod) {
-	afresh := sync.OnceValue(func() (found []verdict.Finding) {
+	e.afresh = sync.OnceValue(func() (found []verdict.Finding) {
 		for _, p := range nextPods {
 			if e.isCurrent(p) {
 				found = append(found, e.judgeNext(ctx, p, nil)...)
@@ -25,12 +25,6 @@ func (e *workloadScan) predict(ctx context.Context, nextPods []*nextPod) {
 		}
 		return found
 	})
-	e.restartRefusal = func() *verdict.Finding {
-		if i := slices.IndexFunc(afresh(), func(f verdict.Finding) bool { return !f.Advisory }); i >= 0 {
-			return &afresh()[i]
-		}
-		return nil
-	}
 	if !e.wants(verdict.Denied) {
 		return
 	}
@@ -55,7 +49,7 @@ func (e *workloadScan) predict(ctx context.Context, nextPods []*nextPod) {
 	if e.Next == nil {
 		return
 	}
-	for _, f := range afresh() {
+	for _, f := range e.afresh() {
 		if !predicted.hasFinding(f) {
 			f.NextRevision, f.Pods, f.Message = true, 0, f.Message+" (for a new revision; the present one keeps its digest)"
 			e.addFinding(f)
@@ -70,8 +64,10 @@ func (e *workloadScan) isCurrent(p *nextPod) bool {
 
 // restartAdvice ends a message whose remedy is a new revision with the present digest of ref's tag.
 func (e *workloadScan) restartAdvice(ref image.Ref, purpose string) string {
-	if f := e.restartRefusal(); f != nil {
-		return fmt.Sprintf("do not restart the workload yet: its new pods would be denied (%s)", f.Reason)
+	for _, f := range e.afresh() {
+		if !f.Advisory {
+			return fmt.Sprintf("do not restart the workload yet: its new pods would be denied (%s)", f.Reason)
+		}
 	}
 	command := "restart the workload"
 	if rollout.CanRoll(e.Workload.Workload) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"log/slog"
 	"maps"
 	"slices"
@@ -88,8 +89,8 @@ type workloadScan struct {
 	// groups are the pods that count: not those that are ending, nor mirror pods.
 	groups []*inventory.PodGroup
 	pods   int
-	// restartRefusal is why a new revision would be refused, or nil. It is asked at most once.
-	restartRefusal func() *verdict.Finding
+	// afresh returns the findings of a new revision. The judge is asked at most once.
+	afresh func() []verdict.Finding
 	// holds are those that the judge has told of so far, by tag.
 	holds map[image.Ref]*verdict.Hold
 	workloadResult
@@ -139,14 +140,21 @@ func isLive(r *inventory.Revision) bool { return r.IsLive && r.Template.IsSelect
 // each works on the workloads in parallel.
 func (r *run) each(ctx context.Context, scans []*workloadScan, work func(*workloadScan, context.Context)) error {
 	count := r.Observer.Step("workloads checked", len(scans))
+	return inParallel(ctx, slices.Values(scans), func(e *workloadScan) {
+		if ctx.Err() == nil {
+			e.do(ctx, work)
+		}
+		count()
+	})
+}
+
+// inParallel fails only if ctx ends.
+func inParallel[T any](ctx context.Context, items iter.Seq[T], work func(T)) error {
 	var workers errgroup.Group
 	workers.SetLimit(parallel)
-	for _, e := range scans {
+	for item := range items {
 		workers.Go(func() error {
-			if ctx.Err() == nil {
-				e.do(ctx, work)
-			}
-			count()
+			work(item)
 			return context.Cause(ctx)
 		})
 	}

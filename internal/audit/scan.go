@@ -150,7 +150,7 @@ func (e *workloadScan) findAll(ctx context.Context) {
 		e.addGap(verdict.Finding{Message: "the namespace's labels could not be read, so the strictest rules that could select it were applied: " + e.labelsErr.Error()})
 	}
 	nextPods := e.nextPods()
-	e.restartRefusal = func() *verdict.Finding { return nil }
+	e.afresh = func() []verdict.Finding { return nil }
 	if !slices.Contains(e.Exempt, e.namespace.Name) {
 		e.predict(ctx, nextPods)
 	}

@@ -71,9 +71,9 @@ func (e *workloadScan) explainTo(ctx context.Context, x *Explanation) {
 	if e.labelsErr != nil {
 		e.addGap(verdict.Finding{Resource: "namespaces", Message: "the namespace's labels could not be read, so the strictest rules that could select it were applied"})
 	}
-	pods := e.nextPods()
-	slices.SortStableFunc(pods, func(a, b *nextPod) int { return cmp.Compare(oneIf(!e.isCurrent(a)), oneIf(!e.isCurrent(b))) })
-	for _, p := range pods {
+	current := slices.DeleteFunc(e.nextPods(), func(p *nextPod) bool { return !e.isCurrent(p) })
+	earlier := slices.DeleteFunc(e.nextPods(), e.isCurrent)
+	for _, p := range slices.Concat(current, earlier) {
 		switch {
 		case slices.Contains(e.Exempt, e.namespace.Name):
 			x.Exemption = "the webhooks skip its namespace"
@@ -93,13 +93,6 @@ func (e *workloadScan) explainTo(ctx context.Context, x *Explanation) {
 			}
 		}
 	}
-}
-
-func oneIf(holds bool) int {
-	if holds {
-		return 1
-	}
-	return 0
 }
 
 // runs counts the pods by the digest that they have in a container.

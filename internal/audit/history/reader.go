@@ -65,15 +65,11 @@ func (h *heldRun) standing() record.Standing {
 }
 
 type runKey struct {
-	row   rowKey
-	term  record.Term
-	since int64
-}
-
-type rowKey struct {
 	workload verdict.Workload
 	image    string
 	digest   digest.Digest
+	term     record.Term
+	since    int64
 }
 
 // NewReader keeps the workloads of one namespace, or of all.
@@ -154,7 +150,7 @@ func (r *Reader) takeHeartbeat(beat *record.Heartbeat) {
 }
 
 func (r *Reader) takeRun(run *record.Run) {
-	key := runKey{rowKey{run.Workload, run.Image, run.Digest}, run.Term, run.Since.UnixNano()}
+	key := runKey{run.Workload, run.Image, run.Digest, run.Term, run.Since.UnixNano()}
 	held := r.runs[key]
 	if held == nil {
 		held = &heldRun{Run: *run}
