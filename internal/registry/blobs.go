@@ -167,7 +167,7 @@ func (f *finder) get(ctx context.Context, u *url.URL, limit, expected int64) ([]
 	if err != nil {
 		return nil, nil, err
 	}
-	resp, err := s.requestURL(ctx, http.MethodGet, u)
+	resp, err := s.get(ctx, u)
 	if status, ok := errors.AsType[*statusError](err); ok && status.status == http.StatusTooManyRequests {
 		f.search.Progress.isLimited.Store(true)
 		if _, isForToken := errors.AsType[*tokenError](err); status.onwardHost != "" && !isForToken { // that host's limit is not the registry's
@@ -179,9 +179,6 @@ func (f *finder) get(ctx context.Context, u *url.URL, limit, expected int64) ([]
 		return nil, nil, err
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return nil, nil, statusErrorOf(resp)
-	}
 	body := bytes.NewBuffer(make([]byte, 0, expected+1+bytes.MinRead))
 	_, err = body.ReadFrom(io.LimitReader(resp.Body, limit+1))
 	return body.Bytes(), resp.Header, err

@@ -3,7 +3,6 @@ package registry
 import (
 	"context"
 	"io"
-	"net/http"
 	"slices"
 
 	"github.com/goccy/go-json/v2"
@@ -32,14 +31,11 @@ func (c *Client) Chart(ctx context.Context, t Target, caller Caller) (archive []
 			return fail(image.NotFound, "%s in registry %s is no Helm chart", t.name(), t.Host)
 		}
 		want := manifest.Layers[i].Digest
-		resp, err := s.request(ctx, http.MethodGet, "blobs", want.String())
+		resp, err := s.get(ctx, t.resource("blobs", want.String()))
 		if err != nil {
 			return err
 		}
 		defer discard(resp)
-		if resp.StatusCode != http.StatusOK {
-			return statusErrorOf(resp)
-		}
 		if archive, err = io.ReadAll(io.LimitReader(resp.Body, maxChartSize)); err == nil && want.Algorithm().FromBytes(archive) != want {
 			return fail(image.Unavailable, "the chart %s is larger than %d MiB, or does not match its digest", t.name(), maxChartSize>>20)
 		}

@@ -32,7 +32,7 @@ func isManifestType(t types.MediaType) bool { return t.IsImage() || t.IsIndex() 
 // identify uses HEAD, which Docker Hub does not count as a pull, and GET only
 // where HEAD is refused or says too little.
 func (s *session) identify(ctx context.Context, reference string) (Manifest, error) {
-	resp, err := s.request(ctx, http.MethodHead, "manifests", reference)
+	resp, err := s.request(ctx, http.MethodHead, s.target.resource("manifests", reference))
 	if err != nil {
 		return Manifest{}, err
 	}
@@ -125,14 +125,11 @@ func (s *session) fetch(ctx context.Context, resource, reference string) ([]byte
 	if isDigest(reference) && want.Validate() != nil {
 		return nil, "", fail(image.Unavailable, "registry %s names a malformed digest; push the image again", s.target.Host)
 	}
-	resp, err := s.request(ctx, http.MethodGet, resource, reference)
+	resp, err := s.get(ctx, s.target.resource(resource, reference))
 	if err != nil {
 		return nil, "", err
 	}
 	defer discard(resp)
-	if resp.StatusCode != http.StatusOK {
-		return nil, "", statusErrorOf(resp)
-	}
 	var limit int64 = MaxManifestSize
 	if s.isForRule {
 		limit = MaxContentSize
@@ -151,17 +148,23 @@ func (s *session) fetch(ctx context.Context, resource, reference string) ([]byte
 	return body, contentType(resp), nil
 }
 
-func (s *session) request(ctx context.Context, method, resource, reference string) (*http.Response, error) {
-	return s.requestURL(ctx, method, s.target.resource(resource, reference))
+// get makes an error of any status but 200.
+func (s *session) get(ctx context.Context, u *url.URL) (*http.Response, error) {
+	resp, err := s.request(ctx, http.MethodGet, u)
+	if err == nil && resp.StatusCode != http.StatusOK {
+		defer discard(resp)
+		return nil, statusErrorOf(resp)
+	}
+	return resp, err
 }
 
-func (s *session) requestURL(ctx context.Context, method string, u *url.URL) (*http.Response, error) {
+func (s *session) request(ctx context.Context, method string, u *url.URL) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, u.String(), nil)
 	if err != nil {
 		return nil, err
 	}
 	req.Header.Set("Accept", accept)
-	return httpClient(s).Do(req)
+	return (&http.Client{Transport: s, CheckRedirect: limitRedirects}).Do(req)
 }
 
 func contentType(resp *http.Response) types.MediaType {

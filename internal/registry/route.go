@@ -64,13 +64,11 @@ func (r route) isOwn(req *http.Request) bool {
 	return req.URL.Scheme == own.Scheme && req.URL.Host == own.Host
 }
 
-func httpClient(transport http.RoundTripper) *http.Client {
-	return &http.Client{Transport: transport, CheckRedirect: func(_ *http.Request, via []*http.Request) error {
-		if len(via) > MaxRedirects {
-			return errRedirects
-		}
-		return nil
-	}}
+func limitRedirects(_ *http.Request, via []*http.Request) error {
+	if len(via) > MaxRedirects {
+		return errRedirects
+	}
+	return nil
 }
 
 // discard ends a response so that its connection can be used again.

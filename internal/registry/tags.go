@@ -50,12 +50,9 @@ func (c *Client) Tags(ctx context.Context, t Target, caller Caller) (tags []stri
 		tags = nil
 		first := t.resource("tags", "list")
 		for page, n := first, 0; page != nil; n++ {
-			resp, err := s.requestURL(ctx, http.MethodGet, page)
+			resp, err := s.get(ctx, page)
 			if err != nil {
 				return err
-			} else if resp.StatusCode != http.StatusOK {
-				defer discard(resp)
-				return statusErrorOf(resp)
 			}
 			var list struct {
 				Tags []string `json:"tags"`
