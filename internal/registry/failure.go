@@ -50,10 +50,6 @@ func (f *failure) cutOff() *failure {
 	return fail(image.Unavailable, "%s (after repeated failures it is tried only every %s)", f.Detail, CutOffFor)
 }
 
-func proxyWithoutRegistry(t Target) *failure {
-	return fail(image.Unavailable, "%s answers 404 to everything, also to /v2/; check the host, and the registry behind any proxy there", t.Host).striking(1)
-}
-
 // tokenError is a failure at the token service, as opposed to the registry.
 type tokenError struct{ error }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"golang.org/x/time/rate"
 
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/registry/credentials"
@@ -33,15 +34,16 @@ type gate struct {
 	askV2    func(e Endpoint, mayRetry bool) (hostInfo, *failure)
 	holds    *holds
 	breakers *breakers
-	retries  *retryBudgets
 
-	mu    sync.Mutex
-	hosts *simplelru.LRU[Endpoint, *host]
+	mu      sync.Mutex
+	hosts   *simplelru.LRU[Endpoint, *host]
+	retries *simplelru.LRU[scope, *rate.Limiter]
 }
 
 func newGate(l limits, now func() time.Time, askV2 func(Endpoint, bool) (hostInfo, *failure)) *gate {
 	hosts, _ := simplelru.NewLRU[Endpoint, *host](maxHosts, nil) // fails only for a size below 1
-	return &gate{limits: l, now: now, askV2: askV2, holds: newHolds(now, l.hold), breakers: newBreakers(now), retries: newRetryBudgets(now), hosts: hosts}
+	retries, _ := simplelru.NewLRU[scope, *rate.Limiter](maxScopes, nil)
+	return &gate{limits: l, now: now, askV2: askV2, holds: newHolds(now, l.hold), breakers: newBreakers(now), hosts: hosts, retries: retries}
 }
 
 func (g *gate) host(e Endpoint) *host {
@@ -71,10 +73,15 @@ func (g *gate) gatePass(t Target, caller Caller) *gatePass {
 	id := caller.Login.Identity
 	return &gatePass{
 		gate: g, Caller: caller, target: t, host: g.host(t.Endpoint),
-		login:      scope{endpoint: Endpoint{Host: t.Host}, login: id},
+		login:      loginScope(t, caller.Login),
 		repository: scope{endpoint: t.Endpoint, login: id, path: t.Path},
 		ownLogin:   scope{endpoint: t.Endpoint, login: id, tenant: caller.Tenant},
 	}
+}
+
+// loginScope is what a 429 holds: the login, however the host is reached.
+func loginScope(t Target, login credentials.Login) scope {
+	return scope{endpoint: Endpoint{Host: t.Host}, login: login.Identity}
 }
 
 // isSilent reports whether the lookup is likely to wait in vain.
@@ -143,12 +150,12 @@ func (p *gatePass) takeSlot(ctx context.Context, isTrial bool) *failure {
 func (p *gatePass) send(ctx context.Context, isTrial bool, requests func(context.Context) *failure) *failure {
 	defer p.host.slots.release(p.Tenant)
 	defer p.watchForDelay()()
-	ctx, stop := p.host.whileAlive(withAnswered(ctx, func() { p.holds.answered(p.login) }))
+	ctx, stop := p.host.whileAlive(ctx)
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, p.limits.lookup)
 	defer cancel()
 	mayRetry := func() bool {
-		return !isTrial && !p.HasFallback && p.host.refusal() == nil && p.retries.spend(p.target.Endpoint, p.Tenant)
+		return !isTrial && !p.HasFallback && p.host.refusal() == nil && p.spendRetry(p.target.Endpoint, p.Tenant)
 	}
 	failed := withRetries(ctx, mayRetry, func() *failure { return requests(ctx) })
 	if outage, ok := errors.AsType[*failure](context.Cause(ctx)); ok && failed != nil {
@@ -183,7 +190,7 @@ func (p *gatePass) report(failed *failure) *failure {
 		return p.holds.start(p.login, failed)
 	case failed.isPlain404:
 		if p.host.check(0); p.host.lacksV2() {
-			failed = proxyWithoutRegistry(p.target)
+			failed = fail(image.Unavailable, "%s answers 404 to everything, also to /v2/; check the host, and the registry behind any proxy there", p.target.Host).striking(1)
 		}
 	}
 	if failed == nil || failed.strikes == 0 {
@@ -203,17 +210,4 @@ func (p *gatePass) report(failed *failure) *failure {
 		return p.holds.start(p.repository, failed)
 	}
 	return failed
-}
-
-type answeredKey struct{}
-
-// withAnswered has a function called for each request under ctx that is not rate limited.
-func withAnswered(ctx context.Context, answered func()) context.Context {
-	return context.WithValue(ctx, answeredKey{}, answered)
-}
-
-func noteAnswered(ctx context.Context) {
-	if answered, ok := ctx.Value(answeredKey{}).(func()); ok {
-		answered()
-	}
 }

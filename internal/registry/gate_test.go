@@ -247,7 +247,7 @@ func TestAPatientCallerFinishesAtOneRequestASecond(t *testing.T) {
 			l.lookups.Go(func() {
 				if failed := l.ask("cli", fmt.Sprint("app", i), func(ctx context.Context) *failure {
 					for limit.Allow() {
-						if noteAnswered(ctx); hasToken {
+						if l.holds.answered(l.at("cli", "").login); hasToken {
 							return nil
 						}
 						hasToken = true

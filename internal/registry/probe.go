@@ -42,7 +42,7 @@ func (c *Client) askV2(e Endpoint, mayRetry bool) (hostInfo, *failure) {
 	failed := withRetries(ctx, func() bool { return mayRetry }, func() *failure {
 		pool, err := c.pool(ctx, e.CAFile)
 		if err == nil {
-			info, err = route{options: &c.options, pool: pool, endpoint: e}.askV2(ctx)
+			info, err = route{options: &c.options, pool: pool, endpoint: e, answered: func() {}}.askV2(ctx)
 		}
 		failed := classify(err, Target{Endpoint: e}, credentials.Login{}, c.options.limits().connect)
 		if failed != nil && failed.strikes > 0 && failed.retryAfter > 0 { // a short pause is no outage yet

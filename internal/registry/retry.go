@@ -3,12 +3,9 @@ package registry
 import (
 	"context"
 	"math/rand/v2"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
-
-	"pinner.dev/pinner/internal/cache"
 )
 
 const (
@@ -44,26 +41,15 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// retryBudgets has one budget for each tenant at each host.
-type retryBudgets struct {
-	now func() time.Time
-
-	mu      sync.Mutex
-	budgets *cache.Cache[scope, *rate.Limiter]
-}
-
-func newRetryBudgets(now func() time.Time) *retryBudgets {
-	return &retryBudgets{now: now, budgets: cache.New[scope, *rate.Limiter](maxScopes, now)}
-}
-
-func (r *retryBudgets) spend(e Endpoint, tenant Tenant) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+// spendRetry reports whether a tenant has a retry left at a host, and takes it.
+func (g *gate) spendRetry(e Endpoint, tenant Tenant) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	key := scope{endpoint: e, tenant: tenant}
-	entry, ok := r.budgets.Stale(key)
+	budget, ok := g.retries.Get(key)
 	if !ok {
-		entry.Value = rate.NewLimiter(retriesPerSecond, retryBurst)
-		r.budgets.Put(key, entry.Value, 0)
+		budget = rate.NewLimiter(retriesPerSecond, retryBurst)
+		g.retries.Add(key, budget)
 	}
-	return entry.Value.AllowN(r.now(), 1)
+	return budget.AllowN(g.now(), 1)
 }

@@ -25,6 +25,8 @@ type route struct {
 	// internal is set if the registry itself is on the internal network, and so
 	// may lead to other hosts there.
 	internal bool
+	// answered is called for each response that does not ask to try again.
+	answered func()
 }
 
 func (r route) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -54,7 +56,7 @@ func (r route) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return nil, failed
 	}
-	noteAnswered(req.Context())
+	r.answered()
 	return resp, nil
 }
 

@@ -29,6 +29,7 @@ func (c *Client) open(ctx context.Context, t Target, login credentials.Login) (*
 		return nil, err
 	}
 	s := &session{client: c, target: t, login: login, route: route{options: &c.options, pool: pool, endpoint: t.Endpoint}}
+	s.route.answered = func() { c.gate.holds.answered(loginScope(t, login)) }
 	info, err := c.hostInfo(ctx, t.Endpoint)
 	if err != nil {
 		return nil, err
