@@ -17,9 +17,8 @@ const maxIndexes = 16
 // Children returns the digests that a target's index lists, at any depth. They
 // come from content that matches its digest. A single manifest has none, and
 // costs only a HEAD, so an empty answer is the registry's word alone.
-func (c *Client) Children(ctx context.Context, t Target, caller Caller) ([]digest.Digest, *image.Problem) {
-	var children []digest.Digest
-	problem := c.inSession(ctx, t, caller, func(ctx context.Context, s *session) error {
+func (c *Client) Children(ctx context.Context, t Target, caller Caller) (children []digest.Digest, problem *image.Problem) {
+	problem = c.inSession(ctx, t, caller, func(ctx context.Context, s *session) error {
 		top, err := s.identify(ctx, t.Reference)
 		if err != nil || !top.MediaType.IsIndex() {
 			return err

@@ -74,12 +74,6 @@ type listing struct {
 	} `json:"annotations"`
 }
 
-func parseListing(body []byte) (listing, bool) {
-	var l listing
-	err := json.Unmarshal(body, &l)
-	return l, err == nil
-}
-
 // descriptors is a list that survives a malformed entry, and keeps no more than MaxDescriptors.
 type descriptors struct {
 	valid                []descriptor

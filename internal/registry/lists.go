@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -164,8 +165,8 @@ func (f *finder) parse(name string, body []byte, limit int) listing {
 		f.cut("%s has more than %d KiB", name, limit>>10)
 		return listing{}
 	}
-	list, ok := parseListing(body)
-	if !ok {
+	var list listing
+	if json.Unmarshal(body, &list) != nil {
 		f.skip("%s is malformed", name)
 		return listing{}
 	}

@@ -24,7 +24,8 @@ type Progress struct {
 	mu      sync.Mutex
 	replies map[request]reply
 	size    int
-	visited map[visitKey]bool
+	// visited is a set of visitKeys.
+	visited sync.Map
 	// isLimited is set after a 429. Requests then go one at a time.
 	isLimited atomic.Bool
 }
@@ -113,19 +114,4 @@ func (c content) manifest(ctx context.Context, d digest.Digest) (types.MediaType
 		found, body, err := s.fetchManifest(ctx, string(d))
 		return found.MediaType, body, err
 	})
-}
-
-func (p *Progress) hasVisited(key visitKey) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.visited[key]
-}
-
-func (p *Progress) noteVisited(key visitKey) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.visited == nil {
-		p.visited = map[visitKey]bool{}
-	}
-	p.visited[key] = true
 }
