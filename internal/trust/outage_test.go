@@ -37,7 +37,7 @@ func (b build) location() image.Ref {
 }
 
 func (w *world) isKept(b build) bool {
-	_, err := w.store().Get(w.Context(), b.location())
+	_, err := w.store().Get(w.Context(), "", b.location())
 	return err == nil
 }
 
@@ -95,7 +95,7 @@ func TestForgedEvidenceProvesNothing(t *testing.T) {
 		b := w.push()
 		forged := forge(b.digest)
 		content, err := json.Marshal([]registry.Attachment{{Format: forged.Format, Content: forged.Content}})
-		if err := cmp.Or(err, w.store().Put(t.Context(), b.location(), content)); err != nil {
+		if err := cmp.Or(err, w.store().Put(t.Context(), "", b.location(), content, "")); err != nil {
 			t.Fatal(err)
 		}
 		w.mustRefuse(p.Run(b.tag), "Unverified", "found one ")
@@ -195,10 +195,10 @@ func TestWhatRunsGetsItsEvidenceWhenARuleIsAdded(t *testing.T) {
 	w.awaitKept(rollback)
 
 	w.attach(runs, w.next.Signature)
-	before, _ := w.store().Get(t.Context(), runs.location())
+	before, _ := w.store().Get(t.Context(), "", runs.location())
 	w.change(p, "verify: [{images: [REG], signedBy: [next]}]")
 	servicetest.Eventually(t, "the new key's signature", func() bool {
-		after, err := w.store().Get(t.Context(), runs.location())
+		after, err := w.store().Get(t.Context(), "", runs.location())
 		return err == nil && !bytes.Equal(before, after)
 	})
 }

@@ -292,7 +292,7 @@ func (s *search) readEvidence(ctx context.Context, patience time.Duration) {
 		s.isEvidenceUnread = true
 		return
 	}
-	content, err := s.Evidence.GetOf(ctx, s.asked[0].Team(), s.location)
+	content, err := s.Evidence.Get(ctx, s.asked[0].Team(), s.location)
 	s.read = digest.FromBytes(content)
 	var attachments []registry.Attachment
 	if err == nil && json.Unmarshal(content, &attachments) == nil {
@@ -384,7 +384,7 @@ func (s *search) store(ctx context.Context, kept []registry.Attachment) {
 		ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
 		defer cancel()
 		content, err := json.Marshal(kept, json.Deterministic(true))
-		if err == nil && s.Evidence.PutOf(ctx, s.asked[0].Team(), s.location, content, s.read) == nil { // the store logs a failure
+		if err == nil && s.Evidence.Put(ctx, s.asked[0].Team(), s.location, content, s.read) == nil { // the store logs a failure
 			s.remember(recheckStored)
 		}
 	}()

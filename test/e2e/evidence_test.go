@@ -65,7 +65,7 @@ func TestTheEvidenceStoreUnderTheChartsRights(t *testing.T) {
 	}
 	names := func() []string { return strings.Fields(own("get", "imageevidences", "-o", "name").OK(t)) }
 	small := []byte(`{"signatures":[]}`)
-	put := func(name string) error { return replica().Put(t.Context(), evidenceRef(name), small) }
+	put := func(name string) error { return replica().Put(t.Context(), "", evidenceRef(name), small, "") }
 	key := rig.WriteFile(t, t.TempDir(), "cosign.pub", sigstoretest.NewKey(t).PEM())
 
 	t.Run("an upgrade from the oldest chart works, and says that the CRD is missing", func(t *testing.T) {
@@ -78,7 +78,7 @@ func TestTheEvidenceStoreUnderTheChartsRights(t *testing.T) {
 			}
 			return nil
 		})
-		_, err := replica().Get(t.Context(), evidenceRef("first"))
+		_, err := replica().Get(t.Context(), "", evidenceRef("first"))
 		equal(t, "a read", err, evidence.ErrNone)
 
 		c.Kubectl("apply", "-f", rig.Path("deploy/helm/pinner/crds")).OK(t)
@@ -104,7 +104,7 @@ func TestTheEvidenceStoreUnderTheChartsRights(t *testing.T) {
 		}
 		own("label", first, "seen=yes").OK(t)
 		elsewhere := evidence.New(account, kubetest.Digests(account), rig.Namespace, slog.New(slog.DiscardHandler), clock.Now)
-		contains(t, fmt.Sprint(elsewhere.Put(t.Context(), evidenceRef("first"), small)), "may not keep evidence in namespace team")
+		contains(t, fmt.Sprint(elsewhere.Put(t.Context(), "", evidenceRef("first"), small, "")), "may not keep evidence in namespace team")
 		own("delete", first).OK(t)
 	})
 
@@ -112,10 +112,10 @@ func TestTheEvidenceStoreUnderTheChartsRights(t *testing.T) {
 		contents := [][]byte{bulk(1), bulk(2)}
 		var writers sync.WaitGroup
 		for _, content := range contents {
-			writers.Go(func() { equal(t, "a write", replica().Put(t.Context(), evidenceRef("large"), content), nil) })
+			writers.Go(func() { equal(t, "a write", replica().Put(t.Context(), "", evidenceRef("large"), content, ""), nil) })
 		}
 		writers.Wait()
-		got, err := replica().Get(t.Context(), evidenceRef("large"))
+		got, err := replica().Get(t.Context(), "", evidenceRef("large"))
 		rig.Must(t, err)
 		equal(t, "content", bytes.Equal(got, contents[0]) || bytes.Equal(got, contents[1]), true)
 		equal(t, "objects", len(names()), 9)
@@ -146,7 +146,7 @@ func TestTheEvidenceStoreUnderTheChartsRights(t *testing.T) {
 		}
 		equal(t, "objects", len(names()), len(needed))
 		for _, name := range needed {
-			_, err := replica().Get(t.Context(), evidenceRef(name))
+			_, err := replica().Get(t.Context(), "", evidenceRef(name))
 			equal(t, name, err, nil)
 		}
 	})

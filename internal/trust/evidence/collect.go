@@ -25,10 +25,10 @@ const (
 // Collect deletes what has been unneeded for Grace, and more if the store is nearly
 // full. If any list fails, it deletes nothing.
 func (s *Store) Collect(ctx context.Context) error {
-	if err := s.beginUpkeep(ctx); err != nil {
+	if err := s.upkeep.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.endUpkeep()
+	defer s.upkeep.Release(1)
 	err := s.collect(ctx, Usage{})
 	if apierrors.IsNotFound(err) {
 		return ErrNoCRD
@@ -119,16 +119,10 @@ func (s *Store) isNew(m metadata) bool {
 
 // mark notes since when a head is unneeded; nil clears the note.
 func (s *Store) mark(ctx context.Context, head metadata, since *timestamp) error {
-	var patch struct {
-		Metadata struct {
-			ResourceVersion string `json:"resourceVersion"`
-			Annotations     struct {
-				UnneededSince *timestamp `json:"pinner.dev/unneeded-since"`
-			} `json:"annotations"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.ResourceVersion = head.ResourceVersion
-	patch.Metadata.Annotations.UnneededSince = since
+	patch := map[string]any{"metadata": map[string]any{
+		"resourceVersion": head.ResourceVersion,
+		"annotations":     map[string]*timestamp{"pinner.dev/unneeded-since": since},
+	}}
 	err := kube.Patch(ctx, s.cluster, Resource, s.namespace, head.Name, types.MergePatchType, patch)
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil // another replica was faster

@@ -126,7 +126,7 @@ func TestCollectingUndoesNoOtherReplicasWork(t *testing.T) {
 	w := newWorld(t)
 	w.put("a", small)
 	w.expire()
-	w.once(http.MethodDelete, func() { _ = w.store.Put(t.Context(), ref("a"), noise(1, 2)) })
+	w.once(http.MethodDelete, func() { _ = w.store.Put(t.Context(), "", ref("a"), noise(1, 2), "") })
 	w.collect()
 	w.holds("a", noise(1, 2))
 
@@ -160,7 +160,7 @@ func TestAFullStoreEvictsTheOldestUnneeded(t *testing.T) {
 	w.advance(2 * time.Minute)
 	for attempt := range 3 {
 		w.cluster.Requests()
-		if err := w.store.Put(t.Context(), ref("refused"), small); !errors.Is(err, ErrFull) {
+		if err := w.store.Put(t.Context(), "", ref("refused"), small, ""); !errors.Is(err, ErrFull) {
 			t.Fatal(err)
 		}
 		if requests := w.cluster.Requests(); attempt > 0 && len(requests) != 1 {
@@ -177,7 +177,7 @@ func TestReplicasShareTheBound(t *testing.T) {
 		replicas := []*Store{w.store, w.replica()}
 		for i := range 100 {
 			replicas[i%2].limit = limit
-			if err := replicas[i%2].Put(t.Context(), ref(fmt.Sprint(i)), small); err != nil && !errors.Is(err, ErrFull) {
+			if err := replicas[i%2].Put(t.Context(), "", ref(fmt.Sprint(i)), small, ""); err != nil && !errors.Is(err, ErrFull) {
 				t.Fatal(err)
 			}
 		}

@@ -12,8 +12,8 @@ const warnEvery = time.Hour
 
 // explain adds the next step to an error of the API server.
 func (s *Store) explain(err error) error {
-	var status *apierrors.StatusError
-	if !errors.As(err, &status) {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
 		return err
 	}
 	details := status.ErrStatus.Details

@@ -43,27 +43,15 @@ func (s *Store) Usage() Usage {
 	return s.counted.plus(s.added)
 }
 
-// beginUpkeep must be followed by endUpkeep, unless it fails.
-func (s *Store) beginUpkeep(ctx context.Context) error {
-	select {
-	case s.upkeep <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s *Store) endUpkeep() { <-s.upkeep }
-
 // reserve finds room for a write, and evicts if it must. It must be followed by endWrite, unless it fails.
 func (s *Store) reserve(ctx context.Context, size Usage) error {
 	if s.tryReserve(size) {
 		return nil
 	}
-	if err := s.beginUpkeep(ctx); err != nil {
+	if err := s.upkeep.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.endUpkeep()
+	defer s.upkeep.Release(1)
 	if s.tryReserve(size) {
 		return nil
 	}

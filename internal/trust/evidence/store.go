@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/opencontainers/go-digest"
+	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"pinner.dev/pinner/internal/cluster/kube"
@@ -43,7 +44,7 @@ type Store struct {
 	limit     Usage
 
 	// upkeep is held to count or collect. It guards evictedAt.
-	upkeep    chan struct{}
+	upkeep    *semaphore.Weighted
 	evictedAt time.Time
 
 	mu sync.Mutex
@@ -60,17 +61,12 @@ type Needed func(context.Context) (map[digest.Digest]bool, error)
 
 // New returns a Store, and makes no request.
 func New(cluster *kube.Client, needed Needed, namespace string, log *slog.Logger, now func() time.Time) *Store {
-	return &Store{cluster: cluster, needed: needed, namespace: namespace, log: log, now: now, limit: Usage{MaxObjects, MaxBytes}, upkeep: make(chan struct{}, 1)}
+	return &Store{cluster: cluster, needed: needed, namespace: namespace, log: log, now: now, limit: Usage{MaxObjects, MaxBytes}, upkeep: semaphore.NewWeighted(1)}
 }
 
-// Get returns the content for a repository and digest; a tag is ignored. It gives
-// ErrNone if there is none, if it is damaged, or if the CRD is missing.
-func (s *Store) Get(ctx context.Context, ref image.Ref) ([]byte, error) {
-	return s.GetOf(ctx, "", ref)
-}
-
-// GetOf is Get for the rules of a team, whose content is kept apart.
-func (s *Store) GetOf(ctx context.Context, team string, ref image.Ref) ([]byte, error) {
+// Get returns the content for a repository and digest; a tag is ignored. Each team's content is kept
+// apart, and the platform's has no team. It gives ErrNone if there is none, if it is damaged, or if the CRD is missing.
+func (s *Store) Get(ctx context.Context, team string, ref image.Ref) ([]byte, error) {
 	_, content, err := s.read(ctx, imageSubject(ref, team))
 	return content, err
 }
@@ -79,13 +75,9 @@ func (s *Store) GetOf(ctx context.Context, team string, ref image.Ref) ([]byte, 
 // if that is already stored. A failure is counted and logged here.
 //
 // In a full store Put first deletes what nothing needs, which can take seconds.
-func (s *Store) Put(ctx context.Context, ref image.Ref, content []byte) error {
-	return s.PutOf(ctx, "", ref, content, "")
-}
-
-// PutOf is Put for the rules of a team. Teams choose their own signers, so they leave half of the store to the platform.
+// Teams choose their own signers, so they leave half of the store to the platform.
 // Given the digest of what the caller has read, it gives ErrChanged if other content has been stored since.
-func (s *Store) PutOf(ctx context.Context, team string, ref image.Ref, content []byte, read digest.Digest) (err error) {
+func (s *Store) Put(ctx context.Context, team string, ref image.Ref, content []byte, read digest.Digest) (err error) {
 	if team != "" && (len(content) > MaxTeamContent || !s.Usage().fits(s.limit.share(2))) {
 		return ErrFull
 	} else if !ref.IsPinned() {

@@ -55,13 +55,13 @@ func (w *world) must(err error) {
 
 func (w *world) put(name string, content []byte) {
 	w.Helper()
-	w.must(w.store.Put(w.Context(), ref(name), content))
+	w.must(w.store.Put(w.Context(), "", ref(name), content, ""))
 }
 
 // holds reads as a restarted replica does. nil stands for ErrNone.
 func (w *world) holds(name string, want []byte) {
 	w.Helper()
-	got, err := w.replica().Get(w.Context(), ref(name))
+	got, err := w.replica().Get(w.Context(), "", ref(name))
 	if want == nil && !errors.Is(err, ErrNone) || want != nil && (err != nil || !bytes.Equal(got, want)) {
 		w.Errorf("%s: got %d bytes and %v, want %d bytes", name, len(got), err, len(want))
 	}
@@ -120,7 +120,7 @@ func TestContentIsKeptByRepositoryAndDigest(t *testing.T) {
 	w.holds("b", nil)
 	for name, want := range map[string]error{"registry.example/app:1": nil, "registry.example/other": ErrNone} {
 		other, _ := image.Parse(name + "@" + ref("a").Digest().String())
-		if _, err := w.store.Get(t.Context(), other); !errors.Is(err, want) {
+		if _, err := w.store.Get(t.Context(), "", other); !errors.Is(err, want) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -172,7 +172,7 @@ func TestAWriteThatBreaksOffLosesNothing(t *testing.T) {
 		}
 		return 0
 	})
-	if w.store.Put(t.Context(), ref("a"), noise(2, 2)) == nil {
+	if w.store.Put(t.Context(), "", ref("a"), noise(2, 2), "") == nil {
 		t.Fatal("the write did not fail")
 	}
 	w.cluster.Before(nil)
@@ -193,18 +193,18 @@ func TestReplicasWriteAtOnce(t *testing.T) {
 		var writers sync.WaitGroup
 		for _, content := range contents {
 			writers.Go(func() {
-				if err := w.replica().Put(t.Context(), ref(name), content); err != nil {
+				if err := w.replica().Put(t.Context(), "", ref(name), content, ""); err != nil {
 					t.Error(err)
 				}
 			})
 		}
 		writers.Wait()
-		got, err := w.store.Get(t.Context(), ref(name))
+		got, err := w.store.Get(t.Context(), "", ref(name))
 		if !slices.ContainsFunc(contents, func(c []byte) bool { return bytes.Equal(c, got) }) {
 			t.Errorf("got no writer's content: %v", err)
 		}
 	}
-	w.once(http.MethodPost, func() { _ = w.replica().Put(t.Context(), ref("a"), contents[0]) })
+	w.once(http.MethodPost, func() { _ = w.replica().Put(t.Context(), "", ref("a"), contents[0], "") })
 	w.put("a", contents[0])
 	w.holds("a", contents[0])
 }
@@ -227,7 +227,7 @@ func TestACountMissesNoWriteThatIsUnderWay(t *testing.T) {
 func TestSizesAreBounded(t *testing.T) {
 	w := newWorld(t)
 	for _, content := range [][]byte{make([]byte, MaxContent+1), noise(1, MaxParts+1)} {
-		if err := w.store.Put(t.Context(), ref("a"), content); !errors.Is(err, ErrTooLarge) {
+		if err := w.store.Put(t.Context(), "", ref("a"), content, ""); !errors.Is(err, ErrTooLarge) {
 			t.Error(err)
 		}
 	}
@@ -251,14 +251,14 @@ func TestFailuresSayWhatToDoAndAreLoggedOnce(t *testing.T) {
 		w := newWorld(t)
 		w.cluster.Refuse(Resource.Plural, status)
 		for i := range 10 {
-			if err := w.store.Put(t.Context(), ref(fmt.Sprint(i)), small); err == nil || !strings.Contains(err.Error(), want) {
+			if err := w.store.Put(t.Context(), "", ref(fmt.Sprint(i)), small, ""); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%d: %v", status, err)
 			}
 		}
 		if log := w.log.String(); strings.Count(log, "\n") != 1 || !strings.Contains(log, "restarts during a registry outage") || w.store.FailedWrites() != 10 {
 			t.Errorf("%d failed writes logged: %s", w.store.FailedWrites(), log)
 		}
-		if _, err := w.store.Get(t.Context(), ref("0")); err == nil || errors.Is(err, ErrNone) != (status == http.StatusNotFound) {
+		if _, err := w.store.Get(t.Context(), "", ref("0")); err == nil || errors.Is(err, ErrNone) != (status == http.StatusNotFound) {
 			t.Errorf("%d: a read gave %v", status, err)
 		}
 		w.cluster.Refuse(Resource.Plural, 0)
