@@ -53,8 +53,7 @@ type Client struct {
 // looks in ~/.kube: a server must not borrow the rights of whoever starts it.
 func Connect(kubeconfig string) (*Client, error) {
 	if kubeconfig != "" {
-		loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(&clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}, &clientcmd.ConfigOverrides{})
-		config, err := loader.ClientConfig()
+		config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 		if err != nil {
 			return nil, fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
 		}

@@ -7,6 +7,7 @@
 package publicroot
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -76,12 +77,8 @@ func New(o Options) *Source {
 	} else {
 		id = digest.FromBytes(o.Root).Encoded()[:20]
 	}
-	if o.Mirror == "" {
-		o.Mirror = tuf.DefaultMirror
-	}
-	if o.Log == nil {
-		o.Log = slog.New(slog.DiscardHandler)
-	}
+	o.Mirror = cmp.Or(o.Mirror, tuf.DefaultMirror)
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	if o.Now == nil {
 		o.Now = time.Now
 	}
