@@ -81,7 +81,7 @@ func (a *azure) token(ctx context.Context) (*entraToken, error) {
 	if held := a.held.Load(); held != nil && time.Now().Before(held.renewal) {
 		return held, nil
 	}
-	s := newStep(ctx, "getting a Microsoft Entra token", a.web)
+	s := &step{ctx: ctx, what: "getting a Microsoft Entra token", next: a.web}
 	identity, err := azidentity.NewWorkloadIdentityCredential(&azidentity.WorkloadIdentityCredentialOptions{
 		ClientOptions: azcore.ClientOptions{Transport: s.client()},
 		// Discovery vets an authority that a caller supplies; this one is the operator's.
@@ -113,7 +113,7 @@ func (a *azure) token(ctx context.Context) (*entraToken, error) {
 
 // exchange trades an Entra token for a refresh token of one registry.
 func (a *azure) exchange(ctx context.Context, host, accessToken string) (string, error) {
-	s := newStep(ctx, "exchanging the Microsoft Entra token", a.web)
+	s := &step{ctx: ctx, what: "exchanging the Microsoft Entra token", next: a.web}
 	form := url.Values{"grant_type": {"access_token"}, "service": {host}, "access_token": {accessToken}}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+host+"/oauth2/exchange", strings.NewReader(form.Encode()))
 	if err != nil {

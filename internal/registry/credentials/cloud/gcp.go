@@ -54,7 +54,7 @@ func (g *gcp) token(ctx context.Context) (*oauth2.Token, error) {
 	if path := os.Getenv(googleFileVariable); path != "" {
 		return g.tokenFromFile(ctx, path)
 	}
-	s := newStep(ctx, "getting a token from Google's metadata server", g.direct)
+	s := &step{ctx: ctx, what: "getting a token from Google's metadata server", next: g.direct}
 	reply, err := metadata.NewClient(s.client()).GetWithContext(ctx, "instance/service-accounts/default/token")
 	var token oauth2.Token
 	if err != nil || json.Unmarshal([]byte(reply), &token) != nil || token.AccessToken == "" {
@@ -75,7 +75,7 @@ func (g *gcp) tokenFromFile(ctx context.Context, path string) (*oauth2.Token, er
 	if json.Unmarshal(content, &file) != nil || (file.Type != google.ExternalAccount && file.Type != google.ServiceAccount) {
 		return nil, fmt.Errorf("%s must name a JSON file of type %s or %s", googleFileVariable, google.ExternalAccount, google.ServiceAccount)
 	}
-	s := newStep(ctx, "getting a token with "+googleFileVariable, g.web)
+	s := &step{ctx: ctx, what: "getting a token with " + googleFileVariable, next: g.web}
 	identity, err := google.CredentialsFromJSONWithType(context.WithValue(ctx, oauth2.HTTPClient, s.client()), content, file.Type, googleScope)
 	if err != nil {
 		return nil, s.failure()

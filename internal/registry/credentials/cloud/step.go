@@ -25,10 +25,6 @@ type step struct {
 	last error
 }
 
-func newStep(ctx context.Context, what string, next http.RoundTripper) *step {
-	return &step{ctx: ctx, what: what, next: next}
-}
-
 // client follows no redirect, which would take a token in the body with it.
 func (s *step) client() *http.Client {
 	return &http.Client{Transport: s, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
