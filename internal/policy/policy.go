@@ -47,6 +47,7 @@ type Policy struct {
 	scoped   map[Key][]*ScopedRule
 	// selecting are the scoped rules that have a selector.
 	selecting []*ScopedRule
+	waivers   []*Exception
 	// trustAll turns the guard on internal addresses off.
 	trustAll bool
 }
@@ -78,6 +79,11 @@ func New(file File, allow ...image.Pattern) *Policy {
 	p.Exceptions = slices.Clip(file.Exceptions)
 	for _, preset := range file.Presets {
 		p.Exceptions = append(p.Exceptions, preset.Exception())
+	}
+	for i, e := range p.Exceptions {
+		if e.Effect == Waive {
+			p.waivers = append(p.waivers, &p.Exceptions[i])
+		}
 	}
 	p.prepareEntries()
 	return p

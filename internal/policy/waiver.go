@@ -77,8 +77,8 @@ func (e *Exception) checkWaiver() error {
 // Waiver returns the exception in force that lifts a rule, by its name or by its reason, or nil. ref is
 // the zero Ref for a missing label. An exception with digests matches only a ref that has one of them.
 func (r *Rules) Waiver(rule verdict.RuleName, reason image.Reason, ref image.Ref, now time.Time) *Exception {
-	for i := range r.Policy.Exceptions {
-		if e := &r.Policy.Exceptions[i]; e.Waives(rule, reason) && e.Covers(r.Namespace, ref, now) {
+	for _, e := range r.Policy.waivers {
+		if e.Waives(rule, reason) && e.Covers(r.Namespace, ref, now) {
 			return e
 		}
 	}
@@ -87,7 +87,7 @@ func (r *Rules) Waiver(rule verdict.RuleName, reason image.Reason, ref image.Ref
 
 // waivesHost reports whether a waiver of the allow-list, in force here, names host.
 func (r *Rules) waivesHost(host string) bool {
-	return slices.ContainsFunc(r.Policy.Exceptions, func(e Exception) bool {
+	return slices.ContainsFunc(r.Policy.waivers, func(e *Exception) bool {
 		return e.Waives("", image.RegistryNotAllowed) && namesHost(e.Images, host) && e.holdsIn(r.Namespace, time.Now())
 	})
 }
