@@ -15,6 +15,7 @@ import (
 	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/verdict"
 )
 
 // statusesPerVisit bounds the writes of one visit.
@@ -30,7 +31,12 @@ func (t *term) writeLockStatuses(ctx context.Context, s *space, namespace *inven
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	uses, left := countLockUses(namespace, rules), statusesPerVisit
+	uses, missing, left := countLockUses(namespace, rules), map[verdict.Workload][]digest.Digest{}, statusesPerVisit
+	for _, m := range s.workloads {
+		if m.gone != nil {
+			missing[m.of] = m.gone
+		}
+	}
 	for _, w := range namespace.LockWorkloads() {
 		var patch struct {
 			Metadata struct {
@@ -42,8 +48,8 @@ func (t *term) writeLockStatuses(ctx context.Context, s *space, namespace *inven
 		gone := slices.DeleteFunc(slices.Clone(w.Lock.Status.Gone), func(d digest.Digest) bool {
 			return !slices.ContainsFunc(w.Lock.Entries(), func(e lock.Entry) bool { return e.Digest == d })
 		})
-		if m := s.workloads[w.Workload]; m.gone != nil {
-			gone = m.gone
+		if found := missing[w.Workload]; found != nil {
+			gone = found
 		}
 		var hasChanged bool
 		if patch.Status, hasChanged = w.Lock.NextStatus(uses[w.Lock].running, uses[w.Lock].differing, gone); !hasChanged {

@@ -209,8 +209,12 @@ func (l *look) scan(ctx context.Context) {
 			l.gone = append(l.gone, f.Digest)
 		}
 	}
-	l.kinds = slices.DeleteFunc(verdict.Kinds(), func(kind verdict.Kind) bool {
+	var kinds []verdict.Kind
+	for _, kind := range verdict.Kinds() {
 		isFound := slices.ContainsFunc(l.findings, func(f verdict.Finding) bool { return f.Kind == kind })
-		return !isFound && (unanswered == nil || kind == verdict.Unpinned || kind == verdict.OffLock || !slices.Contains(l.kinds, kind))
-	})
+		if isFound || unanswered != nil && kind != verdict.Unpinned && kind != verdict.OffLock && slices.Contains(l.kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	l.kinds = kinds
 }

@@ -36,7 +36,7 @@ type running struct {
 type run struct {
 	running     unique.Handle[running]
 	since, told time.Time
-	standing    record.Standing
+	standing    *record.Standing
 }
 
 // recordRuns writes what the workload has started and stopped running, and now and then what goes on.
@@ -56,7 +56,7 @@ func (l *look) recordRuns(ctx context.Context, hasChanged bool) {
 				}
 				if !present[one] {
 					present[one] = true
-					runs = append(runs, l.recordRun(one, before[one], hasChanged, func() record.Standing { return l.standingOf(ctx, g, ref) }))
+					runs = append(runs, l.recordRun(one, before[one], hasChanged, func() *record.Standing { return l.standingOf(ctx, g, ref) }))
 					delete(before, one)
 				}
 			}
@@ -83,7 +83,7 @@ func startedAs(g *inventory.PodGroup, i int) (refs []image.Ref) {
 }
 
 // recordRun gets the last record, or nil, and returns what is the last afterwards.
-func (l *look) recordRun(one running, last *run, hasChanged bool, judge func() record.Standing) *run {
+func (l *look) recordRun(one running, last *run, hasChanged bool, judge func() *record.Standing) *run {
 	now := time.Now().UTC()
 	switch {
 	case last == nil && l.hasBeaten.Load():
@@ -108,12 +108,16 @@ func (t *term) stopRuns(w verdict.Workload, runs iter.Seq[*run]) {
 
 func (t *term) write(w verdict.Workload, event record.RunEvent, r *run) *run {
 	one := r.running.Value()
-	t.Recorder.Run(&record.Run{Time: r.told, Term: t.id, Event: event, Since: r.since, Workload: w, Image: one.image, Digest: one.digest, Standing: r.standing})
+	t.Recorder.Run(&record.Run{Time: r.told, Term: t.id, Event: event, Since: r.since, Workload: w, Image: one.image, Digest: one.digest, Standing: *r.standing})
 	return r
 }
 
+// plainStanding is shared by the images that are neither signed, waived nor refused.
+var plainStanding record.Standing
+
 // standingOf asks the judge. It looks nothing up for an image with no digest.
-func (l *look) standingOf(ctx context.Context, g *inventory.PodGroup, ref image.Ref) (s record.Standing) {
+func (l *look) standingOf(ctx context.Context, g *inventory.PodGroup, ref image.Ref) *record.Standing {
+	s := new(record.Standing)
 	question := judge.Request{Subject: l.subject(&g.Template), Form: judge.FinalPod, Images: []workload.Image{{Written: ref.String()}}}
 	if g.Revision != nil {
 		question.Subject.Predict(g.Revision)
@@ -135,7 +139,9 @@ func (l *look) standingOf(ctx context.Context, g *inventory.PodGroup, ref image.
 			s.Violations = append(s.Violations, f.Reason)
 		}
 	}
-	s.Signer = ruling.Signer()
+	if s.Signer = ruling.Signer(); reflect.DeepEqual(s, &plainStanding) {
+		return &plainStanding
+	}
 	return s
 }
 

@@ -42,7 +42,7 @@ type space struct {
 	totals
 
 	// Only a visit uses the rest.
-	workloads map[verdict.Workload]*memory
+	workloads []*memory
 	// quietUntil is set after the API server has refused an Event or a deletion.
 	quietUntil time.Time
 	// hasStatuses is set while the status of a lock may be out of date.
@@ -60,6 +60,7 @@ type totals struct {
 
 // memory is what the leader remembers of one workload.
 type memory struct {
+	of verdict.Workload
 	// version and rules are those of the last look.
 	version uint64
 	rules   time.Time
@@ -70,11 +71,11 @@ type memory struct {
 	isOnline bool
 	// isPrepared is set once this version has its pins and evidence.
 	isPrepared bool
-	kinds      []verdict.Kind
-	notices    []notice
-	// following is nil without a follow rule. isStopped is set if a rollout has failed, here or with the digest that it waits for.
-	following *following
+	// isStopped is set if a rollout has failed, here or with the digest that it waits for. following is nil without a follow rule.
 	isStopped bool
+	following *following
+	kinds     []verdict.Kind
+	notices   []notice
 	// runs has the last record of each image that runs, and lookups each host that the last look has asked.
 	runs    []*run
 	lookups []unique.Handle[lookup]
@@ -145,12 +146,18 @@ func (t *term) visit(ctx context.Context, name string) time.Duration {
 // plan returns the looks that are needed, those at workloads with a stuck pod first. It forgets the workloads that are gone.
 func (t *term) plan(s *space, namespace *inventory.Namespace, pol *timedPolicy, rulesChanged time.Time) (looks []*look) {
 	now, period := time.Now(), cmp.Or(pol.Watch.Period(), policy.DefaultWatchPeriod)
-	known := s.workloads
-	s.workloads = make(map[verdict.Workload]*memory, len(known))
+	known := make(map[verdict.Workload]*memory, len(s.workloads))
+	for _, m := range s.workloads {
+		known[m.of] = m
+	}
+	s.workloads = make([]*memory, 0, len(known))
 	var stuck []*look
 	for _, w := range slices.Concat(namespace.Workloads, namespace.LockWorkloads()) {
-		m := cmp.Or(known[w.Workload], &memory{})
-		if s.workloads[w.Workload] = m; m.due.IsZero() || m.due.Sub(now) > period {
+		m := known[w.Workload]
+		if delete(known, w.Workload); m == nil {
+			m = &memory{of: w.Workload}
+		}
+		if s.workloads = append(s.workloads, m); m.due.IsZero() || m.due.Sub(now) > period {
 			m.due = now.Add(phase(w.Workload, period))
 		}
 		version := w.Version()
@@ -165,10 +172,8 @@ func (t *term) plan(s *space, namespace *inventory.Namespace, pol *timedPolicy, 
 		}
 	}
 	for w, m := range known {
-		if s.workloads[w] == nil {
-			t.slots.free(w)
-			t.stopRuns(w, slices.Values(m.runs))
-		}
+		t.slots.free(w)
+		t.stopRuns(w, slices.Values(m.runs))
 	}
 	return append(stuck, looks...)
 }
@@ -193,12 +198,12 @@ func (s *space) tally(namespace *inventory.Namespace) (sum totals, next time.Tim
 		}
 	}
 	hasWrites := namespace.Orphans != nil || s.hasStatuses
-	for w, m := range s.workloads {
+	for _, m := range s.workloads {
 		for _, held := range m.lookups {
 			asked := held.Value()
 			one := replica.Registry{Host: asked.host, Workloads: 1}
 			if asked.failure != "" {
-				one.Failing, one.Example = 1, output.Shorten(w.String()+": "+asked.failure, 500)
+				one.Failing, one.Example = 1, output.Shorten(m.of.String()+": "+asked.failure, 500)
 			}
 			sum.registries[asked.host] = sum.registries[asked.host].Plus(one)
 		}

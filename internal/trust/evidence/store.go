@@ -72,7 +72,7 @@ func (s *Store) Get(ctx context.Context, team string, ref image.Ref) ([]byte, er
 }
 
 // Put creates or replaces the content for a repository and digest. It writes nothing
-// if that is already stored. A failure is counted and logged here.
+// if that is already stored. A failure is counted and logged here, unless it is that of a team's share.
 //
 // In a full store Put first deletes what nothing needs, which can take seconds.
 // Teams choose their own signers, so they leave half of the store to the platform.
