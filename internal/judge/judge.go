@@ -3,6 +3,7 @@ package judge
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"pinner.dev/pinner/internal/image"
@@ -29,6 +30,8 @@ type Judge struct {
 	Namespaces Namespaces
 	Rules      []Rule
 	Now        func() time.Time
+
+	passes atomic.Pointer[passes]
 }
 
 // call is one request before the judge.

@@ -170,7 +170,7 @@ func (c *call) judgeDigests(ctx context.Context, rulings []Ruling) {
 		for i := range rulings {
 			switch r := &rulings[i]; {
 			case r.HasDigest():
-				if !c.judgeDigest(ctx, r, false) {
+				if !c.judgeDigestOnce(ctx, r) {
 					waiting = append(waiting, r)
 				}
 			case r.isOpen() && r.needsProof: // offline

@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -144,6 +145,11 @@ func (r *Rules) WithLabels(set Labels) *Rules {
 	rules.Policy, rules.whole, rules.Namespace, rules.labels, rules.hasLabels = r.Policy, r.whole, r.Namespace, set, true
 	rules.RequireLock = rules.RequireLock && r.Namespace != ""
 	return &rules
+}
+
+// Equal reports whether both are from one policy, for one namespace with the same labels.
+func (r *Rules) Equal(other *Rules) bool {
+	return r.Policy == other.Policy && r.Namespace == other.Namespace && r.hasLabels == other.hasLabels && maps.Equal(r.labels, other.labels)
 }
 
 // Entry names the entry under namespaces that applies, or is empty if none does.
