@@ -1,62 +1,58 @@
 package main
 
 import (
-	"context"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
-	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-const (
-	mib         = 1 << 20
-	ballastSize = 28 * mib
-)
+const mib = 1 << 20
 
-// garbageFor is how much may pile up beside a live heap. It grows with that, so that a review costs the
-// same under a large policy, until the two make 36 MiB. Past that, memory matters more.
+// garbageFor is how much may pile up beside a live heap. At first that grows with the heap, so that a review
+// costs the same under a large policy. Beside a large cluster's inventory, memory matters more.
 func garbageFor(live int) int {
-	return max(min(max(live*5/2, 10*mib), 36*mib-live), (live+ballastSize)/9)
+	return max(min(max(live*4/3, 12*mib), 18*mib-live/6), live/8)
 }
 
-// paceCollector makes the collector follow garbageFor. Under Go's own pace, a server with a few
-// MiB collects fifty times a second under load, and one with many pods holds twice their size.
-// The ballast keeps the percentage low, in case the heap jumps between two looks. It is never
-// touched, so it is not resident. The result ends this; setting GOGC prevents it.
+// paceCollector makes the collector follow garbageFor. Under Go's own pace, a server with a few MiB collects
+// dozens of times a second under load, and one with many pods holds twice their size. The result ends
+// this; setting GOGC prevents it.
 func paceCollector() (stop func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
-	percentFor := func(live int) int { return 100 * garbageFor(live) / (live + ballastSize) }
-	ballast, before := make([]byte, ballastSize), debug.SetGCPercent(percentFor(0))
-	ctx, cancel := context.WithCancel(context.Background())
-	var pacing sync.WaitGroup
-	pacing.Go(func() {
-		live, percent := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, percentFor(0)
-		wait.UntilWithContext(ctx, func(context.Context) {
-			metrics.Read(live)
-			if next := percentFor(max(int(live[0].Value.Uint64())-ballastSize, 0)); next != percent { //nolint:gosec // a heap's size fits
+	var mu sync.Mutex
+	var pace func(struct{})
+	isOn, percent, before := true, 100, debug.SetGCPercent(100)
+	pace = func(struct{}) {
+		mu.Lock()
+		defer mu.Unlock()
+		if isOn {
+			samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+			metrics.Read(samples)
+			live := max(int(samples[0].Value.Uint64()), 8*mib) //nolint:gosec // a heap's size fits
+			if next := 100 * garbageFor(live) / live; max(next, percent) > min(next, percent)*11/10 { // each change stops the world
 				percent = next
 				debug.SetGCPercent(percent)
 			}
-		}, 200*time.Millisecond)
-	})
+			runtime.AddCleanup(new(*byte), pace, struct{}{}) // which runs after the next collection
+		}
+	}
+	pace(struct{}{})
 	return func() {
-		cancel()
-		pacing.Wait()
+		mu.Lock()
+		defer mu.Unlock()
+		isOn = false
 		debug.SetGCPercent(before)
-		runtime.KeepAlive(ballast)
 	}
 }
 
-// leaveHeadroom lowers GOMEMLIMIT by a tenth. The chart sets it to the container's limit,
+// leaveHeadroom lowers GOMEMLIMIT by a fifth. The chart sets it to the container's limit,
 // and Go does not count the program's own code against it. The result ends this.
 func leaveHeadroom() (stop func()) {
 	limit := debug.SetMemoryLimit(-1)
-	debug.SetMemoryLimit(limit - limit/10)
+	debug.SetMemoryLimit(limit - limit/5)
 	return func() { debug.SetMemoryLimit(limit) }
 }
