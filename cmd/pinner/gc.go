@@ -10,11 +10,8 @@ import (
 
 const mib = 1 << 20
 
-// garbageFor is how much may pile up beside a live heap. At first that grows with the heap, so that a review
-// costs the same under a large policy. Beside a large cluster's inventory, memory matters more.
-func garbageFor(live int) int {
-	return max(min(max(live*4/3, 12*mib), 18*mib-live/6), live/8)
-}
+// garbageFor is how much may pile up beside a live heap.
+func garbageFor(live int) int { return max(min(12*mib, 16*mib-live/8), live/8) }
 
 // paceCollector makes the collector follow garbageFor. Under Go's own pace, a server with a few MiB collects
 // dozens of times a second under load, and one with many pods holds twice their size. The result ends

@@ -79,7 +79,7 @@ func (j *Judge) Decide(ctx context.Context, req *Request) Verdict {
 
 // choose gives each open ruling a digest, or the finding that there is none.
 func (c *call) choose(ctx context.Context, rulings []Ruling) {
-	wants := make([]source.Want, 0, len(rulings))
+	wants := sized(c.wants, len(rulings))[:0]
 	for i := range rulings {
 		switch r := &rulings[i]; {
 		case r.isOpen():

@@ -10,7 +10,7 @@ import (
 
 // readAll does all that needs no network.
 func (c *call) readAll() []Ruling {
-	rulings := make([]Ruling, len(c.Images)+len(c.Kept))
+	rulings := sized(c.rulings, len(c.Images)+len(c.Kept))
 	for i := range rulings {
 		r := &rulings[i]
 		if r.isKept = i >= len(c.Images); r.isKept {

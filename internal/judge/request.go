@@ -63,6 +63,11 @@ type Request struct {
 	// BreakGlass is the value of the annotation.
 	BreakGlass    string
 	MissingLabels []verdict.LabelKey
+
+	// These are nil unless a Room holds the request.
+	rulings []Ruling
+	wants   []source.Want
+	entries []verdict.Image
 }
 
 func (r *Request) rules() *policy.Rules { return r.Subject.Rules }

@@ -54,7 +54,7 @@ func (v *Verdict) messages(actions ...verdict.Action) []string {
 // conclude gives the request the strongest action of its findings.
 func (c *call) conclude(exemption verdict.Exemption, rulings []Ruling, notes []string) Verdict {
 	v := Verdict{Rulings: rulings, Notes: notes, Outcome: verdict.Outcome{
-		Images: make([]verdict.Image, len(rulings)), Exemption: exemption, Result: verdict.Passed, Action: verdict.None, Allowed: true,
+		Images: sized(c.entries, len(rulings)), Exemption: exemption, Result: verdict.Passed, Action: verdict.None, Allowed: true,
 	}}
 	for i := range rulings {
 		r := &rulings[i]

@@ -70,7 +70,7 @@ exceptions: [{name: db, images: [new.example/old/db], effect: CheckOnly}]
 			if err != nil {
 				return nil, err
 			}
-			return mutate.Review(t.Context(), c, pol, review.Request).Patch, nil
+			return mutate.Review(t.Context(), c, pol, review.Request, new(mutate.Room)).Patch, nil
 		}
 		if !json.Valid([]byte(pod)) || stored != "" && !json.Valid([]byte(stored)) {
 			return

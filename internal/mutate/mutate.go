@@ -22,14 +22,20 @@ type Mutation struct {
 	Warnings []string
 }
 
+// Room adds the memory for a usual patch.
+type Room struct {
+	judge.Room
+	patch [1 << 10]byte
+}
+
 // Review pins the images that a request sets in a pod. Templates are never
 // touched: their controllers, and GitOps tools, would undo that without end.
-func Review(ctx context.Context, c *core.Core, pol *policy.Policy, req *workload.Request) Mutation {
+func Review(ctx context.Context, c *core.Core, pol *policy.Policy, req *workload.Request, room *Room) Mutation {
 	m := Mutation{Outcome: verdict.Untouched()}
 	if kind, ok := req.Workload(); !ok || kind != workload.Pod {
 		return m
 	}
-	question := judge.Request{
+	question := room.Hold(judge.Request{
 		Subject:     c.Lookups.Request(pol.For(req.Namespace), workload.Pod, req),
 		Form:        judge.SubmittedPod,
 		Images:      req.Changed(workload.Pod),
@@ -37,9 +43,9 @@ func Review(ctx context.Context, c *core.Core, pol *policy.Policy, req *workload
 		Pinning:     true,
 		IsMirrorPod: req.IsMirrorPod(),
 		BreakGlass:  workload.Pod.BreakGlass(req.Object),
-	}
+	})
 	question.Subject.MakePins()
-	judged := c.Judge.Decide(ctx, &question)
+	judged := c.Judge.Decide(ctx, question)
 	if judged.Rulings == nil {
 		return Mutation{Outcome: judged.Outcome}
 	}
@@ -52,7 +58,7 @@ func Review(ctx context.Context, c *core.Core, pol *policy.Policy, req *workload
 			failure = answer.Problem.Reason // only a watcher reads it
 		}
 	}
-	if m.Patch = patch(req, question.Images, m.Images, tags, failure); m.Patch != nil {
+	if m.Patch = patch(room.patch[:0], req, question.Images, m.Images, tags, failure); m.Patch != nil {
 		m.Result, m.Action = verdict.Pinned, verdict.Patch
 	}
 	if judged.Reason != "" {

@@ -21,7 +21,7 @@ var scratch = sync.Pool{New: func() any { return new([8 << 10]byte) }}
 
 // patch addresses the image strings and the annotations by path, so that fields
 // which this build does not know survive.
-func patch(req *workload.Request, images []workload.Image, entries []verdict.Image, tags []note, failure image.Reason) []byte {
+func patch(into []byte, req *workload.Request, images []workload.Image, entries []verdict.Image, tags []note, failure image.Reason) []byte {
 	room, _ := scratch.Get().(*[8 << 10]byte)
 	defer scratch.Put(room)
 	ops := room[:0]
@@ -51,7 +51,7 @@ func patch(req *workload.Request, images []workload.Image, entries []verdict.Ima
 		return nil
 	}
 	ops[0] = '['
-	return slices.Clone(append(ops, ']'))
+	return append(into, append(ops, ']')...)
 }
 
 // appendOperation adds a comma and one step of an RFC 6902 patch, whose value is
@@ -100,7 +100,9 @@ func encodeNotes(notes []note, held string, pod *workload.Object) string {
 		}
 	}
 	slices.SortStableFunc(notes, func(a, b note) int { return strings.Compare(a.key, b.key) })
-	encoded := make([]byte, 0, 256)
+	room, _ := scratch.Get().(*[8 << 10]byte)
+	defer scratch.Put(room)
+	encoded := room[:0]
 	for _, n := range slices.CompactFunc(notes, func(a, b note) bool { return a.key == b.key }) {
 		encoded = appendQuoted(append(appendQuoted(append(encoded, ','), n.key), ':'), n.image)
 	}

@@ -27,7 +27,8 @@ type Pace struct {
 	Progress func(started, finished int)
 
 	// deadline is that of an admission request, or zero.
-	deadline time.Time
+	deadline  time.Time
+	hasWaited bool
 	// goroutines counts those of all requests.
 	goroutines *atomic.Int32
 }
@@ -39,6 +40,7 @@ func (s *Pace) InParallel(ctx context.Context, n int, lookup func(ctx context.Co
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, s.deadline)
 		defer cancel()
+		s.hasWaited = true
 	}
 	failures := make([]*image.Problem, n)
 	s.report(n, 0)
@@ -71,6 +73,9 @@ func (s *Pace) InParallel(ctx context.Context, n int, lookup func(ctx context.Co
 	_ = group.Wait() // no work fails
 	return failures
 }
+
+// HasWaited reports whether an admission request has run any lookup.
+func (s *Pace) HasWaited() bool { return s.hasWaited }
 
 func (s *Pace) takeSlot(ctx context.Context) bool {
 	if s.Slots == nil {

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -67,7 +68,8 @@ func New(o Options) *Service {
 
 // Choose returns a Choice for each reference, in order. It stores no pin.
 func (s *Service) Choose(ctx context.Context, subject *Subject, wants []Want) []Choice {
-	choices := make([]Choice, len(wants))
+	choices := slices.Grow(subject.Spare[:0], len(wants))[:len(wants)]
+	subject.Spare = nil
 	var waiting map[image.Ref][]int
 	var order []Want
 	for i, want := range wants {

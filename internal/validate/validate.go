@@ -18,18 +18,18 @@ import (
 )
 
 // Review judges the images that an admission request sets.
-func Review(ctx context.Context, c *core.Core, pol *policy.Policy, req *workload.Request) judge.Verdict {
+func Review(ctx context.Context, c *core.Core, pol *policy.Policy, req *workload.Request, room *judge.Room) judge.Verdict {
 	kind, ok := req.Workload()
 	if !ok {
 		return judge.Verdict{Outcome: verdict.Untouched()}
 	}
 	meta := req.Object.Meta()
-	question := judge.Request{
+	question := room.Hold(judge.Request{
 		Subject:     c.Lookups.Request(pol.For(req.Namespace), kind, req),
 		Images:      req.Changed(kind),
 		OnlyChanged: true,
 		BreakGlass:  kind.BreakGlass(req.Object),
-	}
+	})
 	if kind == workload.Pod {
 		question.Form = judge.FinalPod
 		question.IsMirrorPod = req.IsMirrorPod()
@@ -41,11 +41,11 @@ func Review(ctx context.Context, c *core.Core, pol *policy.Policy, req *workload
 		question.Kept = req.Kept(kind)
 		if _, question.IsOwnedTemplate = meta.Controller(); !question.IsOwnedTemplate {
 			if revival := question.Subject.Revival(ctx, kind, req); revival != nil {
-				return reviewRevival(ctx, c, question, revival, req.OnlyLosesRestart())
+				return reviewRevival(ctx, c, *question, revival, req.OnlyLosesRestart())
 			}
 		}
 	}
-	return c.Judge.Decide(ctx, &question)
+	return c.Judge.Decide(ctx, question)
 }
 
 // reviewRevival judges the return to an earlier revision by that revision's pins. If nobody has meant

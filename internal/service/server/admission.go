@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -65,8 +66,8 @@ func auditOf(judged *judge.Verdict, pol *policy.Policy, uid types.UID) audit {
 }
 
 func (s *Server) mutate(c *gin.Context, held *claim) {
-	s.review(c, held, record.Mutate, func(ctx context.Context, pol *policy.Policy, req *workload.Request) (response, verdict.Outcome) {
-		mutation := mutate.Review(ctx, s.Core, pol, req)
+	s.review(c, held, record.Mutate, func(ctx context.Context, pol *policy.Policy, req *workload.Request, room *mutate.Room) (response, verdict.Outcome) {
+		mutation := mutate.Review(ctx, s.Core, pol, req, room)
 		r := response{Allowed: true, Warnings: mutation.Warnings, Audit: audit{PolicyRevision: pol.Revision}}
 		// A second pass must not give a key another value: the API server would
 		// log an error for each pod.
@@ -78,8 +79,8 @@ func (s *Server) mutate(c *gin.Context, held *claim) {
 }
 
 func (s *Server) validate(c *gin.Context, held *claim) {
-	s.review(c, held, record.Validate, func(ctx context.Context, pol *policy.Policy, req *workload.Request) (response, verdict.Outcome) {
-		judged := validate.Review(ctx, s.Core, pol, req)
+	s.review(c, held, record.Validate, func(ctx context.Context, pol *policy.Policy, req *workload.Request, room *mutate.Room) (response, verdict.Outcome) {
+		judged := validate.Review(ctx, s.Core, pol, req, &room.Room)
 		r := response{Allowed: judged.Allowed, Warnings: judged.Warnings(), Audit: auditOf(&judged, pol, req.UID)}
 		if !judged.Allowed {
 			r.Status = &status{metav1.StatusFailure, judged.Denial(), metav1.StatusReasonForbidden, http.StatusForbidden}
@@ -88,7 +89,16 @@ func (s *Server) validate(c *gin.Context, held *claim) {
 	})
 }
 
-type reviewer func(context.Context, *policy.Policy, *workload.Request) (response, verdict.Outcome)
+type reviewer func(context.Context, *policy.Policy, *workload.Request, *mutate.Room) (response, verdict.Outcome)
+
+// exchange is the memory of one review, which the next can have.
+type exchange struct {
+	room     mutate.Room
+	decision record.Decision
+	reply    reviewReply
+}
+
+var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
 func (s *Server) review(c *gin.Context, held *claim, route record.Route, answer reviewer) {
 	began := arrival(c)
@@ -107,9 +117,10 @@ func (s *Server) review(c *gin.Context, held *claim, route record.Route, answer 
 		return
 	}
 	req.Deadline = began.Add(timeAllowed(c))
-	r, outcome := answer(c.Request.Context(), pol, req)
+	x, _ := exchanges.Get().(*exchange)
+	r, outcome := answer(c.Request.Context(), pol, req, &x.room)
 	r.UID = req.UID
-	s.decided(&record.Decision{
+	x.decision = record.Decision{
 		Route:     route,
 		UID:       req.UID,
 		User:      req.UserInfo.Username,
@@ -119,8 +130,13 @@ func (s *Server) review(c *gin.Context, held *claim, route record.Route, answer 
 		DryRun:    req.DryRun,
 		Outcome:   outcome,
 		Warnings:  r.Warnings,
-	}, pol, began)
-	reply(c, http.StatusOK, jsonType, reviewReply{review.APIVersion, review.Kind, r})
+	}
+	s.decided(&x.decision, pol, began)
+	x.reply = reviewReply{review.APIVersion, review.Kind, r}
+	if reply(c, http.StatusOK, jsonType, &x.reply); x.room.IsReusable() {
+		*x = exchange{}
+		exchanges.Put(x)
+	}
 }
 
 // probed answers pinner doctor. /validate refuses its pod, so that nobody takes the answer for a verdict.
