@@ -10,7 +10,7 @@ import (
 
 const mib = 1 << 20
 
-// garbageFor is how much may pile up beside a live heap.
+// garbageFor is how much may pile up beside a live heap of 8 MiB or more.
 func garbageFor(live int) int { return max(min(12*mib, 16*mib-live/8), live/8) }
 
 // paceCollector makes the collector follow garbageFor. Under Go's own pace, a server with a few MiB collects
@@ -30,7 +30,8 @@ func paceCollector() (stop func()) {
 			samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 			metrics.Read(samples)
 			live := max(int(samples[0].Value.Uint64()), 8*mib) //nolint:gosec // a heap's size fits
-			if next := 100 * garbageFor(live) / live; max(next, percent) > min(next, percent)*11/10 { // each change stops the world
+			// Each change stops the world, so small ones are left out.
+			if next := 100 * garbageFor(live) / live; max(next, percent) > min(next, percent)*11/10 {
 				percent = next
 				debug.SetGCPercent(percent)
 			}

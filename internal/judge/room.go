@@ -18,7 +18,7 @@ type Room struct {
 	entries [usualImages]verdict.Image
 }
 
-// Hold returns a copy of the request, which may be decided once. The Room must be zero.
+// Hold returns a copy of the request. Each decision on that, or on a copy of it, overwrites the last.
 func (room *Room) Hold(req Request) *Request {
 	req.rulings, req.wants, req.entries = room.rulings[:], room.wants[:], room.entries[:]
 	req.Subject.Spare = room.choices[:]
@@ -32,6 +32,7 @@ func (room *Room) IsReusable() bool { return !room.request.Subject.HasWaited() }
 // sized returns n zero values, in held if they fit.
 func sized[T any](held []T, n int) []T {
 	if held != nil && n <= len(held) {
+		clear(held)
 		return held[:n:n]
 	}
 	return make([]T, n)

@@ -1,6 +1,7 @@
 package source_test
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/cluster/workload"
@@ -215,5 +217,29 @@ func TestARollbackIsJudgedByItsRevisionsPin(t *testing.T) {
 		if strings.Contains(strings.Join(warnings, ""), "DeniedDigest") != want {
 			t.Errorf("the template %s got the warnings %q", note, warnings)
 		}
+	}
+}
+
+func TestALostRestartGoesBackFromABannedBuildWithNoWordOfTheBan(t *testing.T) {
+	registry, cluster := registrytest.New(t), kubetest.New(t)
+	builds := []string{registry.Pinned("app:1"), registry.Pinned("app:1")}
+	var deployments []*appsv1.Deployment
+	for i, annotations := range []map[string]string{nil, {"kubectl.kubernetes.io/restartedAt": "2027-01-01T00:00:00Z"}} {
+		d := &appsv1.Deployment{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1"}, ObjectMeta: metav1.ObjectMeta{Namespace: servicetest.Namespace, Name: "web"}}
+		d.Spec.Template.Spec, d.Spec.Template.Annotations = servicetest.Pod(registry.Image("app:1")).Spec, annotations
+		revision := pin.Revision{Kind: workload.ReplicaSet, Name: fmt.Sprint("web-", i), UID: types.UID(fmt.Sprint("uid-", i))}
+		cluster.Put(workload.ReplicaSet.Resource(), &appsv1.ReplicaSet{Spec: appsv1.ReplicaSetSpec{Template: d.Spec.Template}, ObjectMeta: metav1.ObjectMeta{
+			Namespace: servicetest.Namespace, Name: revision.Name, UID: revision.UID, OwnerReferences: []metav1.OwnerReference{{Kind: "Deployment", Name: "web", Controller: new(true)}},
+		}})
+		object := servicetest.Pin(revision, builds[i])
+		object.Spec.ResolvedAt = metav1.Unix(int64(1e9+i), 0)
+		kubetest.PutValue(cluster, pin.Resource, object)
+		deployments = append(deployments, d)
+	}
+	update := servicetest.Update(deployments[1], deployments[0])
+	update.Options.Raw = []byte(`{"fieldManager": "helm"}`)
+	p := startReady(t, cluster, servicetest.Allow(registry)+"deniedDigests: [{digest: '"+builds[1]+"'}]")
+	if warnings := strings.Join(p.Review("/validate", update).Warnings, "\n"); strings.Contains(warnings, "DeniedDigest") || !strings.Contains(warnings, "goes back to the older build") {
+		t.Errorf("got the warnings %q", warnings)
 	}
 }

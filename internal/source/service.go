@@ -70,6 +70,7 @@ func New(o Options) *Service {
 func (s *Service) Choose(ctx context.Context, subject *Subject, wants []Want) []Choice {
 	choices := slices.Grow(subject.Spare[:0], len(wants))[:len(wants)]
 	subject.Spare = nil
+	clear(choices)
 	var waiting map[image.Ref][]int
 	var order []Want
 	for i, want := range wants {

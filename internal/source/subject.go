@@ -42,7 +42,7 @@ type Subject struct {
 	WorkloadName string
 	// Refresh is the one that has made the subject's revision, or would. It may be nil.
 	Refresh *workload.Refresh
-	// Spare is zeroed memory that the next Choose may take for its result, or nil.
+	// Spare is memory that the next Choose may take for its result, or nil.
 	Spare []Choice
 	Pace
 

@@ -185,3 +185,22 @@ func TestOnlyTheNamespaceThatIsTooLargeFeelsTheBound(t *testing.T) {
 	s.follow(inventory.Locks)
 	servicetest.Eventually(t, "the lock that is left", func() bool { return len(s.Locks("flood").All) == 1 && !s.Locks("flood").AreInDoubt() })
 }
+
+func TestReadersOfARevisionShareItsPods(t *testing.T) {
+	s := newStock(t)
+	s.put(inventory.Pods, podOfSet, "a", "web", "app:1")
+	s.put(inventory.Pods, podOfSet, "b", "other", "app:1")
+	s.read(inventory.Pods)
+	owner := pin.Owner{Namespace: "team", Kind: "ReplicaSet", Name: "web", UID: "web"}
+	first, _ := s.PodsOf(owner)
+	if second, err := s.PodsOf(owner); err != nil || len(first) != 1 || first[0].Pod != second[0].Pod {
+		t.Fatalf("got %v, and then %v and %v", first, second, err)
+	}
+	for _, image := range []string{"app:2", "app:3"} { // the second takes the number that the first state had
+		s.put(inventory.Pods, podOfSet, "a", "web", image)
+		s.read(inventory.Pods)
+		if next, _ := s.PodsOf(owner); next[0].Images[0].Written != image || first[0].Images[0].Written != "app:1" {
+			t.Errorf("the pod of %s has %v, and had %v", image, next[0].Images, first[0].Images)
+		}
+	}
+}

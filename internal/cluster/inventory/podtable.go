@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 	"time"
+	"weak"
 )
 
 // podBytes is what a pod takes besides its state and its texts.
@@ -18,6 +20,10 @@ type podTable struct {
 	nodes *numbering[string]
 	// replaceable has the pods whose names are needed.
 	replaceable map[key]PodVersion
+
+	// unpacked has the states that a reader may still hold, so that many readers at once take the memory of one.
+	unpacked  map[number]weak.Pointer[podState]
+	unpacking sync.Mutex
 }
 
 type podEntry struct {
@@ -27,7 +33,7 @@ type podEntry struct {
 }
 
 func newPodTable(nodes *numbering[string]) *podTable {
-	return &podTable{replaceable: map[key]PodVersion{}, nodes: nodes}
+	return &podTable{replaceable: map[key]PodVersion{}, unpacked: map[number]weak.Pointer[podState]{}, nodes: nodes}
 }
 
 // set replaces a pod, or with nil removes it. grown is by how much that changes the bytes in use.
@@ -54,6 +60,7 @@ func (t *podTable) set(name key, p *pod, round uint32) (grown int, isChanged boo
 		grown -= podBytes + len(node) + oldVersion.size()
 		if state, wasLast := t.states.release(old.state); wasLast {
 			grown -= state.bytes
+			delete(t.unpacked, old.state)
 		}
 	}
 	return grown, isChanged
@@ -70,6 +77,7 @@ func (t *podTable) emptied() *podTable {
 // podsInState are the pods that differ only in their name, node and age.
 type podsInState struct {
 	heldState
+	number         number
 	nodes          []string
 	oldest, newest uint32
 	replaceable    []PodVersion
@@ -85,7 +93,7 @@ func (t *podTable) groups(isWanted func(heldState) bool) (groups []*PodGroup) {
 			if !isWanted(state) {
 				continue
 			}
-			pods = &podsInState{heldState: state, oldest: e.created}
+			pods = &podsInState{heldState: state, number: e.state, oldest: e.created}
 			byState[e.state] = pods
 		}
 		pods.nodes, pods.oldest, pods.newest = append(pods.nodes, t.nodes.value(e.node)), min(pods.oldest, e.created), max(pods.newest, e.created)
@@ -97,7 +105,7 @@ func (t *podTable) groups(isWanted func(heldState) bool) (groups []*PodGroup) {
 	for _, pods := range slices.SortedFunc(maps.Values(byState), func(a, b *podsInState) int {
 		return cmp.Or(cmp.Compare(a.oldest, b.oldest), cmp.Compare(a.packed, b.packed))
 	}) {
-		state, g := pods.unpack(), byKey[pods.group]
+		state, g := t.unpack(pods), byKey[pods.group]
 		if g == nil {
 			g = &PodGroup{Pod: &state.Pod, Statuses: make([]Status, len(state.Images)), key: pods.group}
 			byKey[pods.group], groups = g, append(groups, g)
@@ -105,6 +113,17 @@ func (t *podTable) groups(isWanted func(heldState) bool) (groups []*PodGroup) {
 		g.add(state, pods)
 	}
 	return groups
+}
+
+func (t *podTable) unpack(pods *podsInState) *podState {
+	t.unpacking.Lock()
+	defer t.unpacking.Unlock()
+	state := t.unpacked[pods.number].Value()
+	if state == nil {
+		state = pods.unpack()
+		t.unpacked[pods.number] = weak.Make(state)
+	}
+	return state
 }
 
 func (g *PodGroup) add(state *podState, pods *podsInState) {
