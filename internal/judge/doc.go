@@ -6,7 +6,7 @@
 // reference. Three steps follow, and none calls back into an earlier one:
 //
 //  1. Choose a digest from the sources. Nothing is looked up for an image whose reference is refused.
-//  2. Judge the digest by every rule that covers it and is not waived.
+//  2. Judge the digest by every rule that covers it and is not waived, unless its revision has just passed (passes.go).
 //  3. Commit the revision's pins, if the pod will be admitted.
 //
 // A prediction is the first two steps. Entry points differ only in the Form of their images,

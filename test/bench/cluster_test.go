@@ -36,12 +36,10 @@ webhooks:
 // on any webhook that pins. That of "least" changes only the images. pinner has every rule on.
 func BenchmarkAPIServer(b *testing.B) {
 	s := newFullStage(b, 1)
-	floor := startFloor(b, s.certs)
-	urls := map[string][2]string{
-		"idle":        {floor + "/idle", floor + "/idle"},
-		"fixed":       {floor + "/patch", floor + "/idle"},
-		"least":       {floor + "/images", floor + "/idle"},
-		rig.Namespace: {s.pinner.URL() + "/mutate", s.pinner.URL() + "/validate"},
+	urls := map[string][2]string{rig.Namespace: {s.pinner.URL() + "/mutate", s.pinner.URL() + "/validate"}}
+	for name, path := range map[string]string{"idle": "/idle", "fixed": "/patch", "least": "/images"} {
+		floor := startFloor(b, s.certs) // one that served all three would be warmer than pinner
+		urls[name] = [2]string{floor + path, floor + "/idle"}
 	}
 	for name, pair := range urls {
 		if name != rig.Namespace {

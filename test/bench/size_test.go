@@ -64,7 +64,10 @@ func BenchmarkLargest(b *testing.B) {
 		if held := p.Metric("pinner_inventory_objects", `"pods"`); int(held) != cluster.pods {
 			b.Errorf("the %s holds %v pods", role, held)
 		}
-		b.ReportMetric(p.Memory(b, "VmHWM"), role+"-MiB")
+		peak := p.Memory(b, "VmHWM")
+		if b.ReportMetric(peak, role+"-MiB"); peak > 128 {
+			b.Errorf("the %s has taken %.0f MiB", role, peak)
+		}
 		if *profiles != "" {
 			heap, err := rig.Get(b, http.DefaultClient, "http://"+p.OpsAddress+"/debug/pprof/heap?gc=1")
 			rig.Must(b, err)
