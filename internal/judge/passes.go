@@ -25,7 +25,7 @@ type pass struct {
 	signers []policy.SignerName
 }
 
-// question is one image of a revision's pod. It is zero for an image whose pass is not to be shared.
+// question is one image of a revision's pod. It has no pin for an image whose pass is not to be shared.
 type question struct {
 	pin       *pin.Pin
 	ref       image.Ref
@@ -39,12 +39,7 @@ func (c *call) questionOf(r *Ruling) question {
 		return question{}
 	}
 	pins, _ := c.Subject.Pins()
-	for _, p := range pins {
-		if p.Digest == r.Ref.Digest() && p.Image.Name() == r.Ref.Name() {
-			return question{p, r.Ref, c.Subject.Freshness}
-		}
-	}
-	return question{}
+	return question{pins.Holding(r.Ref), r.Ref, c.Subject.Freshness}
 }
 
 func (c *call) slotOf(q question) *atomic.Pointer[pass] {

@@ -74,12 +74,12 @@ func (t *term) checkWebhooks(ctx context.Context) time.Duration {
 	defer cancel()
 	status, _ := t.Status()
 	isMissing := map[string]bool{}
-	for plural, name := range map[string]string{"mutatingwebhookconfigurations": t.Mutating, "validatingwebhookconfigurations": t.Validating} {
+	for resource, name := range map[kube.Resource]string{kube.MutatingWebhooks: t.Mutating, kube.ValidatingWebhooks: t.Validating} {
 		if name == "" {
 			continue
 		}
-		key := plural + "/" + name
-		found, err := kube.Get[configuration](ctx, t.cluster, kube.Resource{APIVersion: "admissionregistration.k8s.io/v1", Plural: plural}, "", name)
+		key := resource.Plural + "/" + name
+		found, err := kube.Get[configuration](ctx, t.cluster, resource, "", name)
 		if isMissing[key] = status.IsMissing[key]; err == nil || apierrors.IsNotFound(err) {
 			isMissing[key] = err != nil || !found.coversPods()
 		}

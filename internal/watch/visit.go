@@ -9,12 +9,12 @@ import (
 	"unique"
 
 	"github.com/opencontainers/go-digest"
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/cluster/replica"
+	"pinner.dev/pinner/internal/files/parallel"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/verdict"
@@ -104,19 +104,13 @@ func (t *term) visit(ctx context.Context, name string) time.Duration {
 	namespace := t.inventory.Snapshot(name)
 	pause := min(max(pauseFactor*time.Since(began), shortestPause), longestPause)
 
-	looks, isWhole := t.plan(s, namespace, pol, rulesChanged), true
-	var group errgroup.Group
-	group.SetLimit(looksAtOnce)
-	for _, l := range looks {
-		if isWhole = time.Since(began) < visitTime && ctx.Err() == nil; !isWhole {
-			break
-		}
-		group.Go(func() error {
+	isWhole := !slices.Contains(parallel.Map(looksAtOnce, t.plan(s, namespace, pol, rulesChanged), func(l *look) bool {
+		isInTime := time.Since(began) < visitTime && ctx.Err() == nil
+		if isInTime {
 			l.run(ctx)
-			return nil
-		})
-	}
-	_ = group.Wait() // a look keeps its own failures
+		}
+		return isInTime
+	}), false)
 
 	if s.hasStatuses = namespace.Locks.All != nil; began.After(s.quietUntil) {
 		var err error

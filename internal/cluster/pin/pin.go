@@ -201,10 +201,18 @@ func (ps Pins) Find(ref image.Ref) *Pin {
 	return nil
 }
 
-// Have reports whether one is of a digest in its repository.
-func (ps Pins) Have(pinned image.Ref) bool {
-	return slices.ContainsFunc(ps, func(p *Pin) bool { return p.Digest == pinned.Digest() && p.Image.Name() == pinned.Name() })
+// Holding returns one that is of a digest in its repository, or nil.
+func (ps Pins) Holding(pinned image.Ref) *Pin {
+	for _, p := range ps {
+		if p.Digest == pinned.Digest() && p.Image.Name() == pinned.Name() {
+			return p
+		}
+	}
+	return nil
 }
+
+// Have reports whether there is one Holding a digest.
+func (ps Pins) Have(pinned image.Ref) bool { return ps.Holding(pinned) != nil }
 
 // WereLocked reports whether a lock has once covered a digest. It goes by the repository, as a pod may have no tag.
 func (ps Pins) WereLocked(pinned image.Ref) bool {
