@@ -104,6 +104,9 @@ func (e *workloadScan) presentDigests(ctx context.Context, p *nextPod, r *judge.
 	if p.revision != nil {
 		subject := e.subject(&p.Template, p.revision)
 		choice := e.Core.Lookups.Choose(ctx, &subject, []source.Want{{Ref: r.Ref, Original: r.Original}})[0]
+		if choice.Replaces != "" {
+			choice.KeepPin()
+		}
 		if choice.Source == verdict.FromPin || choice.Source == verdict.Adopted || choice.Source == verdict.FromRefresh {
 			all = append(all, choice.Digest)
 		}

@@ -2,10 +2,14 @@ package audit_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/opencontainers/go-digest"
 
 	"pinner.dev/pinner/internal/audit"
+	"pinner.dev/pinner/internal/cluster/pin"
+	"pinner.dev/pinner/internal/testing/kubetest"
+	"pinner.dev/pinner/internal/testing/servicetest"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -110,4 +114,18 @@ func TestALockLeavesOutWhatNoPodHasPulled(t *testing.T) {
 		t.Fatalf("got %+v", export)
 	}
 	equal(t, export.LeftOut[0].Message, f.expand("no pod has pulled $B for REG/app:2; export once one runs it"))
+}
+
+func TestAnIdleRevisionWhoseDigestIsGoneIsJudgedByTheTagsBuild(t *testing.T) {
+	f := newFixture(t)
+	f.name("GONE", digest.FromString("gone"))
+	f.push("A", "app:1")
+	f.put("ReplicaSet/idle", replicas(0, "REG/app:1"))
+	object := servicetest.Pin(revisionOf("ReplicaSet/idle"), f.expand("REG/app:1@$GONE"))
+	object.Spec.ResolvedAt.Time = time.Now().Add(-time.Hour)
+	kubetest.PutValue(f.cluster, pin.Resource, object)
+	const ban, denied = "deniedDigests: [{digest: $GONE}", "ReplicaSet/idle denied 0 c0 REG/app:1 DeniedDigest"
+	f.expect(f.scan(f.policy(ban+"]"), only(verdict.Denied)))
+	f.expect(f.scan(f.policy(ban+", {digest: $A}]"), only(verdict.Denied)), denied)
+	f.expect(f.scan(f.policy(ban+"]\nrevisionPins: {whenGone: Keep}"), only(verdict.Denied)), denied)
 }

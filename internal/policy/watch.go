@@ -46,7 +46,7 @@ func (r RevisionPins) HasOwner(group, kind string) bool {
 	return slices.ContainsFunc(r.Owners, func(o GroupKind) bool { return strings.EqualFold(o.Group, group) && strings.EqualFold(o.Kind, kind) })
 }
 
-// WhenGone says what becomes of a pin whose digest a pod cannot pull, because the registry no longer has it.
+// WhenGone says what becomes of a pin whose digest a pod needs, and the registry no longer has.
 type WhenGone string
 
 // The choices.

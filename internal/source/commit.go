@@ -76,6 +76,9 @@ func (d *draft) create(ctx context.Context) (resolve.Answer, error) {
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), d.deadline)
 	defer cancel()
 	d.noteChildren(ctx)
+	if d.object.Metadata.Annotations.Replaces != "" {
+		return d.rival(ctx, d.Replace(ctx, d.object))
+	}
 	pins, _ := d.Inventory.Pins(d.revision.top.Namespace, d.revision.Revision)
 	tally, err := d.tallies.Load(ctx, d.revision.UID, func(context.Context) (*atomic.Int32, time.Duration, error) {
 		tally := new(atomic.Int32)
@@ -98,11 +101,20 @@ func (d *draft) create(ctx context.Context) (resolve.Answer, error) {
 		}
 	}
 	tally.Value.Add(-1)
-	// Besides a lost race, this covers a CREATE that took effect but timed out.
-	if stored, _ := d.readPin(ctx, d.revision, d.want.Ref); stored.Digest != "" {
+	return d.rival(ctx, err)
+}
+
+// rival returns the pin that is there after a write, unless that has the draft's digest. A write may
+// take effect although it times out, so its error counts only if there is no pin.
+func (d *draft) rival(ctx context.Context, err error) (resolve.Answer, error) {
+	switch stored, _ := d.readPin(ctx, d.revision, d.want.Ref); stored.Digest {
+	case "":
+		return resolve.Answer{}, err
+	case d.object.Spec.Digest:
+		return resolve.Answer{}, nil
+	default:
 		return stored, nil
 	}
-	return resolve.Answer{}, err
 }
 
 // report gives a choice the warning, and its owner the Events, that it calls for. err says why it has no pin.

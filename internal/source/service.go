@@ -54,11 +54,11 @@ func New(o Options) *Service {
 	s := &Service{Options: o, Inspector: running.NewInspector(o.Resolver, o.Cluster, o.Now)}
 	fresh := Sources{locks{}, refreshed{}, cooldown{}, registries{o.Resolver}}
 	s.unowned = append(Sources{Known(given)}, fresh...)
-	s.predicting = append(Sources{Known(given), listedPins{}}, fresh...)
+	s.predicting = append(Sources{Known(given), gonePins{}, listedPins{}}, fresh...)
 	if o.Inventory != nil {
 		s.Pins = newStore(s)
 		s.reading = append(Sources{Known(given), heldPins{s.Pins}}, fresh...)
-		s.pinning = append(Sources{typedDigests{s.Pins}, Known(given), newPins{s.Pins}}, fresh...)
+		s.pinning = append(Sources{typedDigests{s.Pins}, Known(given), gonePins{}, newPins{s.Pins}}, fresh...)
 	}
 	if o.IsFrozen {
 		s.unowned = Sources{Known(frozen)}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/opencontainers/go-digest"
+
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/verdict"
@@ -14,6 +16,8 @@ type Choice struct {
 	resolve.Answer
 	// Findings are those of a server that has judged the reference itself.
 	Findings []verdict.Finding
+	// Replaces is set if the revision's pin has that digest, which is gone.
+	Replaces digest.Digest
 
 	// draft is what Commit has to store or report, or nil.
 	draft *draft

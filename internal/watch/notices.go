@@ -38,7 +38,7 @@ var reasons = map[verdict.Kind]event.Reason{
 }
 
 var causes = map[pin.Cause]string{
-	pin.Gone:        "the registry no longer has that digest, and a pod could not pull it",
+	pin.Gone:        "the registry no longer has that digest, and a pod needed it",
 	pin.Stale:       "that digest was taken while the registry was down, and no pod had started",
 	pin.LateLock:    "a lock for the tag came just after the pin, and no pod had started",
 	pin.LostRestart: "the template has only lost a restart annotation, so the workload stays on the build that it was running",

@@ -25,17 +25,13 @@ const lateLockWindow = 5 * time.Minute
 
 // replaceGonePins moves a revision to its tag's present digest, if a pod cannot pull one that the registry no longer has.
 func (l *look) replaceGonePins(ctx context.Context) {
-	if !l.mayReplacePods() || l.policyRules.RequireLock || l.namespace.Locks.AreInDoubt() {
-		return
-	}
-
 	for _, r := range l.Revisions {
 		done := map[image.Ref]bool{}
 		for _, g := range r.Pods {
 			for _, one := range g.Resolved() {
-				_, lock, conflict := l.namespace.Locks.Find(one.Tag)
-				if !g.Statuses[one.Index].IsStuck || g.IsDeleting || done[one.Tag] || r.IsOver || r.UID == "" ||
-					!g.Owner.IsPinnedUnder(l.pol.RevisionPins) || lock != nil || conflict != nil || l.pol.Host(one.Tag.Host()).MirrorsOnly {
+				if !g.Statuses[one.Index].IsStuck || g.IsDeleting || done[one.Tag] || r.IsOver || r.UID == "" || !g.Owner.IsPinnedUnder(l.pol.RevisionPins) {
+					continue
+				} else if subject := l.subject(&g.Template); !subject.MayReplaceGone(one.Tag) {
 					continue
 				}
 				isGone := func(d digest.Digest) bool { return l.isGone(ctx, g, one.Tag.Pin(d), g.Statuses[one.Index].StuckOn) }

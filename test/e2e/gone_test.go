@@ -75,6 +75,25 @@ func TestADigestThatIsGone(t *testing.T) {
 		contains(t, running, strings.Split(identities(three.awaitPodsWith(t, 3, corev1.PodRunning, three.first)), "\n")...)
 	})
 
+	t.Run("a revision's only pod never gets it", func(t *testing.T) {
+		three := w.startTrio(t, "alone")
+		kinds := []string{"Deployment", "StatefulSet"}
+		for _, kind := range kinds {
+			w.Kubectl("scale", "--replicas=1", kind+"/"+three.app(kind)).OK(t)
+			awaitPods(t, w.Cluster, three.app(kind), 1)
+		}
+		next := three.loseDigest()
+		three.awaitOneEventEach(t, "DigestGone")
+		time.Sleep(5 * time.Second) // for that long, a new pin is taken on trust
+		for _, kind := range kinds {
+			w.Kubectl("delete", "pod", "-l", "app="+three.app(kind), "--wait=false").OK(t)
+		}
+		three.awaitPodsWith(t, len(kinds), corev1.PodRunning, next)
+		letLooksPass()
+		equal(t, "PinReplaced Events", len(three.events("PinReplaced")), len(kinds))
+		equal(t, "evictions", strings.Count(rig.ReadFile(t, w.leader(t).LogFile), `"pod":"alone-`), 0)
+	})
+
 	t.Run("not in an outage, but after it", func(t *testing.T) {
 		three := w.startTrio(t, "outage")
 		w.registry.Intercept(registrytest.Status(http.StatusServiceUnavailable))

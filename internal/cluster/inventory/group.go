@@ -37,6 +37,9 @@ type PodGroup struct {
 	key key
 }
 
+// IsRunning reports whether one of the pods has started, and is not ending.
+func (g *PodGroup) IsRunning() bool { return g.HasStarted && !g.IsDeleting && !g.HasFailed }
+
 // PodVersion is a pod as it was last seen.
 type PodVersion struct {
 	Name, Version string
@@ -125,6 +128,16 @@ func (s Status) Reported() (pods int) {
 		pods += r.Pods
 	}
 	return pods
+}
+
+// RunsNoPod reports whether it is known that no pod of a revision IsRunning.
+func (inv *Inventory) RunsNoPod(owner pin.Owner) bool {
+	state := inv.State(Pods)
+	isIdle := state.IsListed && state.Err == nil
+	inv.view(owner.Namespace, func(s *space) {
+		isIdle = isIdle && !s.shelves[Pods].isDropped && s.pods.running[keyFor(owner.Revision().Name)] == 0
+	})
+	return isIdle
 }
 
 // PodsOf returns the pods of a revision, with restored ones that its controller has not yet taken back.

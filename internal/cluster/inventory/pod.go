@@ -86,6 +86,7 @@ type heldState struct {
 	// group stands for its Pod, and revision for the name of its present or former revision.
 	group, revision key
 	bytes           int
+	isRunning       bool
 }
 
 // pod is one on its way into a podTable.
@@ -132,8 +133,8 @@ func (inv *Inventory) newPod(o *podObject) item {
 	}
 	isPending := cmp.Or(o.Status.Phase, corev1.PodPending) == corev1.PodPending
 	a.HasStarted = !isPending || slices.ContainsFunc(statuses, containerStatus.hasStarted)
-	text := encode(&a.Pod)
-	state := heldState{pack(a), keyFor(string(text)), keyFor(cmp.Or(a.Owner.Revision().Name, a.FormerRevision)), 512 + len(text) + 32*len(a.Logins.Secrets) + 80*len(a.Tags)}
+	text, isRunning := encode(&a.Pod), (&PodGroup{Pod: &a.Pod, HasStarted: a.HasStarted}).IsRunning()
+	state := heldState{pack(a), keyFor(string(text)), keyFor(cmp.Or(a.Owner.Revision().Name, a.FormerRevision)), 512 + len(text) + 32*len(a.Logins.Secrets) + 80*len(a.Tags), isRunning}
 	for _, id := range a.ImageIDs {
 		state.bytes += 64 + len(id)
 	}

@@ -20,6 +20,8 @@ type podTable struct {
 	nodes *numbering[string]
 	// replaceable has the pods whose names are needed.
 	replaceable map[key]PodVersion
+	// running counts the states of each revision whose pods run.
+	running map[key]int32
 
 	// unpacked has the states that a reader may still hold, so that many readers at once take the memory of one.
 	unpacked  map[number]weak.Pointer[podState]
@@ -33,7 +35,7 @@ type podEntry struct {
 }
 
 func newPodTable(nodes *numbering[string]) *podTable {
-	return &podTable{replaceable: map[key]PodVersion{}, unpacked: map[number]weak.Pointer[podState]{}, nodes: nodes}
+	return &podTable{replaceable: map[key]PodVersion{}, running: map[key]int32{}, unpacked: map[number]weak.Pointer[podState]{}, nodes: nodes}
 }
 
 // set replaces a pod, or with nil removes it. grown is by how much that changes the bytes in use.
@@ -48,6 +50,7 @@ func (t *podTable) set(name key, p *pod, round uint32) (grown int, isChanged boo
 		node, _ := t.nodes.use(p.node)
 		if grown = podBytes + len(p.node) + p.version.size(); isFirst {
 			grown += p.state.bytes
+			t.countRunning(p.state, 1)
 		}
 		if p.version.Name != "" {
 			t.replaceable[name] = p.version
@@ -60,10 +63,20 @@ func (t *podTable) set(name key, p *pod, round uint32) (grown int, isChanged boo
 		grown -= podBytes + len(node) + oldVersion.size()
 		if state, wasLast := t.states.release(old.state); wasLast {
 			grown -= state.bytes
+			t.countRunning(state, -1)
 			delete(t.unpacked, old.state)
 		}
 	}
 	return grown, isChanged
+}
+
+func (t *podTable) countRunning(state heldState, more int32) {
+	if !state.isRunning {
+		return
+	}
+	if t.running[state.revision] += more; t.running[state.revision] == 0 {
+		delete(t.running, state.revision)
+	}
 }
 
 // emptied gives the nodes back, and returns a new table.

@@ -75,7 +75,7 @@ type Cause string
 
 // The causes.
 const (
-	// Gone: a pod could not pull the digest, and the registry no longer has it.
+	// Gone: a pod needed the digest, and the registry no longer has it.
 	Gone Cause = "gone"
 	// Stale: the digest was taken in an outage, and the tag names another.
 	Stale Cause = "stale"
