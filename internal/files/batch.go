@@ -14,10 +14,8 @@ import (
 
 // use is one image of a file, and what the judge made of it.
 type use struct {
-	formats.Image
-	// unit and index place the image among its file's.
-	unit, index int
-	ruling      *judge.Ruling
+	*formats.Image
+	ruling *judge.Ruling
 	// exemption is set if the webhooks admit the image's object whatever it names.
 	exemption verdict.Exemption
 }
@@ -45,23 +43,20 @@ func (p Pinner) judgeAll(ctx context.Context, files []*formats.File) [][]*use {
 	var batches []*batch
 	byKey := map[batchKey]*batch{}
 	for i, f := range files {
-		for j := range f.Units {
-			u := &f.Units[j]
-			for k, img := range u.Images {
-				if strings.TrimSpace(img.Written) == "" || !p.isChosen(img) {
-					continue
-				}
-				reference := p.reference(img)
-				key := batchKey{u.Namespace, u.BreakGlass, u.IsKubernetes, isOwnedTemplate(u), strings.Contains(reference, "@")}
-				if byKey[key] == nil {
-					byKey[key] = &batch{question: p.question(u, key.hasDigest)}
-					batches = append(batches, byKey[key])
-				}
-				b, one := byKey[key], &use{Image: img, unit: j, index: k}
-				b.uses = append(b.uses, one)
-				b.question.Images = append(b.question.Images, workload.Image{Written: reference})
-				uses[i] = append(uses[i], one)
+		for u, img := range f.Images() {
+			if strings.TrimSpace(img.Written) == "" || !p.isChosen(img) {
+				continue
 			}
+			reference := p.reference(img)
+			key := batchKey{u.Namespace, u.BreakGlass, u.IsKubernetes, isOwnedTemplate(u), strings.Contains(reference, "@")}
+			if byKey[key] == nil {
+				byKey[key] = &batch{question: p.question(u, key.hasDigest)}
+				batches = append(batches, byKey[key])
+			}
+			b, one := byKey[key], &use{Image: img}
+			b.uses = append(b.uses, one)
+			b.question.Images = append(b.question.Images, workload.Image{Written: reference})
+			uses[i] = append(uses[i], one)
 		}
 	}
 	verdicts := parallel.Map(parallelQuestions, batches, func(b *batch) judge.Verdict { return p.Judge.Decide(ctx, &b.question) })
@@ -73,7 +68,7 @@ func (p Pinner) judgeAll(ctx context.Context, files []*formats.File) [][]*use {
 	return uses
 }
 
-func (p Pinner) isChosen(img formats.Image) bool {
+func (p Pinner) isChosen(img *formats.Image) bool {
 	if len(p.Only) == 0 {
 		return true
 	}
@@ -83,7 +78,7 @@ func (p Pinner) isChosen(img formats.Image) bool {
 
 // reference is the image as it is written, or under Update without its digest. With no tag
 // that means latest, so it also takes AnyTag.
-func (p Pinner) reference(img formats.Image) string {
+func (p Pinner) reference(img *formats.Image) string {
 	ref, problem := image.Parse(img.Written)
 	if !p.Update && img.ForeignDigest == "" || problem != nil || !ref.IsPinned() {
 		return img.Written

@@ -64,12 +64,10 @@ func ReadEarlier(ctx context.Context, p formats.Parser, commit string, paths []s
 	old, _ := p.Collect(ctx, oldPaths, nil) // what was broken or absent then had no digest
 	e := &Earlier{tags: map[string][]string{}, inFile: map[[2]string]bool{}}
 	for _, f := range old {
-		for _, u := range f.Units {
-			for _, img := range u.Images {
-				if ref, problem := image.Parse(img.Written); problem == nil && ref.IsPinned() {
-					e.tags[byDigest(ref)] = append(e.tags[byDigest(ref)], ref.Tag())
-					e.inFile[[2]string{near + strings.TrimPrefix(f.PositionOf(img).File, copied), img.Written}] = true
-				}
+		for _, img := range f.Images() {
+			if ref, problem := image.Parse(img.Written); problem == nil && ref.IsPinned() {
+				e.tags[byDigest(ref)] = append(e.tags[byDigest(ref)], ref.Tag())
+				e.inFile[[2]string{near + strings.TrimPrefix(f.PositionOf(*img).File, copied), img.Written}] = true
 			}
 		}
 	}

@@ -47,13 +47,10 @@ func (p Pinner) Lock(ctx context.Context, files []*formats.File, held lock.Entri
 // addTypedDigests gives each unknown tag the first digest that is written beside it.
 func (p Pinner) addTypedDigests(known lock.Entries, files []*formats.File) {
 	for _, f := range files {
-		for _, u := range f.Units {
-			rules := p.Subject.Rules.For(u.Namespace)
-			for _, img := range u.Images {
-				read := rules.Read(img.Written, u.IsKubernetes, p.Judge.Now())
-				if tag, hasTag := read.Ref.Tagged(); read.Ref.IsPinned() && hasTag && known[tag] == "" {
-					known[tag] = read.Ref.Digest()
-				}
+		for u, img := range f.Images() {
+			read := p.Subject.Rules.For(u.Namespace).Read(img.Written, u.IsKubernetes, p.Judge.Now())
+			if tag, hasTag := read.Ref.Tagged(); read.Ref.IsPinned() && hasTag && known[tag] == "" {
+				known[tag] = read.Ref.Digest()
 			}
 		}
 	}
@@ -62,7 +59,7 @@ func (p Pinner) addTypedDigests(known lock.Entries, files []*formats.File) {
 func (l *Locking) enter(f *formats.File, u *use, known lock.Entries) {
 	r := u.ruling
 	tag, hasTag := r.Ref.Tagged()
-	skip := func(why string) { l.Skipped = append(l.Skipped, f.SkipOf(u.Image, why)) }
+	skip := func(why string) { l.Skipped = append(l.Skipped, f.SkipOf(*u.Image, why)) }
 	if r.Refusal() != nil && u.exemption != "" {
 		skip("cannot be locked, and its object is exempt: " + r.Refusal().Message)
 		return
@@ -71,7 +68,7 @@ func (l *Locking) enter(f *formats.File, u *use, known lock.Entries) {
 		skip("cannot be locked: " + r.Refusal().Message)
 		return
 	}
-	switch l.add(f, u.Image, r.Findings...); {
+	switch l.add(f, *u.Image, r.Findings...); {
 	case r.Refusal() != nil:
 	case r.Exempt && r.Exception != nil:
 		skip(exemptionOf(r))
@@ -79,7 +76,7 @@ func (l *Locking) enter(f *formats.File, u *use, known lock.Entries) {
 	case !hasTag:
 		skip("has no tag to lock; write it as name:tag@digest")
 	case known[tag] != "" && known[tag] != r.Answer.Digest:
-		l.add(f, u.Image, verdict.Found(image.Problemf(image.NotLocked,
+		l.add(f, *u.Image, verdict.Found(image.Problemf(image.NotLocked,
 			"the lock or another file has %s for this tag; give the files one digest, and the lock the same with --update", known[tag])))
 	default:
 		l.Entries[tag] = r.Answer.Digest

@@ -41,7 +41,7 @@ func (p Pinner) Plan(ctx context.Context, files []*formats.File) (Plan, error) {
 	for i, uses := range p.judgeAll(ctx, files) {
 		for _, u := range uses {
 			if plan.wantsDigest(p.Subject.Rules.Policy, files[i], u) {
-				wanted = append(wanted, formats.Wanted{File: files[i], Unit: u.unit, Index: u.index, Digest: u.ruling.Answer.Digest})
+				wanted = append(wanted, formats.Wanted{File: files[i], Target: u.Image, Digest: u.ruling.Answer.Digest})
 			}
 		}
 	}
@@ -58,7 +58,7 @@ func (p Pinner) Plan(ctx context.Context, files []*formats.File) (Plan, error) {
 // wantsDigest reports whether an image gets a digest. If not, it lists the failure or the skip.
 func (p *Plan) wantsDigest(pol *policy.Policy, f *formats.File, u *use) bool {
 	r := u.ruling
-	skip := func(why string) { p.Skipped = append(p.Skipped, f.SkipOf(u.Image, why)) }
+	skip := func(why string) { p.Skipped = append(p.Skipped, f.SkipOf(*u.Image, why)) }
 	if r.Unchecked != "" {
 		skip("is checked in part: " + r.Unchecked)
 	}
@@ -70,7 +70,7 @@ func (p *Plan) wantsDigest(pol *policy.Policy, f *formats.File, u *use) bool {
 		skip("cannot be pinned: " + r.Refusal().Message)
 		return false
 	}
-	switch p.add(f, u.Image, r.Findings...); {
+	switch p.add(f, *u.Image, r.Findings...); {
 	case r.Refusal() != nil:
 	case r.Exempt && r.Exception != nil:
 		skip(exemptionOf(r))

@@ -63,26 +63,23 @@ func protectSharedVariables(env *File, isEditable bool, project []*File) {
 	}
 	type use struct{ variable, written string }
 	images := map[use]int{}
-	each := func(visit func(*Image)) {
-		for _, f := range project {
-			for _, u := range f.Units {
-				for i := range u.Images {
-					if u.Images[i].file == env {
-						visit(&u.Images[i])
-					}
-				}
+	var fromEnv []*Image
+	for _, f := range project {
+		for _, img := range f.Images() {
+			if img.file == env {
+				fromEnv = append(fromEnv, img)
+				images[use{img.variable, img.Written}]++
 			}
 		}
 	}
-	each(func(img *Image) { images[use{img.variable, img.Written}]++ })
-	each(func(img *Image) {
+	for _, img := range fromEnv {
 		switch {
 		case !isEditable:
 			img.CannotPin = "name its .env too"
 		case uses[img.variable] > images[use{img.variable, img.Written}]+1, passesEnv.Match(all[len(env.text):]):
 			img.CannotPin = "the variable " + img.variable + " has another use, which the digest would reach; give the image a variable of its own"
 		}
-	})
+	}
 }
 
 var (

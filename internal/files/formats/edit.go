@@ -12,11 +12,11 @@ import (
 	"pinner.dev/pinner/internal/verdict"
 )
 
-// Wanted is the digest for File.Units[Unit].Images[Index].
+// Wanted is the digest for one of the images that File.Images yields.
 type Wanted struct {
-	File        *File
-	Unit, Index int
-	Digest      digest.Digest
+	File   *File
+	Target *Image
+	Digest digest.Digest
 }
 
 // Pinned is one image that changes.
@@ -67,7 +67,7 @@ type imageToPin struct {
 func (p Parser) Fill(ctx context.Context, files []*File, wanted []Wanted) (*Editor, error) {
 	var written, rendered []*imageToPin
 	for _, w := range wanted {
-		if img := (&imageToPin{w.File.Units[w.Unit].Images[w.Index], w}); img.isRendered {
+		if img := (&imageToPin{*w.Target, w}); img.isRendered {
 			rendered = append(rendered, img)
 		} else {
 			written = append(written, img)
@@ -142,7 +142,7 @@ func (e *Editor) fill(u *imageToPin) error {
 		e.edits[home] = append(e.edits[home], edit{u.slot, found})
 		e.Pinned = append(e.Pinned, Pinned{f.PositionOf(u.Image), u.Written, pinned})
 	}
-	e.expected[&f.Units[u.Unit].Images[u.Index]] = pinned
+	e.expected[u.Target] = pinned
 	return nil
 }
 

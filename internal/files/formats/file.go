@@ -119,6 +119,19 @@ func (img Image) TakesSuffix() bool {
 	return img.slot.before == "@" && img.slot.after == "" && !img.isInParts
 }
 
+// Images yields each image with its unit. Both may be changed in place.
+func (f *File) Images() iter.Seq2[*Unit, *Image] {
+	return func(yield func(*Unit, *Image) bool) {
+		for i, u := range f.Units {
+			for j := range u.Images {
+				if !yield(&f.Units[i], &u.Images[j]) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // home is the file in which one of f's images is written.
 func (f *File) home(img Image) *File { return cmp.Or(img.file, f) }
 

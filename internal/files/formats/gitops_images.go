@@ -96,11 +96,9 @@ func protectRenamed(files []*File) {
 		}
 	}
 	for _, f := range files {
-		for _, u := range f.Units {
-			for i, img := range u.Images {
-				if name, _, _ := splitReference(img.Written); renamedAt[name].File != "" && u.IsKubernetes {
-					u.Images[i].CannotPin = "its digest would pass to the new name in " + renamedAt[name].Where() + "; give that a tag"
-				}
+		for u, img := range f.Images() {
+			if name, _, _ := splitReference(img.Written); renamedAt[name].File != "" && u.IsKubernetes {
+				img.CannotPin = "its digest would pass to the new name in " + renamedAt[name].Where() + "; give that a tag"
 			}
 		}
 	}

@@ -35,11 +35,9 @@ func (e *Editor) reroute(all []*imageToPin) []*imageToPin {
 	}
 	renamedTo := map[filledSlot]string{}
 	for _, f := range e.files {
-		for _, u := range f.Units {
-			for _, img := range u.Images {
-				if r := img.route; r != nil && !r.isOwn && !getsDigest[r] {
-					renamedTo[r.source] = img.Written
-				}
+		for _, img := range f.Images() {
+			if r := img.route; r != nil && !r.isOwn && !getsDigest[r] {
+				renamedTo[r.source] = img.Written
 			}
 		}
 	}

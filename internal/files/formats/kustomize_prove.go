@@ -46,10 +46,8 @@ func (p Parser) buildKustomizations(files []*File) []error {
 			protectPatched(files, p.objectsIn(b.output).releases)
 			continue
 		}
-		for _, u := range f.Units {
-			for i := range u.Images {
-				u.Images[i].CannotPin = "kustomize cannot build it here, so no edit can be proved" + buildInstead
-			}
+		for _, img := range f.Images() {
+			img.CannotPin = "kustomize cannot build it here, so no edit can be proved" + buildInstead
 		}
 	}
 	return errs
@@ -132,10 +130,8 @@ func (f *File) routeBrought(img Image) Image {
 
 func imagesIn(objects *File) map[string]bool {
 	images := map[string]bool{}
-	for _, u := range objects.Units {
-		for _, img := range u.Images {
-			images[img.Written] = true
-		}
+	for _, img := range objects.Images() {
+		images[img.Written] = true
 	}
 	return images
 }
