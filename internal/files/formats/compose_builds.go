@@ -170,7 +170,7 @@ func (p Parser) linkCompose(files []*File) []error {
 	for _, f := range own {
 		path := filepath.Join(filepath.Dir(f.Path), envName)
 		if text := readSmall(path); envs[absolute(path)] == nil && text != nil {
-			envs[absolute(path)], _ = newFile(path, text, false) // Compose refuses one that is no text
+			envs[absolute(path)] = newFile(path, text, false)
 		}
 		env := envs[absolute(path)]
 		if env != nil {

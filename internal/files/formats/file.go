@@ -201,16 +201,12 @@ func (f *File) skip(line int, why string) {
 	}
 }
 
-func newFile(path string, data []byte, named bool) (*File, error) {
+func newFile(path string, data []byte, named bool) *File {
 	f := &File{Path: path, name: strings.ToLower(filepath.Base(path)), isNamed: named, text: data, encoding: encodingOf(data)}
-	if f.encoding == encoding.Nop {
-		return f, nil
+	if f.encoding != encoding.Nop {
+		f.text, _ = f.encoding.NewDecoder().Bytes(data) // it replaces what is malformed, and never fails
 	}
-	var err error
-	if f.text, err = f.encoding.NewDecoder().Bytes(data); err != nil {
-		return nil, f.errorf(0, "%v", err)
-	}
-	return f, nil
+	return f
 }
 
 func isDataName(name string) bool {

@@ -65,11 +65,8 @@ var templateStart = regexp.MustCompile(`\{\{|\{%`)
 // Parse reads one file by itself. One that was met in a folder, not named, is passed
 // over if it is of no known format.
 func (p Parser) Parse(path string, data []byte, named bool) (*File, error) {
-	f, err := newFile(path, data, named)
-	if err == nil {
-		err = p.read(f)
-	}
-	if err != nil {
+	f := newFile(path, data, named)
+	if err := p.read(f); err != nil {
 		return nil, err
 	}
 	return f, nil

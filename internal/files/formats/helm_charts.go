@@ -294,10 +294,7 @@ func (c *chartFinder) read(path string) *File {
 
 // asValues reads a text that a chart is known to get.
 func (p Parser) asValues(path string, text []byte) (*File, error) {
-	f, err := newFile(path, text, false)
-	if err != nil {
-		return nil, err
-	}
+	f := newFile(path, text, false)
 	t := p.newTree(f)
 	f.values = newValues()
 	if t.eachDocument(func(document *yaml.Node) { t.addValues(f.values, document) }); t.err != nil {

@@ -99,11 +99,8 @@ func (c Change) Gains() ([]Gain, bool) {
 		return nil, false
 	}
 	var gains []Gain
-	old := Word.FindAllString(c.Before, -1)
+	old := Word.FindAllString(c.Before, -1) // as many as After has, since the gaps are the same
 	for i, word := range Word.FindAllString(c.After, -1) {
-		if i >= len(old) {
-			return nil, false
-		}
 		if word == old[i] {
 			continue
 		}
