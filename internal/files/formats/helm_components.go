@@ -8,21 +8,17 @@ import (
 	"strings"
 )
 
-// ownTag is a tag for one of the components whose images all take theirs from one value, which cannot hold a digest for each.
-type ownTag struct {
-	place
-	// shared is the place that the tag overrules.
-	shared   place
-	rendered string
-}
-
 // componentPath matches the path of an image in one of a group of components, such as .services.cart.image.
 var componentPath = regexp.MustCompile(`^(.*\.)[^.]+(\.[^.]+)$`)
 
-// ownTags has those for the images that are named after a component. Each is under a key
-// where another of the group has its tag. Whether the chart reads it there is for Helm to say.
-func (s *scene) ownTags() []ownTag {
-	var tags []ownTag
+// ownTagAttempts is for components whose images all take their tag from one value, which cannot hold a digest for each.
+// An image that is named after a component gets a tag under the key where another of the group has its own, unless a release,
+// or values that are not rendered, would want to move it through the shared place. Whether the chart reads it there is for Helm to say.
+func (f *family) ownTagAttempts(s *scene) []*attempt {
+	if s.isOnlyGuard {
+		return nil
+	}
+	var attempts []*attempt
 	for _, shared := range s.places {
 		images := s.imagesSharing(shared)
 		if len(images) < 2 {
@@ -34,13 +30,19 @@ func (s *scene) ownTags() []ownTag {
 			if own.line() == 0 {
 				own = shared.newImage(path)
 			}
-			if rendered != "" && own.line() != 0 && own.written() == "" {
-				p := place{layer: shared.layer, path: shared.prefix + path, parts: own, own: own, origin: shared.origin, overruled: shared.tagPath()}
-				tags = append(tags, ownTag{p, shared, rendered})
+			if rendered == "" || own.line() == 0 || own.written() != "" {
+				continue
+			}
+			p := place{layer: shared.layer, path: shared.prefix + path, parts: own, own: own, origin: shared.origin, overruled: shared.tagPath()}
+			_, tag, _ := splitReference(rendered)
+			ways := []way{{slots: p.putTag(tag+"@", wholeDigest), outlivesTag: true}}
+			guess := f.wanted[s.written[rendered]]
+			if guess != "" && len(f.safeWays(s, shared, ways)) > 0 && len(f.safeWays(s, p, ways)) > 0 {
+				attempts = append(attempts, &attempt{place: p, ways: ways, guess: guess})
 			}
 		}
 	}
-	return tags
+	return attempts
 }
 
 // imagesSharing lists a place's images, if their tags come from appVersion. A tag that somebody has given must keep its effect.
@@ -100,21 +102,4 @@ func (s *scene) isOverruled(p place) bool {
 // overrules reports whether an attempt has been seen to stand in for another's tag.
 func (a *attempt) overrules(other *attempt) bool {
 	return a.reached != nil && a.file == other.file && a.overruled == other.tagPath()
-}
-
-// ownTagAttempts has one for each tag that no release, and no values that are not rendered, would want to move through the shared place.
-func (f *family) ownTagAttempts(s *scene) []*attempt {
-	if s.isOnlyGuard {
-		return nil
-	}
-	var attempts []*attempt
-	for _, t := range s.ownTags() {
-		_, tag, _ := splitReference(t.rendered)
-		ways := []way{{slots: t.putTag(tag+"@", wholeDigest), outlivesTag: true}}
-		guess := f.wanted[s.written[t.rendered]]
-		if guess != "" && len(f.safeWays(s, t.shared, ways)) > 0 && len(f.safeWays(s, t.place, ways)) > 0 {
-			attempts = append(attempts, &attempt{place: t.place, ways: ways, guess: guess})
-		}
-	}
-	return attempts
 }
