@@ -67,8 +67,8 @@ func (p Parser) renderCharts(ctx context.Context, files []*File) []error {
 		c.isAsked = c.isAsked || c.isEditable[f] && (f.isChart || f.values != nil || f.releases != nil)
 	}
 	for _, f := range files {
-		for i := range f.releases {
-			c.addRelease(ctx, f, i)
+		for _, r := range f.releases {
+			c.addRelease(ctx, f, r)
 		}
 	}
 	for _, f := range files {
@@ -152,9 +152,8 @@ func (c *chartFinder) refuseChart(home *File, dir string, err error) {
 	}
 }
 
-func (c *chartFinder) addRelease(ctx context.Context, f *File, index int) {
-	r := f.releases[index]
-	s := &scene{home: f, release: r, releaseIndex: index, cannotPin: r.unseen, isAnyCharts: r.isAnyCharts}
+func (c *chartFinder) addRelease(ctx context.Context, f *File, r *release) {
+	s := &scene{home: f, release: r, cannotPin: r.unseen, isAnyCharts: r.isAnyCharts}
 	layers := []layer{{file: f, values: r.parameters, isEditable: c.isEditable[f]}, {file: f, values: r.inline, isEditable: c.isEditable[f]}}
 	if !c.isAsked {
 		s.err = errNotIncluded
@@ -174,7 +173,7 @@ func (c *chartFinder) addRelease(ctx context.Context, f *File, index int) {
 		}
 	}
 	if !c.isEditable[f] {
-		listNotIncluded(&scene{layers: layers[:2], overrides: 2})
+		listNotIncluded(placesIn(layers[:2]))
 	}
 	c.addScene(s, layers...)
 }

@@ -28,7 +28,7 @@ var errNotIncluded = errors.New("values were not asked for")
 // show renders the scenes, and gives their images to their files.
 func show(ctx context.Context, scenes []*scene) []error {
 	groups := parallel.Map(runtime.GOMAXPROCS(0), scenes, func(s *scene) []*scene {
-		s.findPlaces()
+		s.places = placesIn(s.layers)
 		if s.err != nil {
 			return []*scene{s}
 		}
@@ -199,7 +199,7 @@ func (s *scene) locate(img Image) Image {
 // an image is judged only if the values spell out its registry.
 func (v chartView) listRest(s *scene) {
 	if errors.Is(s.err, errNotIncluded) {
-		listNotIncluded(s)
+		listNotIncluded(s.places)
 		return
 	}
 	if _, isRefused := errors.AsType[*render.Refusal](s.err); isRefused || s.isOnlyGuard {
@@ -236,11 +236,8 @@ func (v chartView) listRest(s *scene) {
 	}
 }
 
-func listNotIncluded(s *scene) {
-	if s.places == nil {
-		s.findPlaces()
-	}
-	places := slices.SortedStableFunc(slices.Values(s.places), func(a, b place) int { return cmp.Compare(a.own.line(), b.own.line()) })
+func listNotIncluded(places []place) {
+	places = slices.SortedStableFunc(slices.Values(places), func(a, b place) int { return cmp.Compare(a.own.line(), b.own.line()) })
 	for _, p := range places {
 		if p.parts.isImage() {
 			p.file.skip(p.own.line(), fmt.Sprintf("the image %s is judged only with --include %s", image.Quote(p.parts.written()), Helm))

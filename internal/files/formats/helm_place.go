@@ -25,10 +25,10 @@ type place struct {
 	overruled string
 }
 
-// findPlaces lays the layers over one another. An override replaces a list whole.
-func (s *scene) findPlaces() {
+// placesIn lays the layers over one another. An override replaces a list whole.
+func placesIn(layers []layer) []place {
 	found := map[string]*place{}
-	for _, l := range s.layers {
+	for _, l := range layers {
 		for own, parts := range l.images {
 			path := l.prefix + own
 			p := found[path]
@@ -46,9 +46,11 @@ func (s *scene) findPlaces() {
 			p.parts, p.origin = p.parts.over(parts), cmp.Or(l.chart, p.origin)
 		}
 	}
+	var places []place
 	for _, path := range slices.Sorted(maps.Keys(found)) {
-		s.places = append(s.places, *found[path])
+		places = append(places, *found[path])
 	}
+	return places
 }
 
 func (p place) name() string {

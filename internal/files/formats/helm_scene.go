@@ -24,8 +24,7 @@ type scene struct {
 	layers    []layer
 	overrides int
 	// release is nil unless an Application or a HelmRelease makes the scene.
-	release      *release
-	releaseIndex int
+	release *release
 	// isOnlyGuard is set for values outside the run. Their images are not judged, and no edit may harm them.
 	isOnlyGuard bool
 	// isAnyCharts is set for values whose chart is not known.
@@ -76,7 +75,7 @@ func (s *scene) template(ctx context.Context, texts map[*File][]byte) ([]byte, e
 			if err := s.parser.read(edited); err != nil || len(edited.releases) != len(s.home.releases) {
 				return nil, cmp.Or(err, errors.New("the release has changed"))
 			}
-			given = edited.releases[s.releaseIndex]
+			given = edited.releases[slices.Index(s.home.releases, s.release)]
 		}
 		r.Name, r.Namespace, r.Values = given.name, given.namespace, append(r.Values, given.inlineText)
 		r.Flags = slices.Concat(given.flags, r.Flags) // the switches win
