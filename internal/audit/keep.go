@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pinner.dev/pinner/internal/cluster/inventory"
+	"pinner.dev/pinner/internal/files/parallel"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/resolve"
@@ -77,25 +78,22 @@ func (s *Scanner) Keep(ctx context.Context, scope Scope, o KeepOptions) (*KeepRe
 	case o.Prune && r.unread != nil:
 		return nil, errors.New("--prune must see every user of a tag, and " + r.unread[0].Message)
 	}
-	repositories := r.neededDigests(o.Images)
+	repositories := slices.Collect(maps.Values(r.neededDigests(o.Images)))
 	count := s.Observer.Step("repositories done", len(repositories))
-	err = inParallel(ctx, maps.Values(repositories), func(one *repository) {
-		one.keep(ctx, o.DryRun)
-		count()
+	results := parallel.Map(maxParallel, repositories, func(one *repository) []KeptTag {
+		defer count()
+		return one.keep(ctx, o.DryRun)
 	})
-	if err == nil && o.Prune {
+	if o.Prune && ctx.Err() == nil {
 		needed := sets.New[string]() // in any repository, since two names may lead to the same one
 		for _, one := range repositories {
 			maps.Copy(needed, one.needed)
 		}
-		err = inParallel(ctx, maps.Values(repositories), func(one *repository) { one.prune(ctx, needed, o.DryRun) })
+		results = append(results, parallel.Map(maxParallel, repositories, func(one *repository) []KeptTag { return one.prune(ctx, needed, o.DryRun) })...)
 	}
-	report := &KeepReport{Unchecked: r.unread}
-	for _, one := range repositories {
-		report.Tags = append(report.Tags, one.results...)
-	}
+	report := &KeepReport{Tags: slices.Concat(results...), Unchecked: r.unread}
 	slices.SortFunc(report.Tags, func(a, b KeptTag) int { return cmp.Compare(a.Image, b.Image) })
-	return report, err
+	return report, context.Cause(ctx)
 }
 
 // repository has the digests that are needed of one.
@@ -107,7 +105,6 @@ type repository struct {
 	// needed has the tags of those and of their children. prunable is nil unless every index has been read.
 	needed   sets.Set[string]
 	prunable []string
-	results  []KeptTag
 }
 
 func (r *run) neededDigests(wanted image.Patterns) map[string]*repository {
@@ -161,8 +158,8 @@ func (r *repository) query(d digest.Digest) resolve.Query {
 	return subject.Query(r.ref.Pin(d).WithoutTag())
 }
 
-// note gives a tag the result that it was meant to have, unless there is a problem.
-func (r *repository) note(tag string, meant KeepResult, problem *image.Problem) {
+// outcome gives a tag the result that it was meant to have, unless there is a problem.
+func (r *repository) outcome(tag string, meant KeepResult, problem *image.Problem) KeptTag {
 	kept := KeptTag{Image: strings.TrimSuffix(r.ref.Name()+":"+tag, ":"), Result: meant}
 	if problem = r.explain(r.ref, problem); problem != nil {
 		kept.Reason, kept.Message = problem.Reason, problem.Detail
@@ -170,10 +167,10 @@ func (r *repository) note(tag string, meant KeepResult, problem *image.Problem) 
 			kept.Result = KeepLeft
 		}
 	}
-	r.results = append(r.results, kept)
+	return kept
 }
 
-func (r *repository) keep(ctx context.Context, isDryRun bool) {
+func (r *repository) keep(ctx context.Context, isDryRun bool) (tags []KeptTag) {
 	resolver, digests := r.Core.Lookups.Resolver, slices.Sorted(maps.Keys(r.isNamed))
 	problem := r.checkRegistry(r.ref)
 	if problem == nil {
@@ -181,8 +178,7 @@ func (r *repository) keep(ctx context.Context, isDryRun bool) {
 	}
 	if problem != nil {
 		r.prunable = nil
-		r.note("", KeepFailed, problem)
-		return
+		return []KeptTag{r.outcome("", KeepFailed, problem)}
 	}
 	present := sets.New(r.prunable...)
 	for _, top := range digests {
@@ -193,7 +189,7 @@ func (r *repository) keep(ctx context.Context, isDryRun bool) {
 			r.prunable = nil
 			fallthrough
 		case r.isNamed[top]:
-			r.note(keepTag(top), KeepFailed, problem)
+			tags = append(tags, r.outcome(keepTag(top), KeepFailed, problem))
 			continue
 		default:
 			continue
@@ -202,25 +198,27 @@ func (r *repository) keep(ctx context.Context, isDryRun bool) {
 			switch tag := keepTag(d); {
 			case r.needed.Has(tag):
 			case present.Has(tag):
-				r.note(tag, KeepPresent, nil)
+				tags = append(tags, r.outcome(tag, KeepPresent, nil))
 			case isDryRun:
-				r.note(tag, KeepTagged, nil)
+				tags = append(tags, r.outcome(tag, KeepTagged, nil))
 			default:
-				r.note(tag, KeepTagged, resolver.Tag(ctx, r.query(d), tag))
+				tags = append(tags, r.outcome(tag, KeepTagged, resolver.Tag(ctx, r.query(d), tag)))
 			}
 			r.needed.Insert(keepTag(d))
 		}
 	}
+	return tags
 }
 
-func (r *repository) prune(ctx context.Context, needed sets.Set[string], isDryRun bool) {
+func (r *repository) prune(ctx context.Context, needed sets.Set[string], isDryRun bool) (tags []KeptTag) {
 	for _, tag := range r.prunable {
 		switch {
 		case !keepTagForm.MatchString(tag), needed.Has(tag):
 		case isDryRun:
-			r.note(tag, KeepPruned, nil)
+			tags = append(tags, r.outcome(tag, KeepPruned, nil))
 		default:
-			r.note(tag, KeepPruned, r.Core.Lookups.Resolver.Untag(ctx, r.query(r.ref.Digest()), tag))
+			tags = append(tags, r.outcome(tag, KeepPruned, r.Core.Lookups.Resolver.Untag(ctx, r.query(r.ref.Digest()), tag)))
 		}
 	}
+	return tags
 }

@@ -4,17 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
 	"log/slog"
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/files/parallel"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/resolve"
@@ -42,7 +41,7 @@ func (s *Scanner) read(ctx context.Context, scope Scope, needs losses) (*run, er
 	}
 	inv := inventory.New(inventory.Options{Cluster: s.Cluster, Namespace: scope.Namespace, Selector: selector, Log: slog.New(slog.DiscardHandler), Now: s.Core.Judge.Now})
 	// All namespaces are one tenant, so that they share each lookup.
-	r := &run{Scope: &scope, Scanner: s, look: Look{MaxAge: answerTTL, Tenant: "the scan"}, policy: s.policy(), slots: make(chan struct{}, parallel)}
+	r := &run{Scope: &scope, Scanner: s, look: Look{MaxAge: answerTTL, Tenant: "the scan"}, policy: s.policy(), slots: make(chan struct{}, maxParallel)}
 	for _, c := range slices.Sorted(maps.Keys(needs)) {
 		switch err := inv.Read(ctx, c, s.Observer.Step(c.String()+" listed", 0)); {
 		case err != nil && (c == inventory.Pods || !apierrors.IsForbidden(err)):
@@ -137,28 +136,16 @@ func (e *workloadScan) isActive() bool {
 
 func isLive(r *inventory.Revision) bool { return r.IsLive && r.Template.IsSelected }
 
-// each works on the workloads in parallel.
+// each works on the workloads in parallel. It fails only if ctx ends.
 func (r *run) each(ctx context.Context, scans []*workloadScan, work func(*workloadScan, context.Context)) error {
 	count := r.Observer.Step("workloads checked", len(scans))
-	return inParallel(ctx, slices.Values(scans), func(e *workloadScan) {
+	return cmp.Or(parallel.Map(maxParallel, scans, func(e *workloadScan) error {
 		if ctx.Err() == nil {
 			e.do(ctx, work)
 		}
 		count()
-	})
-}
-
-// inParallel fails only if ctx ends.
-func inParallel[T any](ctx context.Context, items iter.Seq[T], work func(T)) error {
-	var workers errgroup.Group
-	workers.SetLimit(parallel)
-	for item := range items {
-		workers.Go(func() error {
-			work(item)
-			return context.Cause(ctx)
-		})
-	}
-	return workers.Wait()
+		return context.Cause(ctx)
+	})...)
 }
 
 // subject uses the pod's logins first, and then the caller's. It gets what a pod of the revision would; that may be nil.

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// parallel is one registry's limit. More lookups would time out in its queue.
-	parallel = registry.MaxLookupsPerHost
+	// maxParallel is one registry's limit. More lookups would time out in its queue.
+	maxParallel = registry.MaxLookupsPerHost
 	// answerTTL is longer than any scan, so each tag is looked up only once.
 	answerTTL = 24 * time.Hour
 )

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/cluster/kube"
+	"pinner.dev/pinner/internal/files/parallel"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -118,17 +118,10 @@ func (p *Publisher) applyAll(ctx context.Context, changes []change, outcome *Out
 		return cmp.Or(cmp.Compare(a.Metadata.Namespace, b.Metadata.Namespace), cmp.Compare(a.Metadata.Name, b.Metadata.Name))
 	})
 	count := p.Observer.Step("reports written", len(changes))
-	errs := make([]error, len(changes))
-	var workers errgroup.Group
-	workers.SetLimit(parallelWrites)
-	for i, c := range changes {
-		workers.Go(func() error {
-			errs[i] = p.apply(ctx, c)
-			count()
-			return nil
-		})
-	}
-	_ = workers.Wait() // errs has the failures
+	errs := parallel.Map(parallelWrites, changes, func(c change) error {
+		defer count()
+		return p.apply(ctx, c)
+	})
 	for i, c := range changes {
 		outcome.add(c, errs[i])
 	}
