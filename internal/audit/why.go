@@ -71,8 +71,9 @@ func (e *workloadScan) explainTo(ctx context.Context, x *Explanation) {
 	if e.labelsErr != nil {
 		e.addGap(verdict.Finding{Resource: "namespaces", Message: "the namespace's labels could not be read, so the strictest rules that could select it were applied"})
 	}
-	current := slices.DeleteFunc(e.nextPods(), func(p *nextPod) bool { return !e.isCurrent(p) })
-	earlier := slices.DeleteFunc(e.nextPods(), e.isCurrent)
+	pods := e.nextPods()
+	current := slices.DeleteFunc(slices.Clone(pods), func(p *nextPod) bool { return !e.isCurrent(p) })
+	earlier := slices.DeleteFunc(pods, e.isCurrent)
 	for _, p := range slices.Concat(current, earlier) {
 		switch {
 		case slices.Contains(e.Exempt, e.namespace.Name):
