@@ -123,7 +123,7 @@ func scanStatus(result *audit.Report, exitZero bool) error {
 
 // newScanner connects to the cluster that addClusterPolicy was given.
 func newScanner(cmd *cobra.Command, policyFlags *policyFlags) (*audit.Scanner, error) {
-	scanner := &audit.Scanner{Observer: scanProgress(cmd)}
+	scanner := &audit.Scanner{Observer: statusLine(cmd)}
 	var err error
 	if policyFlags.given() {
 		if scanner.Policy, err = policyFlags.load(cmd); err != nil {

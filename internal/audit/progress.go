@@ -1,38 +1,39 @@
 package audit
 
-import "sync"
+import (
+	"fmt"
+	"sync"
+)
 
-// Progress is how far one step of a command has come.
-type Progress struct {
-	// What is counted, such as "pods listed".
-	What string
-	// Total is 0 if it is not known beforehand.
-	Done, Total int
-}
+// Observer is told in a few words how far a command has come, by one goroutine at a time. It may be nil.
+type Observer func(progress string)
 
-// Observer is told of progress, by one goroutine at a time. It may be nil.
-type Observer func(Progress)
-
-// End sends the zero Progress, which says that no step is under way.
+// End sends the empty text, which says that no step is under way.
 func (o Observer) End() {
 	if o != nil {
-		o(Progress{})
+		o("")
 	}
 }
 
-// Step announces a step, and returns the function that counts one more as done.
-// Any goroutine may call that.
+// Step announces a step, such as "pods listed", and returns the function that counts one more as done.
+// Any goroutine may call that. total is 0 if it is not known beforehand.
 func (o Observer) Step(what string, total int) (count func()) {
+	const stride = 100 // a list has no total, and can have 100,000 objects
 	if o == nil {
 		return func() {}
 	}
 	var mu sync.Mutex
-	progress := Progress{What: what, Total: total}
-	o(progress)
-	return func() {
+	done := 0
+	count = func() {
 		mu.Lock()
 		defer mu.Unlock()
-		progress.Done++
-		o(progress)
+		if total > 0 {
+			o(fmt.Sprintf("%d of %d %s", done, total, what))
+		} else if done%stride == 0 {
+			o(fmt.Sprintf("%d %s", done, what))
+		}
+		done++
 	}
+	count() // shows 0
+	return count
 }
