@@ -81,9 +81,10 @@ Exit status: 0 listed, with or without a match; 2 could not run or check everyth
 		case jsonFormat:
 			err = output.JSON(cmd.OutOrStdout(), list)
 		case csvFormat:
-			err = errors.Join(report.ImagesCSV(cmd.OutOrStdout(), list), report.Gaps(cmd.ErrOrStderr(), list.Unchecked))
+			err = report.ImagesCSV(cmd.OutOrStdout(), list)
+			cmd.PrintErr(report.Gaps(list.Unchecked))
 		default:
-			err = report.ImagesTable(cmd.OutOrStdout(), list)
+			_, err = fmt.Fprint(cmd.OutOrStdout(), report.ImagesTable(list))
 		}
 		if err == nil && len(list.Unchecked) > 0 {
 			return exitFailure

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -59,7 +58,7 @@ Exit status: 0 all is kept, 1 a digest could not be tagged, 2 could not run or r
 			counts[audit.KeepTagged], counts[audit.KeepPresent], counts[audit.KeepPruned], counts[audit.KeepLeft], counts[audit.KeepFailed])
 		err = outputFlag.print(cmd, kept, text.String())
 		if outputFlag.format == textFormat {
-			err = errors.Join(err, report.Gaps(cmd.ErrOrStderr(), kept.Unchecked))
+			cmd.PrintErr(report.Gaps(kept.Unchecked))
 		}
 		switch {
 		case err != nil:

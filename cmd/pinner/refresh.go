@@ -64,7 +64,8 @@ Exit status: 0 all is rolled, held or left, 1 one is refused or has failed, 2 co
 		if outputFlag.format == jsonFormat {
 			err = output.JSON(cmd.OutOrStdout(), plan)
 		}
-		return cmp.Or(err, report.Gaps(cmd.ErrOrStderr(), plan.Unchecked), cmd.Context().Err(), refreshStatus(plan))
+		cmd.PrintErr(report.Gaps(plan.Unchecked))
+		return cmp.Or(err, cmd.Context().Err(), refreshStatus(plan))
 	}
 	return cmd
 }

@@ -8,7 +8,6 @@ import (
 
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/audit/report"
-	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -33,12 +32,8 @@ Exit status: 0 both would be admitted, 1 one would be refused, 2 could not run o
 			return err
 		}
 		x, err := scanner.Why(cmd.Context(), scope, names[0])
-		switch {
-		case err != nil:
-		case outputFlag.format == jsonFormat:
-			err = output.JSON(cmd.OutOrStdout(), x)
-		default:
-			err = report.Why(cmd.OutOrStdout(), x)
+		if err == nil {
+			err = outputFlag.print(cmd, x, report.Why(x))
 		}
 		switch {
 		case err != nil:

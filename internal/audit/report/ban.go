@@ -29,6 +29,6 @@ func Banned(w io.Writer, list *audit.ImageList) error {
 	if commands != nil {
 		text += "\nRunning pods go on, but under Deny they get no successors. Push a good build to the tag, and run:\n" + strings.Join(commands, "")
 	}
-	_, err := io.WriteString(w, "\n"+imagesTable(list)+text)
+	_, err := io.WriteString(w, "\n"+ImagesTable(list)+text)
 	return err
 }

@@ -12,18 +12,13 @@ import (
 	"pinner.dev/pinner/internal/verdict"
 )
 
-// ImagesTable writes a row for each image, then what was not checked, then a summary.
-func ImagesTable(w io.Writer, list *audit.ImageList) error {
-	_, err := io.WriteString(w, imagesTable(list))
-	return err
-}
-
-func imagesTable(list *audit.ImageList) string {
+// ImagesTable has a row for each image, then what was not checked, then a summary.
+func ImagesTable(list *audit.ImageList) string {
 	rows := [][]string{withFound(list, "NAMESPACE", "WORKLOAD", "CONTAINER", "IMAGE", "DIGEST", "PODS", "FOUND")}
 	for _, use := range list.Images {
 		rows = append(rows, withFound(list, use.Namespace, use.Kind+"/"+use.Name, use.Container, use.Image, string(use.Digest), strconv.Itoa(use.Pods), strings.Join(use.Found, ", ")))
 	}
-	return table(rows) + describeGaps(list.Unchecked) + describeImages(list)
+	return table(rows) + Gaps(list.Unchecked) + describeImages(list)
 }
 
 // withFound keeps a row's last column only if packages or vulnerabilities were asked for.
@@ -63,12 +58,6 @@ func ImagesCSV(w io.Writer, list *audit.ImageList) error {
 		records = append(records, escaped(row, csvText))
 	}
 	return csv.NewWriter(w).WriteAll(records)
-}
-
-// Gaps writes what was not checked, and nothing if everything was.
-func Gaps(w io.Writer, gaps []verdict.Finding) error {
-	_, err := io.WriteString(w, describeGaps(gaps))
-	return err
 }
 
 // ExportNotes writes what a lock leaves out, and what stands in its way. Digests are whole.

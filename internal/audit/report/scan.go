@@ -21,12 +21,12 @@ func ScanTable(w io.Writer, result *audit.Report, policyGiven bool) error {
 			rows = append(rows, []string{w.Namespace, w.Kind + "/" + w.Name, string(f.Kind), fmt.Sprintf("%d/%d", f.Pods, w.Pods), f.Container, f.Image, f.Message})
 		}
 	}
-	_, err := io.WriteString(w, table(rows)+describeGaps(result.Unchecked)+describeScope(result, policyGiven)+describeCounts(result))
+	_, err := io.WriteString(w, table(rows)+Gaps(result.Unchecked)+describeScope(result, policyGiven)+describeCounts(result))
 	return err
 }
 
-// describeGaps gives each cause once, since one registry can fail every workload.
-func describeGaps(gaps []verdict.Finding) string {
+// Gaps says what was not checked, and is empty if everything was. It gives each cause once, since one registry can fail every workload.
+func Gaps(gaps []verdict.Finding) string {
 	const mostNamed = 3
 	if len(gaps) == 0 {
 		return ""

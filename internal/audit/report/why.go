@@ -2,9 +2,7 @@ package report
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -21,9 +19,10 @@ var origins = map[verdict.Source]string{
 	verdict.FromRegistry: "the tag's present digest",
 }
 
-// Why writes a few lines for each container.
-func Why(w io.Writer, x *audit.Explanation) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+// Why has a few lines for each container.
+func Why(x *audit.Explanation) string {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	line := func(label, text string) { _, _ = fmt.Fprintf(table, "  %s\t%s\n", label, cell(text)) }
 	_, _ = fmt.Fprintf(table, "%s in %s, under policy %s\n", cell(x.Kind+"/"+x.Name), cell(x.Namespace), x.PolicyRevision)
 	if x.Exemption != "" {
@@ -60,7 +59,8 @@ func Why(w io.Writer, x *audit.Explanation) error {
 	if x.Containers == nil {
 		line("runs", "no pod, and will make none")
 	}
-	return errors.Join(table.Flush(), Gaps(w, x.Unchecked))
+	_ = table.Flush() // a Builder never fails
+	return out.String() + Gaps(x.Unchecked)
 }
 
 func describePrediction(p audit.Prediction) string {
