@@ -32,19 +32,18 @@ func (f *scanFlags) open(cmd *cobra.Command, typed []string) (scanner *audit.Sca
 	} else if names != nil && (f.cluster.all || scope.Selector != "") {
 		return nil, scope, nil, errors.New("a workload that is named takes no -A and no -l")
 	}
-	if !f.policy.given() && !cmd.Flag("cluster-policy").Changed {
+	isImplied := !f.policy.given() && !cmd.Flag("cluster-policy").Changed
+	if isImplied {
 		f.policy.useCluster()
-		if scanner, err = newScanner(cmd, f.policy); apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-			cmd.PrintErrf("warning: only the default policy is applied: %s\n", output.Printable(err.Error()))
-			f.policy.inCluster.name = ""
-		} else if err != nil {
-			return nil, scope, nil, err
-		}
 	}
-	if scanner == nil {
-		if scanner, err = newScanner(cmd, f.policy); err != nil {
-			return nil, scope, nil, err
-		}
+	scanner, err = newScanner(cmd, f.policy)
+	if isImplied && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err)) {
+		cmd.PrintErrf("warning: only the default policy is applied: %s\n", output.Printable(err.Error()))
+		f.policy.inCluster.name = ""
+		scanner, err = newScanner(cmd, f.policy)
+	}
+	if err != nil {
+		return nil, scope, nil, err
 	}
 	if scope.Exempt = append(scope.Exempt, f.policy.inCluster.exempt...); names != nil && scope.Namespace == "" {
 		scope.Namespace, err = f.cluster.contextNamespace()

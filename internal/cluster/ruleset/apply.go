@@ -96,8 +96,7 @@ func (s *Store) Admit(o *Object) error {
 // Outcome is what the last Apply has made of a set.
 type Outcome struct {
 	Namespace, Name string
-	Version         Version
-	// Problem is nil if that version is in force.
+	// Problem is nil if it is in force as it is written.
 	Problem error
 }
 
@@ -108,7 +107,7 @@ func (s *Store) Outcomes() (all []Outcome) {
 	for _, entries := range s.spaces {
 		for _, e := range entries {
 			if e.inForce != nil || e.problem != nil {
-				all = append(all, Outcome{e.namespace, e.name, e.version, e.problem})
+				all = append(all, Outcome{e.namespace, e.name, e.problem})
 			}
 		}
 	}
