@@ -43,10 +43,8 @@ type Store struct {
 	now       func() time.Time
 	writes    *cache.Cache[writeKey, *Tag]
 
-	mu   sync.RWMutex
-	tags map[image.Ref]held
-	// added counts the tags by the namespace that is charged for them.
-	added map[string]int
+	mu    sync.RWMutex
+	tags  map[image.Ref]held
 	round int
 	// health is nil while tags has all that is stored.
 	health error
@@ -70,7 +68,7 @@ type writeKey struct {
 func New(cluster *kube.Client, namespace string, now func() time.Time) *Store {
 	s := &Store{
 		cluster: cluster, namespace: namespace, now: now, writes: cache.New[writeKey, *Tag](1, now),
-		tags: map[image.Ref]held{}, added: map[string]int{}, health: context.DeadlineExceeded,
+		tags: map[image.Ref]held{}, health: context.DeadlineExceeded,
 	}
 	if cluster == nil || namespace == "" {
 		s.health = errNowhere
@@ -126,24 +124,10 @@ func (s *Store) apply(raw kube.Raw, exists bool) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.forget(tag); exists {
-		s.remember(tag, &object)
-	}
-}
-
-// remember needs s.mu, and the tag forgotten.
-func (s *Store) remember(tag image.Ref, object *Object) {
-	s.tags[tag] = held{&object.Spec, object.Metadata.ResourceVersion, s.round}
-	s.added[object.Spec.Namespace]++
-}
-
-// forget needs s.mu.
-func (s *Store) forget(tag image.Ref) {
-	if old, ok := s.tags[tag]; ok {
+	if exists {
+		s.tags[tag] = held{&object.Spec, object.Metadata.ResourceVersion, s.round}
+	} else {
 		delete(s.tags, tag)
-		if s.added[old.Namespace]--; s.added[old.Namespace] == 0 {
-			delete(s.added, old.Namespace)
-		}
 	}
 }
 
@@ -154,11 +138,7 @@ func (s *Store) beginList() (done func()) {
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		for tag, one := range s.tags {
-			if one.round != s.round {
-				s.forget(tag)
-			}
-		}
+		maps.DeleteFunc(s.tags, func(_ image.Ref, one held) bool { return one.round != s.round })
 	}
 }
 
@@ -243,8 +223,7 @@ func (s *Store) write(ctx context.Context, sight Sight) (*Tag, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.tags[sight.Tag].version == version { // the watch has brought nothing newer
-		s.forget(sight.Tag)
-		s.remember(sight.Tag, object)
+		s.tags[sight.Tag] = held{&object.Spec, object.Metadata.ResourceVersion, s.round}
 	}
 	return &object.Spec, nil
 }
@@ -252,8 +231,14 @@ func (s *Store) write(ctx context.Context, sight Sight) (*Tag, error) {
 func (s *Store) checkRoom(sight Sight) error {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
+	added := 0
+	for _, one := range s.tags {
+		if one.Namespace == sight.Namespace {
+			added++
+		}
+	}
 	switch {
-	case s.added[sight.Namespace] >= MaxTagsOfNamespace:
+	case added >= MaxTagsOfNamespace:
 		return fmt.Errorf("this namespace has added %d tags to the store, which is the limit; exclude the images whose every build has its own tag", MaxTagsOfNamespace)
 	case sight.IsForTeam && len(s.tags) >= MaxTags/2:
 		return errors.New("the store is half full, and the rest is kept for the platform's rules; exclude the images whose every build has its own tag")
