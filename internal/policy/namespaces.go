@@ -38,33 +38,25 @@ func (r *NamespaceRule) check() error {
 	return nil
 }
 
-// entry is a NamespaceRule that is ready for use.
+// entry is the NamespaceRule that some Rules are made from.
 type entry struct {
-	rules Rules
-	match Namespaces
+	NamespaceRule
+	// index is its place in Policy.Namespaces, or -1.
+	index int
 	// selector is nil if labels do not matter.
 	selector labels.Selector
 }
 
 func (e *entry) coversName(namespace string) bool {
-	return namespace != "" && (e.match == nil || e.match.Match(namespace))
+	return namespace != "" && (e.Match == nil || e.Match.Match(namespace))
 }
 
-func (p *Policy) prepareEntries() {
-	p.topLevel = *p.Under(NamespaceRule{})
-	p.entries = make([]entry, len(p.Namespaces))
-	for i, override := range p.Namespaces {
-		e := entry{rules: *p.Under(override), match: override.Match}
-		e.rules.entry = i
-		if override.Selector != nil {
-			e.selector, _ = override.Selector.compile() // the loader has checked it
-		}
-		p.entries[i] = e
-	}
-}
-
-// Under returns the top-level rules with one override applied.
+// Under returns the top-level rules with one override applied. They are Equal to no others.
 func (p *Policy) Under(override NamespaceRule) *Rules {
+	e := &entry{NamespaceRule: override, index: -1}
+	if override.Selector != nil {
+		e.selector, _ = override.Selector.compile() // the loader has checked it
+	}
 	return &Rules{
 		Policy:          p,
 		Allow:           append(slices.Clip(or(override.Allow, p.Registries.Allow)), override.AllowAlso...),
@@ -73,7 +65,7 @@ func (p *Policy) Under(override NamespaceRule) *Rules {
 		Actions:         or(override.Actions, p.Actions),
 		OnLookupFailure: or(override.OnLookupFailure, p.OnLookupFailure),
 		RequireLock:     or(override.RequireLock, p.RequireLock),
-		entry:           -1,
+		entry:           e,
 	}
 }
 
@@ -94,16 +86,15 @@ func (p *Policy) UsesSelectors() bool {
 func (p *Policy) For(namespace string) *Rules {
 	rules := p.topLevel
 	var possible []*Rules
-	for i := range p.entries {
-		e := &p.entries[i]
-		if !e.coversName(namespace) {
+	for _, under := range p.overrides {
+		if !under.entry.coversName(namespace) {
 			continue
 		}
-		if e.selector == nil {
-			rules = e.rules
+		if under.entry.selector == nil {
+			rules = *under
 			break
 		}
-		possible = append(possible, &e.rules)
+		possible = append(possible, under)
 	}
 	rules.Policy, rules.whole, rules.Namespace = p.In(namespace), p, namespace
 	rules.RequireLock = rules.RequireLock && namespace != ""
@@ -135,10 +126,9 @@ func (r *Rules) NeedsLabels() bool {
 // WithLabels returns the rules for the namespace, given that it has these labels.
 func (r *Rules) WithLabels(set Labels) *Rules {
 	rules := r.Policy.topLevel
-	for i := range r.Policy.entries {
-		e := &r.Policy.entries[i]
-		if e.coversName(r.Namespace) && (e.selector == nil || e.selector.Matches(set)) {
-			rules = e.rules
+	for _, under := range r.Policy.overrides {
+		if e := under.entry; e.coversName(r.Namespace) && (e.selector == nil || e.selector.Matches(set)) {
+			rules = *under
 			break
 		}
 	}
@@ -147,41 +137,36 @@ func (r *Rules) WithLabels(set Labels) *Rules {
 	return &rules
 }
 
-// Equal reports whether both are from one policy, for one namespace with the same labels.
+// Equal reports whether both are from one policy and one entry, for one namespace with the same labels.
 func (r *Rules) Equal(other *Rules) bool {
-	return r.Policy == other.Policy && r.Namespace == other.Namespace && r.hasLabels == other.hasLabels && maps.Equal(r.labels, other.labels)
+	return r.Policy == other.Policy && r.entry == other.entry && r.Namespace == other.Namespace && r.hasLabels == other.hasLabels && maps.Equal(r.labels, other.labels)
 }
 
 // Entry names the entry under namespaces that applies, or is empty if none does.
 func (r *Rules) Entry() string {
-	if r.entry < 0 {
+	if r.entry.index < 0 {
 		return ""
 	}
-	return fmt.Sprintf("namespaces[%d]", r.entry)
+	return fmt.Sprintf("namespaces[%d]", r.entry.index)
 }
 
 // AllowKey names the place in the policy where this namespace would be given another registry.
 func (r *Rules) AllowKey() string {
-	if r.entry < 0 {
+	e := r.entry
+	if e.index < 0 || e.Allow == nil && e.AllowAlso == nil {
 		return "registries.allow"
 	}
-	var key string
-	override := &r.Policy.Namespaces[r.entry]
-	switch {
-	case override.Allow != nil:
-		key = "allow"
-	case override.AllowAlso != nil:
+	key := "allow"
+	if e.Allow == nil {
 		key = "allowAlso"
-	default:
-		return "registries.allow"
 	}
-	return fmt.Sprintf("%s.%s (the entry that %s)", r.Entry(), key, r.Policy.entries[r.entry].describe())
+	return fmt.Sprintf("%s.%s (the entry that %s)", r.Entry(), key, e.describe())
 }
 
 func (e *entry) describe() string {
 	var parts []string
-	if e.match != nil {
-		parts = append(parts, fmt.Sprintf("matches %v", e.match))
+	if e.Match != nil {
+		parts = append(parts, fmt.Sprintf("matches %v", e.Match))
 	}
 	if e.selector != nil {
 		parts = append(parts, "selects "+e.selector.String())

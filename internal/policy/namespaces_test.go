@@ -72,3 +72,17 @@ func TestPresetsAreCheckOnlyExceptions(t *testing.T) {
 		}
 	}
 }
+
+func TestRulesUnderAnOverrideEqualNoOthers(t *testing.T) {
+	p := mustPolicy(t, "namespaces: [{match: [shop], requireDigest: true}, {selector: {matchLabels: {tier: a}}, actions: [Warn]}]")
+	first, second := p.Under(p.Namespaces[0]), p.Under(p.Namespaces[1])
+	if first.Equal(second) || first.Equal(p.For("")) {
+		t.Error("rules under an override equal other rules")
+	}
+	labels := policy.Labels{"tier": "a"}
+	for _, namespace := range []string{"", "shop", "other"} {
+		if a, b := p.For(namespace), p.For(namespace); !a.Equal(b) || !a.WithLabels(labels).Equal(b.WithLabels(labels)) {
+			t.Errorf("the rules for %q differ from one call to the next", namespace)
+		}
+	}
+}

@@ -40,11 +40,11 @@ type Policy struct {
 	longestOfTeams time.Duration
 	teamDenied     map[digest.Digest]*DeniedDigest
 
-	topLevel Rules
-	entries  []entry
-	hosts    map[string]*Host
-	denied   map[digest.Digest]*DeniedDigest
-	scoped   map[Key][]*ScopedRule
+	topLevel  Rules
+	overrides []*Rules
+	hosts     map[string]*Host
+	denied    map[digest.Digest]*DeniedDigest
+	scoped    map[Key][]*ScopedRule
 	// selecting are the scoped rules that have a selector.
 	selecting []*ScopedRule
 	waivers   []*Exception
@@ -85,7 +85,11 @@ func New(file File, allow ...image.Pattern) *Policy {
 			p.waivers = append(p.waivers, &p.Exceptions[i])
 		}
 	}
-	p.prepareEntries()
+	p.topLevel = *p.Under(NamespaceRule{})
+	for i, override := range p.Namespaces {
+		p.overrides = append(p.overrides, p.Under(override))
+		p.overrides[i].entry.index = i
+	}
 	return p
 }
 

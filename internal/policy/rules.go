@@ -23,8 +23,8 @@ type Rules struct {
 
 	// whole is the policy that knows all teams.
 	whole *Policy
-	// entry is the index in Policy.Namespaces, or -1.
-	entry int
+	// entry is the override that they are made from. That of the top level is empty.
+	entry *entry
 	// possible are the rules of each entry that could select the namespace, while its labels are unknown.
 	possible []*Rules
 	// labels are those of the namespace, if hasLabels.
