@@ -15,6 +15,8 @@ import (
 
 	"github.com/goccy/go-json/jsontext"
 	"go.yaml.in/yaml/v3"
+
+	"pinner.dev/pinner/internal/policy/textfile"
 )
 
 // MaxFileSize is what a ConfigMap can hold.
@@ -96,24 +98,14 @@ func parseDocument(data []byte) (*yaml.Node, error) {
 	if len(data) > MaxFileSize {
 		return nil, errors.New("the file is larger than 1 MiB")
 	}
-	var root *yaml.Node
-	for documents := yaml.NewDecoder(bytes.NewReader(asYAML(data))); ; {
-		var document yaml.Node
-		err := documents.Decode(&document)
-		switch {
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil && aliasError.MatchString(err.Error()):
-			return nil, fmt.Errorf(`%w (a value that starts with * needs quotes: "*")`, err)
-		case err != nil:
-			return nil, err
-		case len(document.Content) == 0 || isNull(document.Content[0]):
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second document begins; a policy is one document", document.Content[0].Line)
-		default:
-			root = document.Content[0]
-		}
+	document, err := textfile.OnlyDocument(asYAML(data), "a policy")
+	switch {
+	case err != nil && aliasError.MatchString(err.Error()):
+		return nil, fmt.Errorf(`%w (a value that starts with * needs quotes: "*")`, err)
+	case document == nil:
+		return nil, err
 	}
+	return document.Content[0], nil
 }
 
 // decodeFile reads the policy that stands at key.

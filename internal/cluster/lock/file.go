@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"regexp"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/policy/textfile"
 )
 
 // File is a lock as people keep it. Its name, labels, annotations and comments survive a change of its entries.
@@ -50,12 +50,12 @@ func ParseFile(text []byte) (*File, error) {
 	f := &File{Entries: Entries{}, items: map[image.Ref]*yaml.Node{}, isCRLF: bytes.Contains(text, []byte("\r\n"))}
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	var err error
-	if f.document, err = onlyDocument(text); f.document == nil && err == nil {
+	if f.document, err = textfile.OnlyDocument(text, "a lock file"); f.document == nil && err == nil {
 		comments := bytes.Join(commentLine.FindAll(text, -1), []byte("\n"))
-		f.document, err = onlyDocument(append(comments, "\n"+emptyFile...))
+		f.document, err = textfile.OnlyDocument(append(comments, "\n"+emptyFile...), "a lock file")
 	}
 	if err != nil {
-		return nil, err
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	top, err := fields(f.document.Content[0], "apiVersion", "kind", "metadata", "spec", "status") // kubectl get prints a status
 	if err != nil {
@@ -81,25 +81,6 @@ func ParseFile(text []byte) (*File, error) {
 		}
 	}
 	return f, nil
-}
-
-func onlyDocument(text []byte) (*yaml.Node, error) {
-	var only *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		document := new(yaml.Node)
-		err := decoder.Decode(document)
-		switch {
-		case errors.Is(err, io.EOF):
-			return only, nil
-		case err != nil:
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
-		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
-		case only != nil:
-			return nil, errorAt(document.Content[0], "a second document begins; a lock file is one document")
-		default:
-			only = document
-		}
-	}
 }
 
 // fields returns the values of a mapping that may have only the given keys. It corrects their letter case.

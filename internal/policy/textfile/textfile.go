@@ -2,10 +2,13 @@
 package textfile
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 
+	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -25,4 +28,24 @@ func Read(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is larger than %d MiB", path, MaxSize>>20)
 	}
 	return text, err
+}
+
+// OnlyDocument returns a text's one YAML document, or nil if all are empty. what names the text in an error, as in "a policy".
+func OnlyDocument(text []byte, what string) (*yaml.Node, error) {
+	var only *yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		document := new(yaml.Node)
+		err := decoder.Decode(document)
+		switch {
+		case errors.Is(err, io.EOF):
+			return only, nil
+		case err != nil:
+			return nil, err
+		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
+		case only != nil:
+			return nil, fmt.Errorf("line %d: a second document begins; %s is one document", document.Content[0].Line, what)
+		default:
+			only = document
+		}
+	}
 }
