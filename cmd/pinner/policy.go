@@ -84,8 +84,8 @@ func readPolicyFiles(cmd *cobra.Command, paths []string) ([]policy.Document, err
 	if !slices.Equal(paths, []string{"-"}) {
 		return policy.Read(paths)
 	}
-	data, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), policy.MaxFileSize+1))
-	return []policy.Document{{Path: "-", Data: data}}, err
+	document, err := policy.ReadDocument("-", cmd.InOrStdin())
+	return []policy.Document{document}, err
 }
 
 // checkPolicy returns what there is to say of a policy that is accepted.

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
@@ -50,6 +52,27 @@ func TestPolicyCheck(t *testing.T) {
 	}
 	equal(t, "the allow-list from elsewhere", execute(t, "policy", "check", "--allow", "ghcr.io", tempFile(t, "policy: {}")).Code, 0)
 	equal(t, "a missing file", execute(t, "policy", "check", "absent.yaml").Code, 2)
+}
+
+func TestPolicyCheckAndServeMeasureAPolicyInUTF8(t *testing.T) {
+	const start = "registries: {allow: [ghcr.io]}\n#"
+	inUTF16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
+	for name, c := range map[string]struct {
+		comment string
+		code    int
+	}{
+		"larger as UTF-16": {strings.Repeat("a", policy.MaxFileSize-len(start)), 0},
+		"larger as UTF-8":  {strings.Repeat("語", policy.MaxFileSize/3), 1},
+	} {
+		text, err := inUTF16.String(start + c.comment)
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, name, execute(t, "policy", "check", tempFile(t, text)).Code, c.code)
+		if _, err := servicetest.TryStart(t, text); (err == nil) != (c.code == 0) {
+			t.Errorf("%s: pinner serve says %v", name, err)
+		}
+	}
 }
 
 func TestASecondConfigKeepsTheBansOfTheFirst(t *testing.T) {

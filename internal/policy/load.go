@@ -56,7 +56,12 @@ func read(path string) (Document, error) {
 		return Document{}, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, MaxFileSize+1))
+	return ReadDocument(path, f)
+}
+
+// ReadDocument decodes the text as the service does, so that MaxFileSize is a limit on its UTF-8.
+func ReadDocument(path string, r io.Reader) (Document, error) {
+	data, err := io.ReadAll(io.LimitReader(textfile.AsUTF8(r), MaxFileSize+1))
 	return Document{path, data}, err
 }
 

@@ -23,11 +23,16 @@ func Read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), MaxSize+1))
+	text, err := io.ReadAll(io.LimitReader(AsUTF8(f), MaxSize+1))
 	if len(text) > MaxSize {
 		return nil, fmt.Errorf("%s is larger than %d MiB", path, MaxSize>>20)
 	}
 	return text, err
+}
+
+// AsUTF8 drops a byte-order mark, and decodes UTF-16 if that has named it.
+func AsUTF8(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
 // OnlyDocument returns a text's one YAML document, or nil if all are empty. what names the text in an error, as in "a policy".
