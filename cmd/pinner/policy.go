@@ -109,12 +109,13 @@ func checkPolicy(documents []policy.Document, allow image.Patterns) ([]string, e
 func checkValues(values policy.Packed, allow image.Patterns) ([]string, error) {
 	values.Registries.Allow = append(values.Registries.Allow, allow...)
 	lines := remarks(&values.File)
+	const notChecked = "warning: the file %s, which %s names, was not checked, since it is not under trustFiles here; it must reach pinner by --set-file or a volume"
 	for _, absent := range values.Absent {
-		lines = append(lines, fmt.Sprintf("not checked: %s names %s, which is not under trustFiles", absent.Key, image.Quote(absent.Name)))
+		lines = append(lines, fmt.Sprintf(notChecked, image.Quote(absent.Name), absent.Key))
 	}
 	for i, host := range values.Registries.Hosts {
 		if host.CAFile != "" && !policy.IsInlineCA(host.CAFile) {
-			lines = append(lines, fmt.Sprintf("not checked: the caFile of %s names %s, which is not under trustFiles", host.Host, image.Quote(host.CAFile)))
+			lines = append(lines, fmt.Sprintf(notChecked, image.Quote(host.CAFile), "the caFile of "+host.Host))
 			values.Registries.Hosts[i].CAFile = ""
 		}
 	}
