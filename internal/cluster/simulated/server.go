@@ -4,8 +4,10 @@ package simulated
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"path"
@@ -13,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,11 +46,25 @@ type Server struct {
 	before    atomic.Pointer[func(*http.Request) int32]
 }
 
-// Start runs a Server with no objects, on loopback.
+// Serve starts a server on loopback. httptest.NewServer would panic if it got no port.
+func Serve(config *http.Server) (*httptest.Server, error) {
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	server := &httptest.Server{Listener: listener, Config: config}
+	server.Start()
+	return server, nil
+}
+
+// Start runs a Server with no objects, on loopback. stop is never nil.
 func Start() (s *Server, stop func(), err error) {
 	s = &Server{objects: map[string]metav1.Object{}, closed: map[string]int32{}, created: map[string][]string{}, kept: map[string]bool{}}
 	s.news = sync.NewCond(&s.mu)
-	server := httptest.NewServer(s)
+	server, err := Serve(&http.Server{Handler: s, ReadHeaderTimeout: time.Minute})
+	if err != nil {
+		return nil, func() {}, err
+	}
 	s.URL = server.URL
 	s.Client, err = kube.New(&rest.Config{Host: server.URL})
 	return s, func() {

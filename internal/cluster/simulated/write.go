@@ -16,11 +16,7 @@ import (
 
 // Keep has the Server store what is written to a resource, and refuse a write over a
 // version that has changed. A patch must be a merge patch.
-func (s *Server) Keep(r kube.Resource) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.kept[r.Plural] = true
-}
+func (s *Server) Keep(r kube.Resource) { s.edit(func() { s.kept[r.Plural] = true }) }
 
 // Kept names the stored objects of a resource.
 func (s *Server) Kept(r kube.Resource) []string {

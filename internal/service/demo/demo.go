@@ -47,9 +47,11 @@ func Start(ctx context.Context) (*Demo, error) {
 		return nil, err
 	}
 	quiet := slog.New(slog.DiscardHandler)
-	d := &Demo{Policy: filepath.Join(dir, "policy.yaml"), registry: httptest.NewUnstartedServer(nil)}
-	d.registry.Config = server.HTTPServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))), server.MaxAPIRequests, quiet)
-	d.registry.Start()
+	d := &Demo{Policy: filepath.Join(dir, "policy.yaml")}
+	d.registry, err = simulated.Serve(server.HTTPServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))), server.MaxAPIRequests, quiet))
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("the demo needs a port on loopback: %w", err), os.Remove(dir))
+	}
 	d.Registry = d.registry.Listener.Addr().String()
 	if d.cluster, d.stopCluster, err = simulated.Start(); err == nil {
 		err = d.startPinner(ctx, quiet)
