@@ -22,18 +22,20 @@ func (o Observer) Step(what string, total int) (count func()) {
 	if o == nil {
 		return func() {}
 	}
-	var mu sync.Mutex
-	done := 0
-	count = func() {
-		mu.Lock()
-		defer mu.Unlock()
+	show := func(done int) {
 		if total > 0 {
 			o(fmt.Sprintf("%d of %d %s", done, total, what))
 		} else if done%stride == 0 {
 			o(fmt.Sprintf("%d %s", done, what))
 		}
-		done++
 	}
-	count() // shows 0
-	return count
+	show(0)
+	var mu sync.Mutex
+	var done int
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		done++
+		show(done)
+	}
 }
