@@ -93,13 +93,7 @@ func (f *fileFlags) read(cmd *cobra.Command, paths []string, locks *lockFlags, i
 
 // conclude prints what was skipped and what has failed, and returns the status that these and the unread files call for.
 func (f *fileFlags) conclude(cmd *cobra.Command, in input, skipped []formats.Skip, problems files.Problems) (status, error) {
-	var s status
-	if f.strict && len(skipped) > 0 {
-		s.code = exitFindings
-	}
-	if in.unread != nil {
-		s.code = exitFailure
-	}
+	s := status{isIncomplete: in.unread != nil, hasFindings: f.strict && len(skipped) > 0}
 	for _, failure := range problems.Failures {
 		s.note(failure.Reason)
 	}

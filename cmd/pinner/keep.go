@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -60,15 +61,7 @@ Exit status: 0 all is kept, 1 a digest could not be tagged, 2 could not run or r
 		if outputFlag.format == textFormat {
 			cmd.PrintErr(report.Gaps(kept.Unchecked))
 		}
-		switch {
-		case err != nil:
-			return err
-		case kept.Unchecked != nil:
-			return exitFailure
-		case counts[audit.KeepFailed] > 0:
-			return exitFindings
-		}
-		return nil
+		return cmp.Or(err, status{isIncomplete: kept.Unchecked != nil, hasFindings: counts[audit.KeepFailed] > 0}.err())
 	}
 	return cmd
 }

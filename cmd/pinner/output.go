@@ -54,19 +54,20 @@ func (f *formatFlag) print(cmd *cobra.Command, value any, text string) error {
 	return err
 }
 
-// status gathers the exit code; a failed lookup outranks a violation.
-type status struct{ code exitCode }
+// status gathers the exit code. What could not be read or looked up outranks a finding.
+type status struct{ isIncomplete, hasFindings bool }
 
 func (s *status) note(reason image.Reason) {
-	if reason.IsLookupFailure() {
-		s.code = exitFailure
-	}
-	s.code = max(s.code, exitFindings)
+	s.isIncomplete = s.isIncomplete || reason.IsLookupFailure()
+	s.hasFindings = true
 }
 
-func (s *status) err() error {
-	if s.code == 0 {
-		return nil
+func (s status) err() error {
+	switch {
+	case s.isIncomplete:
+		return exitFailure
+	case s.hasFindings:
+		return exitFindings
 	}
-	return s.code
+	return nil
 }

@@ -80,7 +80,7 @@ func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
 		err = f.print(cmd.OutOrStdout(), plan)
 	}
 	if f.exitCode && plan.Changes != nil {
-		status.code = max(status.code, exitFindings)
+		status.hasFindings = true
 	}
 	return cmp.Or(err, status.err())
 }

@@ -61,13 +61,13 @@ Exit status: 0 accepted, 1 refused, 2 could not read a file.`,
 			documents, err := readPolicyFiles(cmd, group)
 			if err != nil {
 				cmd.PrintErrln("pinner:", output.Printable(err.Error()))
-				status.code = exitFailure
+				status.isIncomplete = true
 				continue
 			}
 			lines, err := checkPolicy(documents, patterns)
 			if err != nil {
 				lines = []string{err.Error()}
-				status.code = max(status.code, exitFindings)
+				status.hasFindings = true
 			}
 			for _, line := range lines {
 				if _, err := fmt.Fprintln(cmd.OutOrStdout(), output.Printable(path+": "+line)); err != nil {

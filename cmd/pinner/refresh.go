@@ -74,11 +74,5 @@ func refreshStatus(plan *audit.RefreshPlan) error {
 	has := func(result audit.RefreshResult) bool {
 		return slices.ContainsFunc(plan.Workloads, func(r *audit.Refresh) bool { return r.Result == result })
 	}
-	switch {
-	case plan.Unchecked != nil || has(audit.RefreshUnchecked):
-		return exitFailure
-	case has(audit.RefreshRefused) || has(audit.RefreshFailed):
-		return exitFindings
-	}
-	return nil
+	return status{isIncomplete: plan.Unchecked != nil || has(audit.RefreshUnchecked), hasFindings: has(audit.RefreshRefused) || has(audit.RefreshFailed)}.err()
 }

@@ -83,7 +83,10 @@ address is allowed.`,
 		if err != nil {
 			return err
 		}
-		return scanStatus(result, *exitZero)
+		if *exitZero && result.ReadCluster() {
+			return nil
+		}
+		return status{isIncomplete: len(result.Unchecked) > 0, hasFindings: len(result.Workloads) > 0}.err()
 	}
 	return cmd
 }
@@ -105,20 +108,6 @@ func scanAndPrint(cmd *cobra.Command, scanner *audit.Scanner, scope audit.Scope,
 		return result, output.JSON(out, result)
 	}
 	return result, report.ScanTable(out, result, scanner.Policy != nil)
-}
-
-func scanStatus(result *audit.Report, exitZero bool) error {
-	switch {
-	case !result.ReadCluster():
-		return exitFailure
-	case exitZero:
-		return nil
-	case len(result.Unchecked) > 0:
-		return exitFailure
-	case len(result.Workloads) > 0:
-		return exitFindings
-	}
-	return nil
 }
 
 // newScanner connects to the cluster that addClusterPolicy was given.

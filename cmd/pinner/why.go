@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -32,19 +33,12 @@ Exit status: 0 both would be admitted, 1 one would be refused, 2 could not run o
 			return err
 		}
 		x, err := scanner.Why(cmd.Context(), scope, names[0])
-		if err == nil {
-			err = outputFlag.print(cmd, x, report.Why(x))
-		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case x.Unchecked != nil:
-			return exitFailure
-		case slices.ContainsFunc(x.Containers, func(c audit.ExplainedContainer) bool { return !c.NextPod.IsAdmitted || !c.NextRevision.IsAdmitted }),
-			x.Exemption == "" && slices.ContainsFunc(x.Findings, func(f verdict.Finding) bool { return f.Action == verdict.Deny }):
-			return exitFindings
 		}
-		return nil
+		isRefused := slices.ContainsFunc(x.Containers, func(c audit.ExplainedContainer) bool { return !c.NextPod.IsAdmitted || !c.NextRevision.IsAdmitted }) ||
+			x.Exemption == "" && slices.ContainsFunc(x.Findings, func(f verdict.Finding) bool { return f.Action == verdict.Deny })
+		return cmp.Or(outputFlag.print(cmd, x, report.Why(x)), status{isIncomplete: x.Unchecked != nil, hasFindings: isRefused}.err())
 	}
 	return cmd
 }
