@@ -23,16 +23,12 @@ func (p Plan) Output(f *formats.File) ([]byte, error) {
 // its file.
 func (p Plan) Write() error {
 	var staged []*atomicfile.Staged
-	defer func() {
-		for _, s := range staged {
-			s.Discard()
-		}
-	}()
 	for _, c := range p.Changes {
 		s, err := stage(c)
 		if err != nil {
 			return fmt.Errorf("%s: %w; no file was written", c.File.Path, err)
 		}
+		defer s.Discard()
 		staged = append(staged, s)
 	}
 	for i, s := range staged {

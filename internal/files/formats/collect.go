@@ -134,13 +134,7 @@ func (c *collector) open(path string, named bool) {
 	c.read(path, file, named)
 }
 
-func realPath(path string) (string, error) {
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(absolute)
-}
+func realPath(path string) (string, error) { return filepath.EvalSymlinks(absolute(path)) }
 
 // RealPath is absolute and has no links. A path that does not exist stays as it is.
 func RealPath(path string) string {

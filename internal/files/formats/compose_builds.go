@@ -153,17 +153,13 @@ func (p Parser) linkCompose(files []*File) []error {
 			project.files[absolute(f.Path)] = f.compose
 		}
 	}
-	isDone := map[string]bool{}
-	for _, f := range own {
-		if group := f.compose.group(); !isDone[group] {
-			isDone[group] = true
-			project.findBuilds(project.groupOf(f.compose))
-		}
+	for _, f := range DistinctBy(slices.Clone(own), func(f *File) string { return f.compose.group() }) {
+		project.findBuilds(project.groupOf(f.compose))
 	}
-	envs, isCollected, usersOf := map[string]*File{}, map[*File]bool{}, map[*File][]*File{}
+	envs, usersOf := map[string]*File{}, map[*File][]*File{}
 	for _, f := range files {
 		if f.name == envName {
-			envs[absolute(f.Path)], isCollected[f] = f, true
+			envs[absolute(f.Path)] = f
 		}
 	}
 	var errs []error
@@ -185,7 +181,7 @@ func (p Parser) linkCompose(files []*File) []error {
 		}
 	}
 	for env, users := range usersOf {
-		protectSharedVariables(env, isCollected[env], users)
+		protectSharedVariables(env, slices.Contains(files, env), users)
 	}
 	return errs
 }

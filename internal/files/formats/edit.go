@@ -127,8 +127,7 @@ func culprits[T any](all []T, doHarm func([]T) bool) []T {
 func (e *Editor) fill(u *imageToPin) error {
 	f := u.File
 	home, found := f.home(u.Image), u.Digest
-	name, _, _ := strings.Cut(u.Written, "@")
-	pinned := name + "@" + found.String()
+	pinned := withoutDigest(u.Written) + "@" + found.String()
 	held, isFilled := e.filled[filledSlot{home, u.slot}]
 	switch {
 	case isFilled && held != found:
@@ -195,8 +194,7 @@ func (e *Editor) inherited(f *File, img Image) string {
 	if !isFilled {
 		return ""
 	}
-	name, _, _ := strings.Cut(img.Written, "@")
-	return name + "@" + found.String()
+	return withoutDigest(img.Written) + "@" + found.String()
 }
 
 // isSameImage takes an image with no tag for one with the tag latest.
