@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -93,6 +94,9 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 		}
 		defer func() { err = errors.Join(err, file.Close()) }()
 		f.Decisions = file
+	}
+	if !f.Profiles {
+		runtime.MemProfileRate = 0 // nobody can read the samples
 	}
 	defer paceCollector()()
 	defer leaveHeadroom()()

@@ -6,10 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/opencontainers/go-digest"
-	"k8s.io/apimachinery/pkg/types"
-
-	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
@@ -30,12 +26,6 @@ const (
 // or the registry may fail meanwhile. With no other pod running, a new digest splits nothing.
 type gonePins struct{}
 
-// keptPin is a pin that has been checked, and stays.
-type keptPin struct {
-	owner  types.UID
-	digest digest.Digest
-}
-
 func (gonePins) Peek(subject *Subject, ref image.Ref, below Sources) (resolve.Answer, bool) {
 	answer, ok := below.Peek(subject, ref)
 	return answer, ok && !subject.mustCheck(ref, &answer)
@@ -54,21 +44,23 @@ func (gonePins) Ask(ctx context.Context, subject *Subject, want Want, below Sour
 		}
 	}
 	if subject.listed == nil {
-		subject.service.Pins.kept.Put(keptPin{subject.owner.UID, old.Digest}, struct{}{}, keptFor)
+		subject.service.Pins.kept.Put(subject.owner, struct{}{}, keptFor)
 	}
 	return kept
 }
 
+// isDueForCheck reports whether no pod of an owner's revision runs, and its pins have not just been checked.
+func (s *Store) isDueForCheck(owner pin.Owner) bool {
+	if !s.Inventory.RunsNoPod(owner) {
+		return false
+	}
+	_, isKept := s.kept.Get(owner)
+	return !isKept
+}
+
 // mustCheck reports whether an answer is a pin that would give way if its digest were gone.
 func (s *Subject) mustCheck(ref image.Ref, answer *resolve.Answer) bool {
-	switch {
-	case answer.Source != verdict.FromPin, s.Offline:
-		return false
-	case s.listed != nil:
-		return !slices.ContainsFunc(s.listed.Pods, (*inventory.PodGroup).IsRunning) && s.MayReplaceGone(ref)
-	}
-	_, isKept := s.service.Pins.kept.Get(keptPin{s.owner.UID, answer.Digest})
-	return !isKept && s.service.Inventory.RunsNoPod(s.owner) && s.MayReplaceGone(ref)
+	return s.checksPins && answer.Source == verdict.FromPin && !s.Offline && s.MayReplaceGone(ref)
 }
 
 // MayReplaceGone reports whether a pin of the tag gives way once its digest is gone. It does

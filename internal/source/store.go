@@ -91,7 +91,8 @@ type Store struct {
 	tallies *cache.Cache[types.UID, *atomic.Int32]
 	// timedOut has the attempts that ended before their lookup did.
 	timedOut *cache.Cache[flightKey, struct{}]
-	kept     *cache.Cache[keptPin, struct{}]
+	// kept has the owners whose pins have just been checked, and stay.
+	kept *cache.Cache[pin.Owner, struct{}]
 
 	// Suspended counts the images that were resolved without the pin that they needed, and
 	// Adopted the pins that this replica has made of what pods run.
@@ -114,7 +115,7 @@ func newStore(s *Service) *Store {
 		revisions: cache.New[pin.Owner, revision](maxOwners, s.Now),
 		flights:   cache.New[flightKey, Choice](10*MaxPins, s.Now),
 		timedOut:  cache.New[flightKey, struct{}](maxOwners/8, s.Now),
-		kept:      cache.New[keptPin, struct{}](maxOwners/8, s.Now),
+		kept:      cache.New[pin.Owner, struct{}](maxOwners/8, s.Now),
 		tallies:   cache.New[types.UID, *atomic.Int32](maxOwners/8, s.Now),
 	}
 }

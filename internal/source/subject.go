@@ -57,6 +57,8 @@ type Subject struct {
 	// controller and siblings are those two even where the policy gives no pins.
 	controller pin.Owner
 	siblings   []*inventory.PodGroup
+	// checksPins is set if the registry is to be asked whether it still has the digests of the revision's pins.
+	checksPins bool
 	// isForPin is set if the revision will keep the answer.
 	isForPin bool
 	// startsClocks is set if what the subject's lookups find is stored as a first sight.
@@ -171,7 +173,7 @@ func (s *Service) ImageReview(rules *policy.Rules) Subject {
 // MakePins has a subject with a revision choose the digests that it has no pins for.
 func (s *Subject) MakePins() {
 	if s.owner.Kind != "" {
-		s.sources = s.service.pinning
+		s.sources, s.checksPins = s.service.pinning, s.service.Pins.isDueForCheck(s.owner)
 	}
 }
 
@@ -186,6 +188,7 @@ func (s *Subject) Predict(r *inventory.Revision) {
 	if s.siblings = r.Pods; !r.Owner.IsPinnedUnder(s.Rules.Policy.RevisionPins) {
 		return
 	}
+	s.checksPins = !slices.ContainsFunc(r.Pods, (*inventory.PodGroup).IsRunning)
 	if s.listed, s.sources = r, s.service.predicting; r.Owner.Kind != "" { // a mere template still has its last refresh
 		s.Refresh = r.Refresh
 	}

@@ -53,7 +53,7 @@ func BenchmarkAPIServer(b *testing.B) {
 	pod := &sample.Request.Object
 	pod.Name, pod.GenerateName, pod.ManagedFields = "", "shop-", nil
 	times := map[string][]float64{}
-	for round := range 1100 {
+	for round := range 3100 {
 		for name := range urls {
 			pod.Namespace = name
 			began := time.Now()
@@ -73,6 +73,7 @@ func BenchmarkAPIServer(b *testing.B) {
 	b.ReportMetric(median(times[rig.Namespace])/median(times["idle"]), "pinner/idle")
 	b.ReportMetric(median(times["least"])/median(times["idle"]), "least/idle")
 	b.ReportMetric(median(times["fixed"])/median(times["idle"]), "fixed/idle")
+	b.ReportMetric(median(times[rig.Namespace])/median(times["fixed"]), "pinner/fixed")
 	if *profiles == "" {
 		return
 	}

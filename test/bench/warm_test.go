@@ -55,7 +55,7 @@ spec: {selector: {matchLabels: {app: shop}}, template: {metadata: {labels: {app:
 		s.images = append(s.images, s.registry.Pinned(name))
 		s.pinned = strings.Replace(s.pinned, s.registry.Image(name), s.images[len(s.images)-1], 1)
 	}
-	s.pinner = rig.StartPinner(b, s.certs, rig.Allow(s.registry.Host, s.registry.CAFile), "--kubeconfig", s.Kubeconfig, "--pprof")
+	s.pinner = rig.StartPinner(b, s.certs, rig.Allow(s.registry.Host, s.registry.CAFile), "--kubeconfig", s.Kubeconfig, fmt.Sprint("--pprof=", *profiles != ""))
 	s.client = s.certs.Client(b)
 	s.post(b, "/mutate", s.owned)
 	s.awaitPins(b, 3)
@@ -83,7 +83,7 @@ func BenchmarkWarm(b *testing.B) {
 	const cpuSeconds = "process_cpu_seconds_total"
 	s := newStage(b)
 	floor := startFloor(b, s.certs)
-	released := rig.StartBinary(b, rig.ReleasedBinary(b), s.certs, rig.ReadFile(b, s.pinner.PolicyFile), "--kubeconfig", s.Kubeconfig, "--pprof")
+	released := rig.StartBinary(b, rig.ReleasedBinary(b), s.certs, rig.ReadFile(b, s.pinner.PolicyFile), "--kubeconfig", s.Kubeconfig)
 	servicetest.Eventually(b, "the released build's pins", func() bool { return released.Metric("pinner_revision_pins") == 3 })
 	for _, c := range []struct{ route, source, body string }{
 		{"mutate", "cache", s.bare}, {"mutate", "pin", s.owned},

@@ -156,10 +156,10 @@ func (p Parser) linkCompose(files []*File) []error {
 	for _, f := range DistinctBy(slices.Clone(own), func(f *File) string { return f.compose.group() }) {
 		project.findBuilds(project.groupOf(f.compose))
 	}
-	envs, usersOf := map[string]*File{}, map[*File][]*File{}
+	envs, isCollected, usersOf := map[string]*File{}, map[*File]bool{}, map[*File][]*File{}
 	for _, f := range files {
 		if f.name == envName {
-			envs[absolute(f.Path)] = f
+			envs[absolute(f.Path)], isCollected[f] = f, true
 		}
 	}
 	var errs []error
@@ -181,7 +181,7 @@ func (p Parser) linkCompose(files []*File) []error {
 		}
 	}
 	for env, users := range usersOf {
-		protectSharedVariables(env, slices.Contains(files, env), users)
+		protectSharedVariables(env, isCollected[env], users)
 	}
 	return errs
 }
