@@ -39,12 +39,8 @@ type amazon struct {
 	// client is nil for the SDK's own, the only kind that AWS_CA_BUNDLE works with.
 	client config.HTTPClient
 	// held serves every region, so that made-up ones cost STS nothing.
-	held atomic.Pointer[awsSession]
-}
-
-type awsSession struct {
-	keys    aws.Credentials
-	renewal time.Time
+	// Its Expires is when to renew it.
+	held atomic.Pointer[aws.Credentials]
 }
 
 func (*amazon) Registry(host string) (credentials.CloudRegistry, bool) {
@@ -95,15 +91,16 @@ func (a *amazon) Login(ctx context.Context, host string) (authn.AuthConfig, time
 
 // keys keeps only temporary credentials; the others cost no request.
 func (a *amazon) keys(ctx context.Context, source aws.CredentialsProvider) (aws.Credentials, error) {
-	if held := a.held.Load(); held != nil && time.Now().Before(held.renewal) {
-		return held.keys, nil
+	if held := a.held.Load(); held != nil && time.Now().Before(held.Expires) {
+		return *held, nil
 	}
 	keys, err := source.Retrieve(ctx)
 	if err != nil {
 		return aws.Credentials{}, err
 	}
 	if ttl, err := lifetime(keys.Expires); keys.CanExpire && err == nil {
-		a.held.Store(&awsSession{keys: keys, renewal: time.Now().Add(min(ttl, maxSessionUse))})
+		keys.Expires = time.Now().Add(min(ttl, maxSessionUse))
+		a.held.Store(&keys)
 	}
 	return keys, nil
 }

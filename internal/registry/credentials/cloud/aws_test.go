@@ -137,7 +137,7 @@ func TestAWSPodIdentity(t *testing.T) {
 	mustLogin(t, cloud, ecrRegistry, "AWS", ecrPassword, time.Hour)
 	w.expect(w.plain+"/v1/credentials", ecrAPI+"/")
 
-	cloud.(*amazon).held.Load().renewal = time.Time{}
+	cloud.(*amazon).held.Load().Expires = time.Time{}
 	w.handle(w.plain+"/v1/credentials", answer(403, `{"code":"AccessDeniedException","message":"`+podToken+`"}`))
 	mustFail(t, cloud, ecrRegistry, "getting AWS credentials: HTTP 403 (AccessDeniedException)")
 }

@@ -41,12 +41,7 @@ var (
 type azure struct {
 	web http.RoundTripper
 	// held serves every registry, so that made-up names cost Entra nothing.
-	held atomic.Pointer[entraToken]
-}
-
-type entraToken struct {
-	value           string
-	renewal, expiry time.Time
+	held atomic.Pointer[azcore.AccessToken]
 }
 
 // Registry follows AKS's credential provider, which adds an empty login under the key
@@ -68,17 +63,17 @@ func (a *azure) Login(ctx context.Context, host string) (authn.AuthConfig, time.
 	if err != nil {
 		return authn.AuthConfig{}, 0, err
 	}
-	refreshToken, err := a.exchange(ctx, host, token.value)
+	refreshToken, err := a.exchange(ctx, host, token.Token)
 	if err != nil {
 		return authn.AuthConfig{}, 0, err
 	}
-	return loginUntil(acrUser, refreshToken, jwtExpiry(refreshToken, token.expiry))
+	return loginUntil(acrUser, refreshToken, jwtExpiry(refreshToken, token.ExpiresOn))
 }
 
 // token keeps the token and not the library's credential, whose callers queue
 // on a lock that no context ends.
-func (a *azure) token(ctx context.Context) (*entraToken, error) {
-	if held := a.held.Load(); held != nil && time.Now().Before(held.renewal) {
+func (a *azure) token(ctx context.Context) (*azcore.AccessToken, error) {
+	if held := a.held.Load(); held != nil && time.Now().Before(held.RefreshOn) {
 		return held, nil
 	}
 	s := &step{ctx: ctx, what: "getting a Microsoft Entra token", next: a.web}
@@ -106,9 +101,9 @@ func (a *azure) token(ctx context.Context) (*entraToken, error) {
 	if err != nil {
 		return nil, err
 	}
-	token := &entraToken{value: granted.Token, renewal: time.Now().Add(ttl), expiry: granted.ExpiresOn}
-	a.held.Store(token)
-	return token, nil
+	granted.RefreshOn = time.Now().Add(ttl)
+	a.held.Store(&granted)
+	return &granted, nil
 }
 
 // exchange trades an Entra token for a refresh token of one registry.

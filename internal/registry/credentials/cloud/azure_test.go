@@ -67,7 +67,7 @@ func TestAzureSharesItsEntraTokenUntilRenewal(t *testing.T) {
 	mustLogin(t, cloud, otherACR, acrUser, "other", 30*time.Minute)
 	w.expect(entraMetadata, entraGrant, acrExchange, otherACR+"/oauth2/exchange")
 
-	cloud.(*azure).held.Load().renewal = time.Time{}
+	cloud.(*azure).held.Load().RefreshOn = time.Time{}
 	mustLogin(t, cloud, acrRegistry, acrUser, acrPassword, 30*time.Minute)
 	w.expect(entraMetadata, entraGrant, acrExchange)
 }
