@@ -90,7 +90,7 @@ func (f *finder) layerJobs(layers []descriptor, only AttachmentFormat, referrer 
 // visit downloads a blob, and visits it once for each layer's annotations.
 func (f *finder) visit(ctx context.Context, b blob, layers []map[string]string, origin digest.Digest) error {
 	key := visitKey{f.target.Endpoint, b}
-	if _, isVisited := f.search.Progress.visited.Load(key); isVisited {
+	if f.search.Progress.hasVisited(key) {
 		return nil
 	}
 	release, ok := f.client.budget.hold(ctx, f.caller.Tenant, b.size)
@@ -115,7 +115,7 @@ func (f *finder) visit(ctx context.Context, b blob, layers []map[string]string, 
 			f.sawEnough()
 		}
 	}
-	f.search.Progress.visited.Store(key, nil)
+	f.search.Progress.noteVisited(key)
 	return nil
 }
 

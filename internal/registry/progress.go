@@ -24,8 +24,7 @@ type Progress struct {
 	mu      sync.Mutex
 	replies map[request]reply
 	size    int
-	// visited is a set of visitKeys.
-	visited sync.Map
+	visited map[visitKey]bool
 	// isLimited is set after a 429. Requests then go one at a time.
 	isLimited atomic.Bool
 }
@@ -46,6 +45,21 @@ type reply struct {
 type visitKey struct {
 	endpoint Endpoint
 	blob     blob
+}
+
+func (p *Progress) hasVisited(key visitKey) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.visited[key]
+}
+
+func (p *Progress) noteVisited(key visitKey) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.visited == nil {
+		p.visited = map[visitKey]bool{}
+	}
+	p.visited[key] = true
 }
 
 // recall gives the earlier reply to a request, or else makes it.
