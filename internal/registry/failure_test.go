@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"pinner.dev/pinner/internal/registry"
 	"pinner.dev/pinner/internal/service"
 	"pinner.dev/pinner/internal/testing/registrytest"
@@ -115,6 +117,27 @@ func TestAFailingRegistryIsCutOffForAWhile(t *testing.T) {
 		lookups.Go(func() { b.mustFind("app:1", first) })
 		lookups.Go(func() { b.mustFind("app:2", second) })
 		lookups.Wait()
+	})
+}
+
+// Each lookup needs a token and a HEAD, and so gets a 429 between them. Only the
+// answers that the route reports keep those from adding up to a limit that never lifts.
+func TestAPatientCallerFinishesAtOneRequestASecond(t *testing.T) {
+	inBubble(t, registry.Options{Patient: true}, func(b *bubble) {
+		limit, tooMany := rate.NewLimiter(1, 1), registrytest.Status(http.StatusTooManyRequests)
+		b.Intercept(func(w http.ResponseWriter, req *http.Request) bool { return !limit.Allow() && tooMany(w, req) })
+		var lookups sync.WaitGroup
+		for i := range 200 {
+			name := fmt.Sprintf("app%d:1", i)
+			want := b.Push(name)
+			lookups.Go(func() { b.mustFind(name, want) })
+		}
+		lookups.Wait()
+
+		b.Intercept(tooMany)
+		b.Counts()
+		b.mustFail("app:1", "RateLimited")
+		b.Expect(b.t, counts{Tokens: 10})
 	})
 }
 

@@ -10,8 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"pinner.dev/pinner/internal/registry/credentials"
 )
 
@@ -236,34 +234,6 @@ func TestRetryAfterOnA5xxHoldsOneRepositoryForSeconds(t *testing.T) {
 		l.mustPass("a", "other")
 		time.Sleep(CutOffFor)
 		l.mustPass("a", "busy")
-	})
-}
-
-func TestAPatientCallerFinishesAtOneRequestASecond(t *testing.T) {
-	inLab(t, true, func(l *lab) {
-		limit := rate.NewLimiter(1, 1)
-		for i := range 200 {
-			hasToken := false
-			l.lookups.Go(func() {
-				if failed := l.ask("cli", fmt.Sprint("app", i), func(ctx context.Context) *failure {
-					for limit.Allow() {
-						if l.holds.answered(l.at("cli", "").login); hasToken {
-							return nil
-						}
-						hasToken = true
-					}
-					return answers(429, 0)(ctx)
-				}); failed != nil {
-					t.Error(failed)
-				}
-			})
-		}
-		l.lookups.Wait()
-		l.requests.Store(0)
-		if l.ask("cli", "app", answers(429, 0)) == nil {
-			t.Error("a limit that never lifts must end the wait")
-		}
-		l.expect("a limit that never lifts", maxRateLimits)
 	})
 }
 
