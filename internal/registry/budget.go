@@ -2,9 +2,10 @@ package registry
 
 import (
 	"context"
-	"sync"
 
 	"golang.org/x/sync/semaphore"
+
+	"pinner.dev/pinner/internal/registry/fair"
 )
 
 const (
@@ -20,22 +21,21 @@ const (
 	longListBytes = MaxHeldBytes / 3
 )
 
-// budget shares memory for large blobs. A tenant's first blob needs only room for itself.
-// Its further ones must leave half of all free, so slow downloads of one tenant, or of
-// two, always leave room for another's.
+// budget shares memory for large blobs.
 type budget struct {
+	held *fair.Room[Tenant]
 	// visits needs no fairness: nothing waits for a registry while it holds a part.
 	visits *semaphore.Weighted
-
-	mu     sync.Mutex
-	used   int64
-	heldBy map[Tenant]int64
-	// freed is closed and replaced by each release.
-	freed chan struct{}
 }
 
 func newBudget() *budget {
-	return &budget{visits: semaphore.NewWeighted(MaxVisitedBytes), heldBy: map[Tenant]int64{}, freed: make(chan struct{})}
+	return &budget{held: fair.New[Tenant](mayHold), visits: semaphore.NewWeighted(MaxVisitedBytes)}
+}
+
+// mayHold asks of a tenant's first blob only room for itself. Its further ones must leave half
+// of all free, so slow downloads of one tenant, or of two, always leave room for another's.
+func mayHold(held, total int64) bool {
+	return total <= MaxHeldBytes/2 || held == 0 && total <= MaxHeldBytes
 }
 
 // hold waits for room to download a blob. It reports false if ctx ends first.
@@ -43,44 +43,10 @@ func (b *budget) hold(ctx context.Context, tenant Tenant, size int64) (release f
 	if size <= LargeBlobSize {
 		return func() {}, true
 	}
-	for {
-		taken, freed := b.try(tenant, size)
-		if taken {
-			return func() { b.release(tenant, size) }, true
-		}
-		select {
-		case <-freed:
-		case <-ctx.Done():
-			return nil, false
-		}
+	if !b.held.Take(ctx, tenant, size) {
+		return nil, false
 	}
-}
-
-func (b *budget) try(tenant Tenant, size int64) (taken bool, freed <-chan struct{}) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	limit := int64(MaxHeldBytes)
-	if b.heldBy[tenant] > 0 {
-		limit /= 2
-	}
-	if b.used+size > limit {
-		return false, b.freed
-	}
-	b.used += size
-	b.heldBy[tenant] += size
-	return true, nil
-}
-
-func (b *budget) release(tenant Tenant, size int64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.used -= size
-	b.heldBy[tenant] -= size
-	if b.heldBy[tenant] == 0 {
-		delete(b.heldBy, tenant)
-	}
-	close(b.freed)
-	b.freed = make(chan struct{})
+	return func() { b.held.Release(tenant, size) }, true
 }
 
 // visit waits for room to verify a blob. It reports false if ctx ends first.

@@ -17,6 +17,9 @@ import (
 // slowAfter is when a lookup counts as overdue.
 const slowAfter = 2 * time.Second
 
+// Tenant is whoever gets one share of a registry: a namespace, or the resolve API.
+type Tenant string
+
 // Caller is who wants a lookup, and how.
 type Caller struct {
 	Login  credentials.Login
@@ -133,7 +136,7 @@ func (p *gatePass) held() *failure {
 func (p *gatePass) takeSlot(ctx context.Context, isTrial bool) *failure {
 	ctx, cancel := context.WithTimeout(ctx, p.limits.queue)
 	defer cancel()
-	if !p.host.slots.take(ctx, p.Tenant) {
+	if !p.host.slots.Take(ctx, p.Tenant, 1) {
 		return fail(image.Unavailable, "registry %s did not answer the lookups ahead of this one within %s; try again, with fewer new images at once", p.target.Host, p.limits.queue)
 	}
 	refused := cmp.Or(p.held(), p.host.refusal())
@@ -141,14 +144,14 @@ func (p *gatePass) takeSlot(ctx context.Context, isTrial bool) *failure {
 		refused = cmp.Or(refused, p.breakers.refusal(p.repository), p.breakers.refusal(p.ownLogin))
 	}
 	if refused != nil {
-		p.host.slots.release(p.Tenant)
+		p.host.slots.Release(p.Tenant, 1)
 	}
 	return refused
 }
 
 // send needs a slot, and gives it back.
 func (p *gatePass) send(ctx context.Context, isTrial bool, requests func(context.Context) *failure) *failure {
-	defer p.host.slots.release(p.Tenant)
+	defer p.host.slots.Release(p.Tenant, 1)
 	defer p.watchForDelay()()
 	ctx, stop := p.host.whileAlive(ctx)
 	defer stop()

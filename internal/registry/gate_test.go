@@ -98,36 +98,6 @@ func TestEachTenantLeavesSlotsForTheNext(t *testing.T) {
 	})
 }
 
-func TestAFreedSlotGoesToTheTenantWithTheFewest(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var slots slots
-		for i := range MaxLookupsPerHost {
-			slots.take(t.Context(), Tenant(fmt.Sprint(i)))
-		}
-		ctx, cancel := context.WithCancel(t.Context())
-		served := make(chan Tenant, 3)
-		for _, tenant := range []Tenant{"0", "early", "late"} {
-			go func() {
-				if slots.take(ctx, tenant) {
-					served <- tenant
-				}
-			}()
-			synctest.Wait()
-		}
-		for i, want := range []Tenant{"early", "late"} {
-			slots.release(Tenant(fmt.Sprint(i + 1)))
-			if got := <-served; got != want {
-				t.Errorf("%s was served, want %s", got, want)
-			}
-		}
-		cancel()
-		synctest.Wait()
-		if len(served) > 0 || slots.used != MaxLookupsPerHost || len(slots.tenants) != MaxLookupsPerHost {
-			t.Errorf("after giving up: %d served, %d slots used by %d tenants", len(served), slots.used, len(slots.tenants))
-		}
-	})
-}
-
 func TestABrokenRepositoryIsTriedOnceInFiveSeconds(t *testing.T) {
 	inLab(t, false, func(l *lab) {
 		for range strikeLimit {
@@ -242,8 +212,13 @@ func TestAFloodOfNamesLeavesBoundedState(t *testing.T) {
 		for i := range 2 * maxScopes {
 			_ = l.ask(Tenant(fmt.Sprint(i)), fmt.Sprint("app", i), answers(503, CutOffFor))
 		}
-		if breakers, holds, tenants := l.breakers.scopes.Len(), l.holds.scopes.Len(), len(l.at("", "").host.slots.tenants); breakers != maxScopes || holds != maxScopes || tenants != 0 {
-			t.Errorf("%d breakers, %d holds and %d tenants", breakers, holds, tenants)
+		if breakers, holds := l.breakers.scopes.Len(), l.holds.scopes.Len(); breakers != maxScopes || holds != maxScopes {
+			t.Errorf("%d breakers and %d holds", breakers, holds)
+		}
+		ctx, cancel := context.WithTimeout(l.t.Context(), time.Second)
+		defer cancel()
+		if !l.at("", "").host.slots.Take(ctx, "", MaxLookupsPerHost) {
+			t.Error("idle tenants still hold slots")
 		}
 	})
 }

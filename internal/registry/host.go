@@ -4,9 +4,14 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"pinner.dev/pinner/internal/registry/fair"
 )
 
 const (
+	// MaxLookupsPerHost bounds the lookups under way at one registry.
+	MaxLookupsPerHost = 32
+
 	maxHosts = 1024
 	// suspicionGap is the least time between the probes that failing lookups set off.
 	suspicionGap = time.Second
@@ -19,7 +24,7 @@ const (
 // host is what is known of one endpoint. A change of the endpoint's settings gives
 // it a new host, and so a clean slate.
 type host struct {
-	slots slots
+	slots *fair.Room[Tenant]
 	now   func() time.Time
 	// askV2 is pinner's own request for /v2/. It has no login, and no tenant has a say in it.
 	askV2 func(mayRetry bool) (hostInfo, *failure)
@@ -45,10 +50,14 @@ type probe struct {
 }
 
 func newHost(now func() time.Time, askV2 func(mayRetry bool) (hostInfo, *failure)) *host {
-	h := &host{now: now, askV2: askV2}
+	h := &host{slots: fair.New[Tenant](mayTakeSlot), now: now, askV2: askV2}
 	h.alive, h.endAlive = context.WithCancelCause(context.Background())
 	return h
 }
+
+// mayTakeSlot gives a tenant a slot only while it holds fewer than are free. So one tenant takes half
+// at most, each further one leaves some over, and a tenant that holds none gets any slot that is free.
+func mayTakeSlot(held, total int64) bool { return held+total <= MaxLookupsPerHost }
 
 // probe returns the probe under way, or the last if it ended less than gap ago, or else a new one.
 func (h *host) probe(gap time.Duration) *probe {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"pinner.dev/pinner/internal/cache"
+	"pinner.dev/pinner/internal/registry/fair"
 )
 
 const (
@@ -19,13 +20,21 @@ const (
 
 var errNoAnswer = errors.New("no answer in time")
 
+// tenant is whoever a read is charged to: usually a namespace.
+type tenant string
+
+// newSlots bounds the reads of a source that run at once: in all, and for one tenant.
+func newSlots(inAll, each int64) *fair.Room[tenant] {
+	return fair.New[tenant](func(held, total int64) bool { return held < each && total <= inAll })
+}
+
 // memo remembers what one kind of source has said. While the source fails, the
 // last good copy stands in.
 type memo[K comparable, V any] struct {
 	readings *cache.Cache[K, reading[V]]
 	// flights only joins reads of one key, so readings keeps serving while they run.
 	flights *cache.Cache[K, reading[V]]
-	slots   *slots
+	slots   *fair.Room[tenant] // nil sets no bound
 	now     func() time.Time
 	read    func(context.Context, K) (V, time.Duration, error)
 	timeout time.Duration
@@ -108,17 +117,13 @@ func (m *memo[K, V]) held(key K, since time.Time) (reading[V], bool) {
 	return entry.Value, now.Before(entry.Expires) && !outdated
 }
 
-// renew reads key once the asker has a slot, and remembers the outcome.
+// renew reads key, and remembers the outcome.
 func (m *memo[K, V]) renew(ctx context.Context, asker tenant, key K, old reading[V]) reading[V] {
 	ctx, cancel := context.WithTimeout(ctx, m.timeout)
 	defer cancel()
 	began := m.now()
-	var next reading[V]
-	var ttl time.Duration
-	err := m.slots.do(ctx, asker, func() (err error) {
-		next.value, ttl, err = m.read(ctx, key)
-		return err
-	})
+	value, ttl, err := m.readInTurn(ctx, asker, key)
+	next := reading[V]{value: value}
 	switch {
 	case err == nil:
 		m.account(old.value, next.value)
@@ -130,6 +135,16 @@ func (m *memo[K, V]) renew(ctx context.Context, asker tenant, key K, old reading
 	next.began = began
 	m.readings.Put(key, next, ttl)
 	return next
+}
+
+func (m *memo[K, V]) readInTurn(ctx context.Context, asker tenant, key K) (V, time.Duration, error) {
+	if m.slots != nil {
+		if !m.slots.Take(ctx, asker, 1) {
+			return *new(V), 0, errNoAnswer
+		}
+		defer m.slots.Release(asker, 1)
+	}
+	return m.read(ctx, key)
 }
 
 // account starts afresh once the values may take too much memory. It does not hear

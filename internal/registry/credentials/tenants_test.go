@@ -64,10 +64,10 @@ func TestOneNamespacesSecretsDelayNoOther(t *testing.T) {
 		}
 		mustFindIn(t, 200*time.Millisecond, f, Pod{Namespace: "b", ServiceAccount: "default"}, "reg.example")
 		time.Sleep(time.Minute)
-		f.secrets.slots.mu.Lock()
-		defer f.secrets.slots.mu.Unlock()
-		if lines := f.secrets.slots.lines; len(lines) != 0 {
-			t.Errorf("idle namespaces are remembered: %v", lines)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if !f.secrets.slots.Take(ctx, "c", maxClusterReads) {
+			t.Error("idle namespaces still hold slots")
 		}
 	})
 }
