@@ -134,7 +134,7 @@ func (r *Resolver) ask(ctx context.Context, asking loginQuery, t registry.Target
 		return answer
 	}
 	ttl := time.Duration(q.Rules.Policy.Cache.TTL)
-	manifest, problem := r.registries.Lookup(ctx, t, caller)
+	manifest, problem := r.lookup(ctx, t, caller)
 	switch {
 	case problem == nil:
 		return r.memory.noteFound(asking, manifest, ttl)

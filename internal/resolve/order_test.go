@@ -1,4 +1,4 @@
-package resolve_test
+package resolve
 
 import (
 	"context"
@@ -12,8 +12,6 @@ import (
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/registry"
-	"pinner.dev/pinner/internal/registry/credentials"
-	"pinner.dev/pinner/internal/resolve"
 )
 
 // call is one lookup that waits for the test to answer it.
@@ -25,7 +23,6 @@ type call struct {
 
 // puppet is registries whose every answer the test gives, in the order that it likes.
 type puppet struct {
-	resolve.Registries
 	calls chan *call
 }
 
@@ -38,15 +35,12 @@ func (p puppet) Lookup(_ context.Context, t registry.Target, _ registry.Caller) 
 	return registry.Manifest{Digest: c.digest}, nil
 }
 
-func (puppet) IsSilent(registry.Target, credentials.Login) bool    { return false }
-func (puppet) RedirectOf(registry.Target) (credentials.Repo, bool) { return credentials.Repo{}, false }
-
 // stage runs in a synctest bubble, where the clock gives racing lookups the same time.
 type stage struct {
 	t *testing.T
 	puppet
-	resolver *resolve.Resolver
-	query    resolve.Query
+	resolver *Resolver
+	query    Query
 }
 
 func onStage(t *testing.T, policyText string, test func(*stage)) {
@@ -57,12 +51,14 @@ func onStage(t *testing.T, policyText string, test func(*stage)) {
 	ref, _ := image.Parse("registry.test/app:1")
 	synctest.Test(t, func(t *testing.T) {
 		p := puppet{calls: make(chan *call)}
-		test(&stage{t, p, resolve.New(p, 10, time.Now), resolve.Query{Ref: ref, Rules: policy.New(file).For("")}})
+		r := New(registry.New(registry.Options{}), 10, time.Now)
+		r.lookup = p.Lookup
+		test(&stage{t, p, r, Query{Ref: ref, Rules: policy.New(file).For("")}})
 	})
 }
 
 // ask starts a lookup, and returns the way to get its digest or its reason.
-func (s *stage) ask(tenant registry.Tenant, freshness resolve.Freshness) func() string {
+func (s *stage) ask(tenant registry.Tenant, freshness Freshness) func() string {
 	result, q := make(chan string, 1), s.query
 	q.Tenant, q.Freshness = tenant, freshness
 	go func() {
@@ -91,7 +87,7 @@ func (c *call) end(word string) {
 func (s *stage) inAnOutage(stops int, want string) {
 	s.t.Helper()
 	time.Sleep(time.Minute)
-	result := s.ask("a", resolve.Freshness{MaxAge: time.Second, OrStale: true})
+	result := s.ask("a", Freshness{MaxAge: time.Second, OrStale: true})
 	for range stops {
 		(<-s.calls).end("Unavailable")
 	}
@@ -106,9 +102,9 @@ func TestTheLaterQuestionWinsWhicheverEndsFirst(t *testing.T) {
 	} {
 		for _, laterEndsFirst := range []bool{false, true} {
 			onStage(t, "{}", func(s *stage) {
-				s.ask("a", resolve.Freshness{})
+				s.ask("a", Freshness{})
 				earlier := <-s.calls
-				result := s.ask("b", resolve.Freshness{})
+				result := s.ask("b", Freshness{})
 				later := <-s.calls
 				if laterEndsFirst {
 					later.end(c.later)
@@ -128,10 +124,10 @@ func TestTheLaterQuestionWinsWhicheverEndsFirst(t *testing.T) {
 
 func TestASlow404DoesNotWipeAMirrorsNewerAnswer(t *testing.T) {
 	onStage(t, "registries: {hosts: [{host: registry.test, mirrors: [mirror.test]}]}", func(s *stage) {
-		slow := s.ask("a", resolve.Freshness{})
+		slow := s.ask("a", Freshness{})
 		(<-s.calls).end("NotFound")
 		atRegistry := <-s.calls
-		s.ask("b", resolve.Freshness{})
+		s.ask("b", Freshness{})
 		(<-s.calls).end("pushed")
 		atRegistry.end("NotFound")
 		if got := slow(); got != "pushed" || atRegistry.host != "registry.test" {
@@ -143,7 +139,7 @@ func TestASlow404DoesNotWipeAMirrorsNewerAnswer(t *testing.T) {
 
 func TestNobodyWaitsInAnotherTenantsQueue(t *testing.T) {
 	onStage(t, "{}", func(s *stage) {
-		cached := resolve.Freshness{MaxAge: time.Minute}
+		cached := Freshness{MaxAge: time.Minute}
 		first, second := s.ask("a", cached), s.ask("a", cached)
 		queued := <-s.calls
 		other := s.ask("b", cached)

@@ -68,27 +68,13 @@ type Answer struct {
 	serial serial
 }
 
-// Registries is what a Resolver needs of a registry.Client.
-type Registries interface {
-	Lookup(ctx context.Context, t registry.Target, caller registry.Caller) (registry.Manifest, *image.Problem)
-	Children(ctx context.Context, t registry.Target, caller registry.Caller) ([]digest.Digest, *image.Problem)
-	Attachments(ctx context.Context, t registry.Target, caller registry.Caller, s registry.Search) (registry.Leftovers, *image.Problem)
-	Tag(ctx context.Context, t registry.Target, caller registry.Caller, tag string) *image.Problem
-	Untag(ctx context.Context, t registry.Target, caller registry.Caller) *image.Problem
-	Tags(ctx context.Context, t registry.Target, caller registry.Caller) ([]string, *image.Problem)
-	Chart(ctx context.Context, t registry.Target, caller registry.Caller) ([]byte, *image.Problem)
-	Builds(context.Context, registry.Target, registry.Caller) ([]*image.Build, *image.Problem)
-	Index(context.Context, registry.Target, registry.Caller) ([]byte, *image.Problem)
-	Statements(context.Context, registry.Target, registry.Caller, registry.Search) *image.Problem
-	IsSilent(t registry.Target, login credentials.Login) bool
-	RedirectOf(t registry.Target) (credentials.Repo, bool)
-}
-
 // Resolver is safe for concurrent use.
 type Resolver struct {
-	registries Registries
-	now        func() time.Time
-	memory     memory
+	registries *registry.Client
+	// lookup is that of registries, unless a test decides the order of answers.
+	lookup func(context.Context, registry.Target, registry.Caller) (registry.Manifest, *image.Problem)
+	now    func() time.Time
+	memory memory
 	// flights are the lookups under way. It keeps no result.
 	flights *cache.Cache[flightKey, Answer]
 	// children is by repository too: that a digest is a single manifest is only its registry's word.
@@ -104,9 +90,10 @@ type flightKey struct {
 }
 
 // New returns a Resolver that remembers up to size answers.
-func New(registries Registries, size int, now func() time.Time) *Resolver {
+func New(registries *registry.Client, size int, now func() time.Time) *Resolver {
 	return &Resolver{
 		registries: registries,
+		lookup:     registries.Lookup,
 		now:        now,
 		memory:     memory{answers: cache.New[answerKey, found](size, now), refusals: cache.New[refusalKey, refusal](maxRefusals, now)},
 		flights:    cache.New[flightKey, Answer](1, now),
