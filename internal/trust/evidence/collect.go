@@ -119,10 +119,16 @@ func (s *Store) isNew(m metadata) bool {
 
 // mark notes since when a head is unneeded; nil clears the note.
 func (s *Store) mark(ctx context.Context, head metadata, since *timestamp) error {
-	patch := map[string]any{"metadata": map[string]any{
-		"resourceVersion": head.ResourceVersion,
-		"annotations":     map[string]*timestamp{"pinner.dev/unneeded-since": since},
-	}}
+	var patch struct {
+		Metadata struct {
+			ResourceVersion string `json:"resourceVersion"`
+			Annotations     struct {
+				UnneededSince *timestamp `json:"pinner.dev/unneeded-since"`
+			} `json:"annotations"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.ResourceVersion = head.ResourceVersion
+	patch.Metadata.Annotations.UnneededSince = since
 	err := kube.Patch(ctx, s.cluster, Resource, s.namespace, head.Name, types.MergePatchType, patch)
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil // another replica was faster
