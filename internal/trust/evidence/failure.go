@@ -6,6 +6,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"pinner.dev/pinner/internal/image"
 )
 
 const warnEvery = time.Hour
@@ -33,12 +35,16 @@ func (s *Store) explain(err error) error {
 // noteFailure counts every failure, and logs one in each warnEvery.
 func (s *Store) noteFailure(about subject, err error) {
 	s.failedWrites.Add(1)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.now().Sub(s.warnedAt) < warnEvery {
-		return
+	if s.failureWarnings.AllowN(s.now(), 1) {
+		s.log.Warn("evidence cannot be written; images are still verified, but if pinner restarts during a registry outage, verified revisions cannot start pods",
+			"object", about.head, "repository", about.repository, "error", err)
 	}
-	s.warnedAt = s.now()
-	s.log.Warn("evidence cannot be written; images are still verified, but if pinner restarts during a registry outage, verified revisions cannot start pods",
-		"object", about.head, "repository", about.repository, "error", err)
+}
+
+// notePastShare logs once in each warnEvery, apart from the failures, so that no team can hide those.
+func (s *Store) notePastShare(team string, ref image.Ref, size int) {
+	if s.shareWarnings.AllowN(s.now(), 1) {
+		s.log.Warn("a team's evidence is not stored, since it is too large or the store is half full; its rules need the registry after a restart",
+			"team", team, "repository", ref.Name(), "bytes", size, "maxBytes", MaxTeamContent)
+	}
 }

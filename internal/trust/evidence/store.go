@@ -13,6 +13,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"pinner.dev/pinner/internal/cluster/kube"
@@ -42,6 +43,8 @@ type Store struct {
 	log       *slog.Logger
 	now       func() time.Time
 	limit     Usage
+	// These keep the log short.
+	failureWarnings, shareWarnings *rate.Limiter
 
 	// upkeep is held to count or collect. It guards evictedAt.
 	upkeep    *semaphore.Weighted
@@ -51,9 +54,9 @@ type Store struct {
 	// counted is the result of the last count, and added what this replica has reserved since.
 	counted, added Usage
 	// writing is the room that is reserved for writes under way.
-	writing             Usage
-	countedAt, warnedAt time.Time
-	failedWrites        atomic.Uint64
+	writing      Usage
+	countedAt    time.Time
+	failedWrites atomic.Uint64
 }
 
 // Needed gives the digests that pods run, or that a scale-up or a rollback would.
@@ -61,7 +64,10 @@ type Needed func(context.Context) (map[digest.Digest]bool, error)
 
 // New returns a Store, and makes no request.
 func New(cluster *kube.Client, needed Needed, namespace string, log *slog.Logger, now func() time.Time) *Store {
-	return &Store{cluster: cluster, needed: needed, namespace: namespace, log: log, now: now, limit: Usage{MaxObjects, MaxBytes}, upkeep: semaphore.NewWeighted(1)}
+	return &Store{
+		cluster: cluster, needed: needed, namespace: namespace, log: log, now: now, limit: Usage{MaxObjects, MaxBytes}, upkeep: semaphore.NewWeighted(1),
+		failureWarnings: rate.NewLimiter(rate.Every(warnEvery), 1), shareWarnings: rate.NewLimiter(rate.Every(warnEvery), 1),
+	}
 }
 
 // Get returns the content for a repository and digest; a tag is ignored. Each team's content is kept
@@ -72,13 +78,14 @@ func (s *Store) Get(ctx context.Context, team string, ref image.Ref) ([]byte, er
 }
 
 // Put creates or replaces the content for a repository and digest. It writes nothing
-// if that is already stored. A failure is counted and logged here, unless it is that of a team's share.
+// if that is already stored. A failure is logged here, and counted unless it is that of a team's share.
 //
 // In a full store Put first deletes what nothing needs, which can take seconds.
 // Teams choose their own signers, so they leave half of the store to the platform.
 // Given the digest of what the caller has read, it gives ErrChanged if other content has been stored since.
 func (s *Store) Put(ctx context.Context, team string, ref image.Ref, content []byte, read digest.Digest) (err error) {
 	if team != "" && (len(content) > MaxTeamContent || !s.Usage().fits(s.limit.share(2))) {
+		s.notePastShare(team, ref, len(content))
 		return ErrFull
 	} else if !ref.IsPinned() {
 		return fmt.Errorf("evidence is stored by digest, and %s has none", ref)

@@ -265,3 +265,31 @@ func TestFailuresSayWhatToDoAndAreLoggedOnce(t *testing.T) {
 		w.put("a", small)
 	}
 }
+
+func TestEvidencePastATeamsShareIsLoggedOnceAnHour(t *testing.T) {
+	w := newWorld(t)
+	drop := func(team string, content []byte, wantLines int) {
+		t.Helper()
+		for i := range 10 {
+			if err := w.store.Put(t.Context(), team, ref(fmt.Sprint(i)), content, ""); !errors.Is(err, ErrFull) {
+				t.Fatal(err)
+			}
+		}
+		if log := w.log.String(); strings.Count(log, "\n") != wantLines || !strings.Contains(log, "team="+team+" repository=registry.example/app") {
+			t.Errorf("want %d lines, and one for %s: %s", wantLines, team, log)
+		}
+	}
+	drop("large", make([]byte, MaxTeamContent+1), 1)
+
+	w.store.limit.Objects = 3
+	w.put("a", small)
+	w.put("b", small)
+	w.advance(warnEvery + time.Second)
+	drop("late", small, 2)
+
+	w.cluster.Refuse(Resource.Plural, http.StatusServiceUnavailable)
+	_ = w.store.Put(t.Context(), "", ref("c"), small, "")
+	if log := w.log.String(); !strings.Contains(log, "evidence cannot be written") || w.store.FailedWrites() != 1 {
+		t.Errorf("%d failed writes logged: %s", w.store.FailedWrites(), log)
+	}
+}
