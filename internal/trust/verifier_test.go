@@ -3,6 +3,7 @@ package trust_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"testing"
 	"time"
@@ -35,7 +36,7 @@ func (w *world) replica(text string, b build) replica {
 	return replica{
 		Verifier: trust.New(trust.Options{
 			Resolver: resolve.New(registry.New(registry.Options{Now: time.Now}), 10, time.Now),
-			Evidence: w.store(), PublicRoot: publicroot.New(publicroot.Options{Now: time.Now}), Size: 10, Now: time.Now,
+			Evidence: w.store(), PublicRoot: publicroot.New(publicroot.Options{Log: slog.New(slog.DiscardHandler), Now: time.Now}), Size: 10, Now: time.Now,
 		}),
 		request: trust.Request{Query: resolve.Query{Ref: b.location(), Rules: p.For("shop")}},
 		rules:   p.Requirements,

@@ -30,7 +30,7 @@ const (
 	lastRetry  = 10 * time.Minute
 )
 
-// Options may all be left out.
+// Options need only Log and Now.
 type Options struct {
 	// Mirror is the URL of the TUF repository, by default the public Sigstore's.
 	Mirror string
@@ -78,10 +78,6 @@ func New(o Options) *Source {
 		id = digest.FromBytes(o.Root).Encoded()[:20]
 	}
 	o.Mirror = cmp.Or(o.Mirror, tuf.DefaultMirror)
-	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
-	if o.Now == nil {
-		o.Now = time.Now
-	}
 	return &Source{options: o, id: id, hasRoot: make(chan struct{})}
 }
 

@@ -46,6 +46,10 @@ func (w *world) options() publicroot.Options {
 
 func (w *world) replica() *publicroot.Source { return publicroot.New(w.options()) }
 
+func storeless(mirror string, anchor []byte) *publicroot.Source {
+	return publicroot.New(publicroot.Options{Mirror: mirror, Root: anchor, Log: slog.New(slog.DiscardHandler), Now: time.Now})
+}
+
 // refreshed returns a new replica that has asked TUF once.
 func (w *world) refreshed() *publicroot.Source {
 	w.Helper()
@@ -80,7 +84,7 @@ func (w *world) fails(err error, parts ...string) {
 
 func TestManyCallersShareOneFetch(t *testing.T) {
 	w := newWorld(t)
-	s := publicroot.New(publicroot.Options{Mirror: w.tuf.URL + "/", Root: w.tuf.Anchor})
+	s := storeless(w.tuf.URL+"/", w.tuf.Anchor)
 	if s.Current() != nil || w.tuf.Requests() != 0 {
 		t.Fatal("New has started something")
 	}
@@ -221,7 +225,7 @@ func TestABadRepositoryGivesNoRootAndLosesNone(t *testing.T) {
 			c.spoil(w)
 			w.fails(s.Refresh(t.Context()), c.want)
 			w.gives(s, w.first)
-			_, err := publicroot.New(publicroot.Options{Mirror: w.tuf.URL, Root: w.tuf.Anchor}).Await(t.Context())
+			_, err := storeless(w.tuf.URL, w.tuf.Anchor).Await(t.Context())
 			w.fails(err, c.want)
 		})
 	}
@@ -272,9 +276,9 @@ func TestTheRootComesWithoutTheCRD(t *testing.T) {
 
 func TestBadSettingsAreNamed(t *testing.T) {
 	w := newWorld(t)
-	_, err := publicroot.New(publicroot.Options{Mirror: w.tuf.URL, Root: w.first}).Await(t.Context())
+	_, err := storeless(w.tuf.URL, w.first).Await(t.Context())
 	w.fails(err, "not a TUF root.json")
-	_, err = publicroot.New(publicroot.Options{Mirror: strings.TrimPrefix(w.tuf.URL, "http://"), Root: w.tuf.Anchor}).Await(t.Context())
+	_, err = storeless(strings.TrimPrefix(w.tuf.URL, "http://"), w.tuf.Anchor).Await(t.Context())
 	w.fails(err, "not an https or http URL")
 }
 
