@@ -23,6 +23,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/signature/options"
 
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/trust/publicroot"
 )
 
 // author is a signer that has made a claim.
@@ -46,7 +47,7 @@ func earlier(a, b time.Time) time.Time {
 const flawNoRoot = "that is keyless, with no trusted root at hand"
 
 // authorsOf returns the signers that made a claim about d, or else who did. public is nil while the public root is missing.
-func authorsOf(ctx context.Context, c *claim, d digest.Digest, signers map[policy.SignerName]*policy.Signer, public *root.TrustedRoot, now time.Time) (authors []author, flaw string) {
+func authorsOf(ctx context.Context, c *claim, d digest.Digest, signers map[policy.SignerName]*policy.Signer, public *publicroot.Root, now time.Time) (authors []author, flaw string) {
 	switch flaw = "by another key"; {
 	case c.notation != nil:
 		flaw = "by Notation"
@@ -68,9 +69,11 @@ func authorsOf(ctx context.Context, c *claim, d digest.Digest, signers map[polic
 		case signer.CA != nil && c.chain != nil:
 			until, why = c.verifyCertificate(d, signer, now)
 		case signer.IsKeyless() && c.chain != nil:
-			trusted := public
+			var trusted *root.TrustedRoot
 			if signer.TrustedRoot != nil {
 				trusted = signer.TrustedRoot.Root
+			} else if public != nil {
+				trusted = public.Material
 			}
 			if identities[trusted] == nil {
 				identities[trusted] = sync.OnceValues(func() (policy.Identity, error) { return c.identity(d, trusted) })

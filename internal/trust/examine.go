@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/opencontainers/go-digest"
-	"github.com/sigstore/sigstore-go/pkg/root"
 
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/registry"
+	"pinner.dev/pinner/internal/trust/publicroot"
 )
 
 // maxUnsigned is five times what a certificate, a log entry and a timestamp take. It keeps
@@ -29,9 +29,9 @@ type attachmentCheck struct {
 	// asked are the rules that must hold. others are waived or for other namespaces,
 	// and are tried as well, which spares those namespaces the fetch.
 	asked, others []*policy.Requirement
-	// trusted is the public root, or nil while that is missing.
-	trusted *root.TrustedRoot
-	now     time.Time
+	// public is nil while the public root is missing.
+	public *publicroot.Root
+	now    time.Time
 	// observe, if set, gets each statement that meets a need for any one. It is then not kept.
 	observe func(*statement)
 
@@ -139,7 +139,7 @@ func (e *attachmentCheck) examineNew(ctx context.Context, a registry.Attachment)
 	case c.unsignedSize(a) > maxUnsigned:
 		f.flaw = "that is padded with unsigned bytes"
 	default:
-		f.authors, f.flaw = authorsOf(ctx, c, d, signers, e.trusted, e.now)
+		f.authors, f.flaw = authorsOf(ctx, c, d, signers, e.public, e.now)
 	}
 	if e.note(a, f); f.authors == nil {
 		return

@@ -16,7 +16,6 @@ import (
 	"pinner.dev/pinner/internal/registry"
 	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/trust/evidence"
-	"pinner.dev/pinner/internal/trust/publicroot"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -61,8 +60,6 @@ type search struct {
 	// stored identifies the attachments that the cluster has, and read their content as a whole.
 	read   digest.Digest
 	stored []digest.Digest
-	// public is nil while the public root is missing.
-	public *publicroot.Root
 
 	// isEvidenceUnread is set while the cluster has not said what it holds.
 	isEvidenceUnread bool
@@ -89,9 +86,7 @@ func (v *Verifier) newSearch(q Request, asked []*policy.Requirement) *search {
 	}
 	others = slices.DeleteFunc(slices.Compact(others), func(rule *policy.Requirement) bool { return rule.Needs == nil || slices.Contains(asked, rule) })
 	s := &search{Verifier: v, attachmentCheck: newExamination(location, asked, others, v.Now()), request: q, progress: new(registry.Progress)}
-	if s.public = v.PublicRoot.Current(); s.public != nil {
-		s.trusted = s.public.Material
-	}
+	s.public = v.PublicRoot.Current()
 	return s
 }
 
@@ -285,13 +280,11 @@ func (s *search) readEvidence(ctx context.Context, patience time.Duration) {
 	if s.asked[0].Team() != "" {
 		slots = s.readingForTeams
 	}
-	select {
-	case slots <- struct{}{}:
-		defer func() { <-slots }()
-	case <-ctx.Done():
+	if slots.Acquire(ctx, 1) != nil {
 		s.isEvidenceUnread = true
 		return
 	}
+	defer slots.Release(1)
 	content, err := s.Evidence.Get(ctx, s.asked[0].Team(), s.location)
 	s.read = digest.FromBytes(content)
 	var attachments []registry.Attachment
@@ -360,7 +353,7 @@ func (s *search) needsSignature() bool {
 
 // wantsRoot reports whether the public root might make an asked rule hold.
 func (s *search) wantsRoot() bool {
-	return s.lacksRoot && s.trusted == nil && slices.ContainsFunc(s.asked, func(rule *policy.Requirement) bool {
+	return s.lacksRoot && s.public == nil && slices.ContainsFunc(s.asked, func(rule *policy.Requirement) bool {
 		return rule.NeedsPublicRoot && (rule.AsksAgain || s.passOf(rule) == nil)
 	})
 }
@@ -370,7 +363,7 @@ func (s *search) awaitRoot(ctx context.Context, patience time.Duration) error {
 	defer cancel()
 	public, err := s.PublicRoot.Await(ctx)
 	if err == nil {
-		s.public, s.trusted = public, public.Material
+		s.public = public
 	}
 	return err
 }

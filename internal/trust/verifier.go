@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/opencontainers/go-digest"
+	"golang.org/x/sync/semaphore"
 
 	"pinner.dev/pinner/internal/cache"
 	"pinner.dev/pinner/internal/image"
@@ -57,7 +58,7 @@ type Verifier struct {
 	// searches are those under way, and the refusals and failures of the last few seconds.
 	searches *cache.Cache[searchKey, *outcome]
 	// These bound the evidence that is in memory at once. Teams' conditions can be slow, so they have slots of their own.
-	reading, readingForTeams chan struct{}
+	reading, readingForTeams *semaphore.Weighted
 }
 
 // pass is a rule that a digest has met.
@@ -132,8 +133,8 @@ func New(o Options) *Verifier {
 		outdatedScans:   cache.New[searchKey, []digest.Digest](maxRefusals, o.Now),
 		partless:        cache.New[image.Ref, struct{}](maxRefusals, o.Now),
 		searches:        cache.New[searchKey, *outcome](maxRefusals, o.Now),
-		reading:         make(chan struct{}, maxReading),
-		readingForTeams: make(chan struct{}, 4*maxReading),
+		reading:         semaphore.NewWeighted(maxReading),
+		readingForTeams: semaphore.NewWeighted(4 * maxReading),
 	}
 }
 
