@@ -23,11 +23,11 @@ type lab struct {
 	lookups          sync.WaitGroup
 }
 
-func inLab(t *testing.T, patient bool, test func(*lab)) {
+func inLab(t *testing.T, test func(*lab)) {
 	synctest.Test(t, func(t *testing.T) {
 		l := &lab{t: t}
 		l.answerProbes(func() *failure { return nil })
-		options := Options{Timeout: DefaultTimeout, Patient: patient}
+		options := Options{Timeout: DefaultTimeout}
 		l.gate = newGate(options.limits(), time.Now, func(Endpoint, bool) (hostInfo, *failure) {
 			l.probes.Add(1)
 			return hostInfo{}, (*l.answerProbe.Load())()
@@ -87,7 +87,7 @@ func answers(status int, retryAfter time.Duration) func(context.Context) *failur
 }
 
 func TestEachTenantLeavesSlotsForTheNext(t *testing.T) {
-	inLab(t, false, func(l *lab) {
+	inLab(t, func(l *lab) {
 		for i, want := range []int32{16, 8, 4} {
 			for j := range 100 {
 				l.start(Tenant(fmt.Sprint("flood", i)), fmt.Sprint("app", j), hangs)
@@ -99,7 +99,7 @@ func TestEachTenantLeavesSlotsForTheNext(t *testing.T) {
 }
 
 func TestABrokenRepositoryIsTriedOnceInFiveSeconds(t *testing.T) {
-	inLab(t, false, func(l *lab) {
+	inLab(t, func(l *lab) {
 		for range strikeLimit {
 			_ = l.ask("a", "broken", answers(502, 0))
 		}
@@ -123,7 +123,7 @@ func TestABrokenRepositoryIsTriedOnceInFiveSeconds(t *testing.T) {
 }
 
 func TestAHostThatIsDownGetsOnlyProbes(t *testing.T) {
-	inLab(t, false, func(l *lab) {
+	inLab(t, func(l *lab) {
 		down := answers(503, 0)
 		l.answerProbes(func() *failure { return down(t.Context()) })
 		_ = l.ask("a", "app", down)
@@ -147,7 +147,7 @@ func TestAHostThatIsDownGetsOnlyProbes(t *testing.T) {
 }
 
 func TestAHostThatHangsIsFoundOutAndFreesItsSlots(t *testing.T) {
-	inLab(t, false, func(l *lab) {
+	inLab(t, func(l *lab) {
 		l.answerProbes(func() *failure {
 			ctx, cancel := context.WithTimeout(context.Background(), l.limits.connect)
 			defer cancel()
@@ -170,7 +170,7 @@ func TestAHostThatHangsIsFoundOutAndFreesItsSlots(t *testing.T) {
 }
 
 func TestATokenServiceFailureCutsOffOnlyThatTenantsLogin(t *testing.T) {
-	inLab(t, false, func(l *lab) {
+	inLab(t, func(l *lab) {
 		for i := range 50 {
 			_ = l.ask("a", fmt.Sprint("app", i), func(context.Context) *failure {
 				return classify(&tokenError{&statusError{status: 502}}, Target{}, credentials.Login{}, 0)
@@ -182,7 +182,7 @@ func TestATokenServiceFailureCutsOffOnlyThatTenantsLogin(t *testing.T) {
 }
 
 func TestRetriesHaveABudgetForEachTenant(t *testing.T) {
-	inLab(t, false, func(l *lab) {
+	inLab(t, func(l *lab) {
 		for i := range 16 {
 			l.start("a", fmt.Sprint("app", i), answers(500, 0))
 		}
@@ -194,7 +194,7 @@ func TestRetriesHaveABudgetForEachTenant(t *testing.T) {
 }
 
 func TestRetryAfterOnA5xxHoldsOneRepositoryForSeconds(t *testing.T) {
-	inLab(t, false, func(l *lab) {
+	inLab(t, func(l *lab) {
 		pause := retryAfter(&http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": {"3600"}}}, time.Now())
 		_ = l.ask("a", "busy", answers(503, pause))
 		if l.ask("a", "busy", succeeds) == nil {
@@ -208,7 +208,7 @@ func TestRetryAfterOnA5xxHoldsOneRepositoryForSeconds(t *testing.T) {
 }
 
 func TestAFloodOfNamesLeavesBoundedState(t *testing.T) {
-	inLab(t, false, func(l *lab) {
+	inLab(t, func(l *lab) {
 		for i := range 2 * maxScopes {
 			_ = l.ask(Tenant(fmt.Sprint(i)), fmt.Sprint("app", i), answers(503, CutOffFor))
 		}
