@@ -1,11 +1,9 @@
 package main
 
 import (
-	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"sync"
 )
 
 const mib = 1 << 20
@@ -13,38 +11,18 @@ const mib = 1 << 20
 // garbageFor is how much may pile up beside a live heap of 8 MiB or more.
 func garbageFor(live int) int { return max(min(12*mib, 16*mib-live/8), live/8) }
 
-// paceCollector makes the collector follow garbageFor. Under Go's own pace, a server with a few MiB collects
-// dozens of times a second under load, and one with many pods holds twice their size. The result ends
-// this; setting GOGC prevents it.
-func paceCollector() (stop func()) {
-	if os.Getenv("GOGC") != "" {
-		return func() {}
+// paceCollector makes the collector follow garbageFor from now on, given its present percentage. Under Go's own pace,
+// a server with a few MiB collects dozens of times a second under load, and one with many pods holds twice their size.
+func paceCollector(percent int) {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(samples)
+	live := max(int(samples[0].Value.Uint64()), 8*mib) //nolint:gosec // a heap's size fits
+	// Each change stops the world, so small ones are left out.
+	if next := 100 * garbageFor(live) / live; max(next, percent) > min(next, percent)*11/10 {
+		percent = next
+		debug.SetGCPercent(percent)
 	}
-	var mu sync.Mutex
-	var pace func(struct{})
-	isOn, percent, before := true, 100, debug.SetGCPercent(100)
-	pace = func(struct{}) {
-		mu.Lock()
-		defer mu.Unlock()
-		if isOn {
-			samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-			metrics.Read(samples)
-			live := max(int(samples[0].Value.Uint64()), 8*mib) //nolint:gosec // a heap's size fits
-			// Each change stops the world, so small ones are left out.
-			if next := 100 * garbageFor(live) / live; max(next, percent) > min(next, percent)*11/10 {
-				percent = next
-				debug.SetGCPercent(percent)
-			}
-			runtime.AddCleanup(new(*byte), pace, struct{}{}) // which runs after the next collection
-		}
-	}
-	pace(struct{}{})
-	return func() {
-		mu.Lock()
-		defer mu.Unlock()
-		isOn = false
-		debug.SetGCPercent(before)
-	}
+	runtime.AddCleanup(new(*byte), paceCollector, percent) // which runs after the next collection
 }
 
 // leaveHeadroom lowers GOMEMLIMIT by a fifth. The chart sets it to the container's limit,

@@ -98,7 +98,9 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 	if !f.Profiles {
 		runtime.MemProfileRate = 0 // nobody can read the samples
 	}
-	defer paceCollector()()
+	if os.Getenv("GOGC") == "" {
+		paceCollector(100)
+	}
 	defer leaveHeadroom()()
 	ctx := cmd.Context()
 	running, err := service.Start(ctx, f.Options)

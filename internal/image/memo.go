@@ -5,24 +5,22 @@ import (
 	"sync/atomic"
 )
 
-// memo spares a cluster's few, often repeated references the parser's regular
-// expressions. Each text has one slot, which the next text to hash there takes
-// over, so it needs no lock and cannot grow.
-type memo struct {
-	seed  maphash.Seed
-	slots [2048]atomic.Pointer[parsed]
-}
-
 type parsed struct {
 	text string
 	ref  Ref
 }
 
-var recent = memo{seed: maphash.MakeSeed()}
+// recent spares a cluster's few, often repeated references the parser's regular
+// expressions. Each text has one slot, which the next text to hash there takes
+// over, so it needs no lock and cannot grow.
+var (
+	recent     [2048]atomic.Pointer[parsed]
+	recentSeed = maphash.MakeSeed()
+)
 
 // Parse reads a reference as the kubelet does, and qualifies it.
 func Parse(s string) (Ref, *Problem) {
-	slot := &recent.slots[maphash.String(recent.seed, s)%uint64(len(recent.slots))]
+	slot := &recent[maphash.String(recentSeed, s)%uint64(len(recent))]
 	if held := slot.Load(); held != nil && held.text == s {
 		return held.ref, nil
 	}

@@ -166,18 +166,16 @@ func (c *call) caseOf(r *Ruling, rule applied) Case {
 // judgeDigests applies the rules on digests. What memory cannot answer is asked in parallel.
 func (c *call) judgeDigests(ctx context.Context, rulings []Ruling) {
 	var waiting []*Ruling
-	c.Subject.HoldPins(func() {
-		for i := range rulings {
-			switch r := &rulings[i]; {
-			case r.HasDigest():
-				if !c.judgeDigestOnce(ctx, r) {
-					waiting = append(waiting, r)
-				}
-			case r.isOpen() && r.needsProof: // offline
-				r.Unchecked = "the rules on its digest need a lookup"
+	for i := range rulings {
+		switch r := &rulings[i]; {
+		case r.HasDigest():
+			if !c.judgeDigestOnce(ctx, r) {
+				waiting = append(waiting, r)
 			}
+		case r.isOpen() && r.needsProof: // offline
+			r.Unchecked = "the rules on its digest need a lookup"
 		}
-	})
+	}
 	if waiting == nil {
 		return
 	}

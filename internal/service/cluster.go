@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"maps"
 	"time"
 
 	"pinner.dev/pinner/internal/cluster/inventory"
@@ -67,12 +66,7 @@ func (s *Service) exportWatcher() {
 		}
 	})
 	export("pinner_follow_stopped", "Workloads whose refresh has failed, or that follow leaves because another's has.", []string{"namespace"}, func(status watch.Status, set record.SetGauge) {
-		counts := map[string]int{}
-		for namespace := range status.Findings {
-			counts[namespace] = 0
-		}
-		maps.Copy(counts, status.Stopped)
-		for namespace, n := range counts {
+		for namespace, n := range status.Stopped {
 			set(float64(n), namespace)
 		}
 	})

@@ -185,7 +185,6 @@ func (s *Service) assemble(ctx context.Context) {
 		Policy:            s.policy.Load,
 		Core:              s.core,
 		Recorder:          s.recorder,
-		Metrics:           s.recorder.Handler(),
 		Log:               o.Log,
 		WaitingFor:        s.waitingFor,
 		RequireClientCert: o.ClientCA != "",

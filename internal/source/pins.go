@@ -18,25 +18,8 @@ func (s *Subject) Pins() (pins pin.Pins, areAll bool) {
 		return s.listed.Pins, true
 	case s.owner.Kind == "":
 		return nil, true
-	case !s.held.isWanted:
-		return s.service.Pins.byName(s.owner)
-	case !s.held.isKnown:
-		s.held.pins, s.held.areAll = s.service.Pins.byName(s.owner)
-		s.held.isKnown = true
 	}
-	return s.held.pins, s.held.areAll
-}
-
-type heldAnswer struct {
-	pins                      pin.Pins
-	areAll, isWanted, isKnown bool
-}
-
-// HoldPins has Pins repeat its first answer during work, which must not wait or start a goroutine that uses the subject.
-func (s *Subject) HoldPins(work func()) {
-	s.held.isWanted = true
-	work()
-	s.held = heldAnswer{}
+	return s.service.Pins.byName(s.owner)
 }
 
 // HasPods reports whether a pod of the subject's revision names a digest in its repository, or runs it.

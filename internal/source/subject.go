@@ -49,8 +49,6 @@ type Subject struct {
 	service    *Service
 	sources    Sources
 	loginNames string
-	// held is the revision's pins while HoldPins lasts.
-	held heldAnswer
 	// A subject with a revision has either the owner that its pod claims, or a snapshot.
 	owner  pin.Owner
 	listed *inventory.Revision

@@ -46,9 +46,7 @@ func (w *Watcher) Status() (Status, bool) {
 		for host, found := range s.registries {
 			registries[host] = registries[host].Plus(found)
 		}
-		if status.Findings[name] = s.counts; s.stopped > 0 {
-			status.Stopped[name] = s.stopped
-		}
+		status.Findings[name], status.Stopped[name] = s.counts, s.stopped
 	}
 	status.Registries = slices.SortedFunc(maps.Values(registries), func(a, b replica.Registry) int { return cmp.Or(b.Failing-a.Failing, cmp.Compare(a.Host, b.Host)) })
 	status.Registries = status.Registries[:min(len(registries), maxRegistries)]

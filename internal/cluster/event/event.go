@@ -87,16 +87,8 @@ type Sender struct {
 	log     *slog.Logger
 	// recent has the Events that were created lately, or are still being tried.
 	recent *cache.Cache[eventKey, struct{}]
-	queue  chan queuedEvent
-}
-
-type queuedEvent struct {
-	*corev1.Event
-	failures int
-}
-
-func (q queuedEvent) key() eventKey {
-	return eventKey{q.Namespace, q.InvolvedObject.Name, q.InvolvedObject.UID, Reason(q.Reason)}
+	queue  chan *corev1.Event
+	pace   *rate.Limiter
 }
 
 type eventKey struct {
@@ -107,7 +99,7 @@ type eventKey struct {
 
 // NewSender returns a Sender, which needs Run.
 func NewSender(cluster *kube.Client, log *slog.Logger, now func() time.Time) *Sender {
-	return &Sender{cluster: cluster, log: log, recent: cache.New[eventKey, struct{}](4*eventBacklog, now), queue: make(chan queuedEvent, eventBacklog)}
+	return &Sender{cluster, log, cache.New[eventKey, struct{}](4*eventBacklog, now), make(chan *corev1.Event, eventBacklog), rate.NewLimiter(eventsPerSec, 10*eventsPerSec)}
 }
 
 // Warn raises an Event on an object, and never waits.
@@ -118,61 +110,57 @@ func (e *Sender) Warn(o verdict.Workload, uid types.UID, reason Reason, message 
 		return
 	}
 	select {
-	case e.queue <- queuedEvent{Event: New(o, uid, reason, rand.Text(), message)}:
+	case e.queue <- New(o, uid, reason, rand.Text(), message):
 	default:
 	}
 }
 
 // Run creates the Events until ctx ends.
 func (e *Sender) Run(ctx context.Context) {
-	for pace := rate.NewLimiter(eventsPerSec, 10*eventsPerSec); ; {
-		var event queuedEvent
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case event = <-e.queue:
-		}
-		if event.failures == 0 {
-			if _, isRepeat := e.recent.Get(event.key()); isRepeat {
+		case event := <-e.queue:
+			key := eventKey{event.Namespace, event.InvolvedObject.Name, event.InvolvedObject.UID, Reason(event.Reason)}
+			if _, isRepeat := e.recent.Get(key); isRepeat {
 				continue
 			}
 			e.log.Warn(event.Message, "reason", event.Reason, "namespace", event.Namespace, "kind", event.InvolvedObject.Kind, "name", event.InvolvedObject.Name)
-		}
-		if pace.Wait(ctx) == nil {
-			e.create(ctx, event)
+			if err := e.create(ctx, key, event); err != nil && ctx.Err() == nil {
+				e.log.Warn("cannot create an Event; trying again", "reason", event.Reason, "namespace", event.Namespace, "error", err)
+				go e.retry(ctx, key, event)
+			}
 		}
 	}
 }
 
-func (e *Sender) create(ctx context.Context, event queuedEvent) {
-	e.recent.Put(event.key(), struct{}{}, eventInterval)
-	call, cancel := context.WithTimeout(ctx, callTimeout)
+func (e *Sender) create(ctx context.Context, key eventKey, event *corev1.Event) error {
+	if err := e.pace.Wait(ctx); err != nil {
+		return err
+	}
+	e.recent.Put(key, struct{}{}, eventInterval)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	_, err := kube.Create(call, e.cluster, kube.Events, event.Namespace, event.Event)
-	if err == nil || apierrors.IsAlreadyExists(err) {
-		return
+	if _, err := kube.Create(ctx, e.cluster, kube.Events, event.Namespace, event); !apierrors.IsAlreadyExists(err) {
+		return err
 	}
-	event.failures++
-	if event.failures == maxEventTries {
-		e.recent.Remove(event.key()) // so that the next warning starts over
-		e.log.Warn("cannot create an Event; giving up", "reason", event.Reason, "namespace", event.Namespace, "error", err)
-		return
-	}
-	if event.failures == 1 {
-		e.log.Warn("cannot create an Event; trying again", "reason", event.Reason, "namespace", event.Namespace, "error", err)
-	}
-	go e.requeue(ctx, event)
+	return nil
 }
 
-// requeue waits for room. New Events do not, which bounds the number that wait here.
-func (e *Sender) requeue(ctx context.Context, event queuedEvent) {
-	select {
-	case <-ctx.Done():
-		return
-	case <-time.After(firstEventPause << (event.failures - 1)):
+// retry shares the pace of new Events, which bounds the number that are being tried.
+func (e *Sender) retry(ctx context.Context, key eventKey, event *corev1.Event) {
+	var err error
+	for try := range maxEventTries - 1 {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(firstEventPause << try):
+		}
+		if err = e.create(ctx, key, event); err == nil {
+			return
+		}
 	}
-	select {
-	case <-ctx.Done():
-	case e.queue <- event:
-	}
+	e.recent.Remove(key) // so that the next warning starts over
+	e.log.Warn("cannot create an Event; giving up", "reason", event.Reason, "namespace", event.Namespace, "error", err)
 }

@@ -208,16 +208,11 @@ func (inv *Inventory) query(c Collection, namespace string) kube.Query {
 // settle notes how a list or a watch has ended, and returns the State before.
 func (inv *Inventory) settle(ctx context.Context, c Collection, err error) State {
 	next := State{IsListed: err == nil || inv.State(c).IsListed, Err: err}
-	if inv.lacksCRD(ctx, c, err) {
+	if c.isCustom() && inv.Cluster.LacksCRD(ctx, c.Resource(), err) {
 		inv.beginList(c)()
 		next = State{IsListed: true, LacksCRD: true}
 	}
 	return *inv.states[c].Swap(&next)
-}
-
-// lacksCRD also asks discovery after Forbidden, which RBAC answers even if the CRD is missing.
-func (inv *Inventory) lacksCRD(ctx context.Context, c Collection, err error) bool {
-	return c.isCustom() && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && apierrors.IsNotFound(inv.Cluster.Discover(ctx, c.Resource())))
 }
 
 // logHealth says so whenever a collection begins to fail, fails in another way, or is well again.

@@ -82,7 +82,7 @@ func (inv *Inventory) listLocks(ctx context.Context, namespace string) (lock.Loc
 		found.All = append(found.All, l.Lock)
 		return nil
 	})
-	if inv.lacksCRD(ctx, Locks, err) {
+	if inv.Cluster.LacksCRD(ctx, lock.Resource, err) {
 		return lock.Locks{Missing: noLockCRD}, nil
 	}
 	return found, err

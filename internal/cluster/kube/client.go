@@ -192,6 +192,11 @@ func (c *Client) Discover(ctx context.Context, r Resource) error {
 	return err
 }
 
+// LacksCRD reports whether a request has failed because no such resource is served. RBAC answers Forbidden either way.
+func (c *Client) LacksCRD(ctx context.Context, r Resource, err error) bool {
+	return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && apierrors.IsNotFound(c.Discover(ctx, r))
+}
+
 // Secret reads a Secret.
 func (c *Client) Secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
 	return Get[corev1.Secret](ctx, c, Secrets, namespace, name)

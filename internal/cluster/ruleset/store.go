@@ -10,7 +10,6 @@ import (
 
 	"github.com/goccy/go-json/jsontext"
 	"github.com/opencontainers/go-digest"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"pinner.dev/pinner/internal/cluster/kube"
@@ -70,15 +69,10 @@ func (s *Store) notify() {
 // Read lists the sets of a namespace once, or those of all, with a client's rights. A missing CRD is no error.
 func (s *Store) Read(ctx context.Context, as *kube.Client, namespace string) error {
 	_, err := kube.List(ctx, as, Resource, kube.Query{Namespace: namespace}, s.put)
-	if s.lacksCRD(ctx, err) {
+	if s.cluster.LacksCRD(ctx, Resource, err) {
 		return nil
 	}
 	return err
-}
-
-// lacksCRD asks further after a 403, which a role from before the CRD gets either way.
-func (s *Store) lacksCRD(ctx context.Context, err error) bool {
-	return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && apierrors.IsNotFound(s.cluster.Discover(ctx, Resource))
 }
 
 // Follow keeps the sets up to date until ctx ends.
@@ -106,7 +100,7 @@ func (s *Store) Follow(ctx context.Context, log *slog.Logger) {
 		Health: func(err error) {
 			was := s.Health()
 			now := Health{IsRead: was.IsRead || err == nil, Err: err}
-			if s.lacksCRD(ctx, err) {
+			if s.cluster.LacksCRD(ctx, Resource, err) {
 				now = Health{IsRead: true, LacksCRD: true}
 				s.remove(func(*entry) bool { return true })
 			}

@@ -104,8 +104,7 @@ func (s *Store) Load(ctx context.Context) {
 }
 
 func (s *Store) settle(ctx context.Context, err error) error {
-	// RBAC answers Forbidden even if the CRD is missing.
-	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && apierrors.IsNotFound(s.cluster.Discover(ctx, Resource)) {
+	if s.cluster.LacksCRD(ctx, Resource, err) {
 		s.beginList()()
 		err = ErrNoCRD
 	}

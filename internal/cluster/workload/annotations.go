@@ -40,11 +40,6 @@ func ParseNotes(annotation string) Notes {
 	return notes
 }
 
-// WithTag gives the image at a place the tag that it was pinned from.
-func (a Annotations) WithTag(key string, ref image.Ref) image.Ref {
-	return WithNotedTag(ref, ParseNotes(a.PinnedImages)[key])
-}
-
 // WithNotedTag gives host/path@digest its tag back. A note counts only if it has the
 // same repository and digest, so one that is out of date changes nothing.
 func WithNotedTag(ref image.Ref, note string) image.Ref {

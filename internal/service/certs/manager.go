@@ -72,25 +72,34 @@ func (m *Manager) Run(ctx context.Context) {
 	for i, name := range m.Names {
 		m.Names[i] = strings.ToLower(strings.TrimSpace(name))
 	}
-	var lastError string
-	for {
+	repeat(ctx, m.Log.With("secret", m.Secret), "cannot keep the certificate current", func(ctx context.Context) (bool, error) {
 		steady, err := m.sync(ctx)
-		pause := busyInterval
+		if !apierrors.IsConflict(err) {
+			m.Report(err == nil)
+		}
+		if err != nil && !apierrors.IsConflict(err) {
+			m.trustedSince = time.Time{}
+		}
+		return steady && err == nil, err
+	})
+}
+
+// repeat calls sync until ctx ends, and often until that reports that all is steady. It logs a lasting failure once.
+func repeat(ctx context.Context, log *slog.Logger, failure string, sync func(context.Context) (steady bool, _ error)) {
+	for lastError := ""; ctx.Err() == nil; {
+		call, cancel := context.WithTimeout(ctx, syncTimeout)
+		steady, err := sync(call)
+		cancel()
 		switch {
-		case ctx.Err() != nil:
-			return
-		case apierrors.IsConflict(err): // another replica has done it
-		case err != nil:
-			if pause *= 2; err.Error() != lastError {
-				m.Log.Error("cannot keep the certificate current", "secret", m.Secret, "error", err)
-			}
-			lastError, m.trustedSince = err.Error(), time.Time{}
-			m.Report(false)
-		default:
-			if lastError = ""; steady {
-				pause = steadyInterval
-			}
-			m.Report(true)
+		case err == nil, apierrors.IsConflict(err), ctx.Err() != nil: // on a conflict, another replica has done it
+			lastError = ""
+		case err.Error() != lastError:
+			lastError = err.Error()
+			log.Error(failure, "error", err)
+		}
+		pause := busyInterval
+		if steady {
+			pause = steadyInterval
 		}
 		select {
 		case <-ctx.Done():
@@ -100,8 +109,6 @@ func (m *Manager) Run(ctx context.Context) {
 }
 
 func (m *Manager) sync(ctx context.Context) (steady bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
-	defer cancel()
 	// Read in this order, a configuration is never newer than the Secret, so no
 	// replica can put an older bundle back.
 	configs, configErr := readConfigs(ctx, m.Cluster, m.Mutating, m.Validating)

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"pinner.dev/pinner/internal/cluster/kube"
 )
 
@@ -37,37 +35,13 @@ func (p *Publisher) IsTrusted() bool { return p.isTrusted.Load() }
 
 // Run returns when ctx ends.
 func (p *Publisher) Run(ctx context.Context) {
-	var lastError string
-	for {
-		err := p.sync(ctx)
-		switch {
-		case ctx.Err() != nil:
-			return
-		case err == nil || apierrors.IsConflict(err): // another replica has done it
-			lastError = ""
-		case err.Error() != lastError:
-			lastError = err.Error()
-			p.Log.Error("cannot publish --ca-bundle", "error", err)
+	repeat(ctx, p.Log, "cannot publish --ca-bundle", func(ctx context.Context) (bool, error) {
+		configs, err := readConfigs(ctx, p.Cluster, p.Mutating, p.Validating)
+		if err == nil {
+			err = configs.publish(ctx, p.Cluster, p.next(configs))
 		}
-		pause := busyInterval
-		if p.IsTrusted() {
-			pause = steadyInterval
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
-	}
-}
-
-func (p *Publisher) sync(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
-	defer cancel()
-	configs, err := readConfigs(ctx, p.Cluster, p.Mutating, p.Validating)
-	if err != nil {
-		return err
-	}
-	return configs.publish(ctx, p.Cluster, p.next(configs))
+		return p.IsTrusted(), err
+	})
 }
 
 // next returns the bundle that the configurations should have now.

@@ -42,31 +42,25 @@ func (w *Writer) Write(line []byte) (int, error) {
 	w.queued += len(line)
 	if len(w.lines) == 1 {
 		w.written = make(chan struct{})
-		go w.drain(w.lines[0])
+		go w.drain()
 	}
 	return len(line), nil
 }
 
-func (w *Writer) drain(line []byte) {
-	for more := true; more; line, more = w.advance() {
+func (w *Writer) drain() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	defer close(w.written)
+	for len(w.lines) > 0 {
+		line := w.lines[0]
+		w.mu.Unlock()
 		if _, err := w.sink.Write(line); err != nil {
 			w.dropped.Add(1)
 		}
+		w.mu.Lock()
+		w.queued -= len(line)
+		w.lines[0], w.lines = nil, w.lines[1:]
 	}
-}
-
-// advance removes the line that has been written, and returns the next.
-func (w *Writer) advance() (line []byte, more bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.queued -= len(w.lines[0])
-	w.lines[0] = nil
-	w.lines = w.lines[1:]
-	if len(w.lines) == 0 {
-		close(w.written)
-		return nil, false
-	}
-	return w.lines[0], true
 }
 
 // Written is closed once no line waits.

@@ -22,19 +22,12 @@ import (
 	"pinner.dev/pinner/internal/service/kubeauth"
 )
 
-// Recorder is told of every answer. It must not block.
-type Recorder interface {
-	Decision(d *record.Decision, took time.Duration)
-	Rejected(status int)
-}
-
 // Config is what a Server needs. Functions are called for each request, so that
 // their results can change while it runs.
 type Config struct {
 	Policy   func() *policy.Policy
 	Core     *core.Core
-	Recorder Recorder
-	Metrics  http.Handler
+	Recorder *record.Recorder
 	Log      *slog.Logger
 	// WaitingFor names what keeps the replica from being ready, or is empty.
 	WaitingFor func() string
@@ -98,7 +91,7 @@ func (s *Server) Handler(routes Routes) http.Handler {
 	engine.GET("/healthz", func(c *gin.Context) { c.String(http.StatusOK, "ok\n") })
 	engine.GET("/readyz", s.readiness)
 	if routes.Metrics {
-		engine.GET("/metrics", gin.WrapH(s.Metrics))
+		engine.GET("/metrics", gin.WrapH(s.Recorder.Handler()))
 	}
 	if routes.Profiles {
 		engine.GET("/debug/pprof/:name", func(c *gin.Context) {
