@@ -18,6 +18,7 @@ import (
 )
 
 func TestEveryEntryPointGivesTheSameReason(t *testing.T) {
+	t.Parallel()
 	r := registrytest.New(t)
 	r.Push("app:1")
 	r.Push("app:latest")

@@ -45,7 +45,7 @@ func TestMetricsFollowTheTraffic(t *testing.T) {
 	p.Run(r.Image("app:1")).MustRun(t, pinned)
 	p.Run(r.Image("app")).MustBeDenied(t, "ForbiddenTag")
 	p.Do(http.MethodGet, "/v1/resolve?image="+r.Image("app:2"), nil)
-	r.Intercept(registrytest.Status(http.StatusTooManyRequests))
+	r.Intercept(registrytest.Status(http.StatusTooManyRequests, "Retry-After", "60"))
 	p.Do(http.MethodGet, "/v1/resolve?image="+r.Image("app:3"), nil)
 	p.Do(http.MethodPost, "/validate", []byte("no review"))
 
@@ -83,7 +83,7 @@ func TestStaleAnswersAreCounted(t *testing.T) {
 	p := servicetest.Start(t, servicetest.Allow(r))
 	p.Run(r.Image("app:1"))
 	p.Advance(time.Minute)
-	r.Intercept(registrytest.Status(http.StatusTooManyRequests))
+	r.Intercept(registrytest.Status(http.StatusTooManyRequests, "Retry-After", "60"))
 	p.Run(r.Image("app:1")).MustRun(t, pinned)
 	expectSums(t, scrape(p), map[string]int{`pinner_digests_total source="stale"`: 1})
 }

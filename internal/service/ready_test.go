@@ -49,6 +49,7 @@ func TestReadinessWaitsForAnAnswerAboutPins(t *testing.T) {
 }
 
 func TestReadinessWaitsUntilCallersCanBeTold(t *testing.T) {
+	t.Parallel()
 	cluster := kubetest.New(t)
 	cluster.Refuse("pods", http.StatusServiceUnavailable)
 	p := servicetest.Start(t, pinsOff, func(o *service.Options) { o.Cluster = cluster.Client })

@@ -237,6 +237,7 @@ func TestAnUnpinnedPodIsRefusedWhileItsTagIsHeld(t *testing.T) {
 }
 
 func TestWithoutTheSightings(t *testing.T) {
+	t.Parallel()
 	c := newCooling(t)
 	c.runs("team", c.first)
 	next := c.push()

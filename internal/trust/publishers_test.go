@@ -149,29 +149,32 @@ func TestASignedReportAboutAnImageIsNoSignatureOfIt(t *testing.T) {
 
 func TestASearchEndsAtOneRequestForEachPause(t *testing.T) {
 	for want, last := range map[string]func(*world) *sigstoretest.Key{"[release]": func(w *world) *sigstoretest.Key { return w.release }, "Unverified": func(w *world) *sigstoretest.Key { return w.thief }} {
-		w := newWorld(t)
-		b := w.push(w.thief.Signature, w.thief.Signature, w.thief.Signature, last(w).Signature)
-		r := w.replica(byRelease, b)
-		var allowance, served atomic.Int32
-		w.registry.Intercept(func(rw http.ResponseWriter, req *http.Request) bool {
-			if !strings.Contains(req.URL.Path, "/app/") {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			b := w.push(w.thief.Signature, w.thief.Signature, w.thief.Signature, last(w).Signature)
+			r := w.replica(byRelease, b)
+			var allowance, served atomic.Int32
+			w.registry.Intercept(func(rw http.ResponseWriter, req *http.Request) bool {
+				if !strings.Contains(req.URL.Path, "/app/") {
+					return false
+				} else if allowance.Add(-1) < 0 {
+					return registrytest.Status(http.StatusTooManyRequests, "Retry-After", "1ms")(rw, req)
+				}
+				served.Add(1)
 				return false
-			} else if allowance.Add(-1) < 0 {
-				return registrytest.Status(http.StatusTooManyRequests, "Retry-After", "1ms")(rw, req)
+			})
+			got := string(image.RateLimited)
+			for try := 0; got == string(image.RateLimited) && try < 60; try++ {
+				allowance.Store(1)
+				if got = r.ask(t.Context(), 0, false); got == string(image.RateLimited) {
+					time.Sleep(25 * time.Millisecond)
+				}
 			}
-			served.Add(1)
-			return false
+			if w.equal(got, want); served.Load() > 15 { // three lists, four manifests with their blobs, and the index
+				t.Errorf("it took %d answers", served.Load())
+			}
 		})
-		got := string(image.RateLimited)
-		for try := 0; got == string(image.RateLimited) && try < 60; try++ {
-			allowance.Store(1)
-			if got = r.ask(t.Context(), 0, false); got == string(image.RateLimited) {
-				time.Sleep(25 * time.Millisecond)
-			}
-		}
-		if w.equal(got, want); served.Load() > 15 { // three lists, four manifests with their blobs, and the index
-			t.Errorf("it took %d answers", served.Load())
-		}
 	}
 }
 

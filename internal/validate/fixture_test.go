@@ -44,7 +44,7 @@ func start(t *testing.T, policy string) fixture {
 	r.Private("private", "user", "password")
 	r.Intercept(func(w http.ResponseWriter, req *http.Request) bool {
 		return strings.HasPrefix(req.URL.Path, "/v2/broken/") && registrytest.Status(http.StatusBadGateway)(w, req) ||
-			strings.HasPrefix(req.URL.Path, "/v2/busy/") && registrytest.Status(http.StatusTooManyRequests)(w, req)
+			strings.HasPrefix(req.URL.Path, "/v2/busy/") && registrytest.Status(http.StatusTooManyRequests, "Retry-After", "60")(w, req)
 	})
 	return fixture{servicetest.Start(t, servicetest.Allow(r)+expand(policy)), r, expand}
 }

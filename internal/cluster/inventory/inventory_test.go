@@ -123,6 +123,7 @@ func TestAnObjectThatDoesNotDecodeHidesNoOther(t *testing.T) {
 }
 
 func TestAWatchKeepsItUpAndAListCatchesUp(t *testing.T) {
+	t.Parallel()
 	s := newStock(t)
 	s.put(inventory.Pods, podOfSet, "a", "web", "app:1")
 	s.follow(inventory.Pods)
@@ -142,6 +143,7 @@ func TestAWatchKeepsItUpAndAListCatchesUp(t *testing.T) {
 }
 
 func TestLocksAreInDoubtWhateverWayTheirListFails(t *testing.T) {
+	t.Parallel()
 	s := newStock(t)
 	s.putLock("team", "images", 1)
 	s.cluster.Refuse("imagelocks", http.StatusNotFound)

@@ -87,6 +87,7 @@ func TestLabelsChooseTheRules(t *testing.T) {
 }
 
 func TestLabelsThatCannotBeReadGiveTheStrictestRules(t *testing.T) {
+	t.Parallel()
 	s := startTeams(t, func(cluster *kubetest.Server) {
 		cluster.PutNamespace("pay", map[string]string{"team": "payments"})
 		cluster.PutNamespace("dev", map[string]string{"tier": "dev"})

@@ -87,6 +87,7 @@ func TestOnlyATenantsPodIsTurnedAway(t *testing.T) {
 }
 
 func TestInDoubtACallerIsServed(t *testing.T) {
+	t.Parallel()
 	cluster := kubetest.New(t)
 	cluster.Put(kube.Pods, podAt("team", nil))
 	f := startCalled(t, cluster)

@@ -50,7 +50,7 @@ func startWith(t *testing.T, r *registrytest.Registry, policy string, options ..
 	r.Private("private", "user", "password")
 	r.Intercept(func(w http.ResponseWriter, req *http.Request) bool {
 		return strings.HasPrefix(req.URL.Path, "/v2/broken/") && registrytest.Status(http.StatusBadGateway)(w, req) ||
-			strings.HasPrefix(req.URL.Path, "/v2/busy/") && registrytest.Status(http.StatusTooManyRequests)(w, req)
+			strings.HasPrefix(req.URL.Path, "/v2/busy/") && registrytest.Status(http.StatusTooManyRequests, "Retry-After", "60")(w, req)
 	})
 	expand := strings.NewReplacer("REG", r.Host, "DIGEST", digest).Replace
 	return fixture{servicetest.Start(t, servicetest.Allow(r)+expand(policy), options...), r, expand}
