@@ -12,7 +12,7 @@ ARG COMMIT
 # The flags are those of BUILD in the Makefile.
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
     stamp=pinner.dev/pinner/internal/record/version && \
-    CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -tags nomsgpack,grpcnotrace \
+    CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -tags nomsgpack,grpcnotrace -pgo cmd/pinner/release.pgo \
       -ldflags "-s -w -X $stamp.release=$VERSION -X $stamp.commit=$COMMIT" -o /out/pinner ./cmd/pinner && \
     mkdir -m 1777 /out/tmp
 

@@ -5,9 +5,11 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
 STAMP := pinner.dev/pinner/internal/record/version
 # The tags leave out code that pinner never runs. gRPC's trace page alone keeps 14 MB from being dropped.
-BUILD := CGO_ENABLED=0 go build -trimpath -tags nomsgpack,grpcnotrace -ldflags '-s -w -X $(STAMP).release=$(VERSION) -X $(STAMP).commit=$(COMMIT)'
+# The profile is not named default.pgo, or go test and go run would compile every library once more.
+PROFILE := cmd/pinner/release.pgo
+BUILD := CGO_ENABLED=0 go build -trimpath -tags nomsgpack,grpcnotrace -pgo $(PROFILE) -ldflags '-s -w -X $(STAMP).release=$(VERSION) -X $(STAMP).commit=$(COMMIT)'
 
-.PHONY: build manifests reference dist test race e2e e2e-node bench compare soak lint tools node-tools
+.PHONY: build manifests reference dist test race e2e e2e-node bench profile compare soak lint tools node-tools
 
 build:
 	$(BUILD) -o bin/pinner ./cmd/pinner
@@ -38,6 +40,10 @@ e2e-node:
 bench:
 	go test -tags e2e -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 60m ./test/bench -url '$(URL)' -registry '$(REGISTRY)' -profiles '$(abspath $(PROFILES))'
 	go test -run '^$$' -bench '$(or $(RUN),.)' ./cmd/pinner ./internal/service
+
+# Renews the profile that guides the compiler in a release's build.
+profile:
+	dir=$$(mktemp -d) && $(MAKE) bench RUN=Warm PROFILES="$$dir" && go tool pprof -proto -output $(PROFILE) "$$dir"/*.prof && rm -r "$$dir"
 
 # One history with pinner and without: make compare SEED=2
 compare:

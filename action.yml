@@ -22,7 +22,7 @@ runs:
     - name: Build pinner
       shell: bash
       run: |
-        CGO_ENABLED=0 go build -C "$GITHUB_ACTION_PATH" -o "$RUNNER_TEMP/pinner-bin/pinner" ./cmd/pinner
+        CGO_ENABLED=0 go build -C "$GITHUB_ACTION_PATH" -trimpath -tags nomsgpack,grpcnotrace -o "$RUNNER_TEMP/pinner-bin/pinner" ./cmd/pinner
         echo "$RUNNER_TEMP/pinner-bin" >>"$GITHUB_PATH"
     - id: run
       name: Run pinner

@@ -128,7 +128,7 @@ func builtForRelease(t *testing.T, binary string) {
 	t.Helper()
 	info, err := buildinfo.ReadFile(binary)
 	rig.Must(t, err)
-	contains(t, info.String(), "\tCGO_ENABLED=0\n", "\t-trimpath=true\n", "\t-tags=nomsgpack,grpcnotrace\n")
+	contains(t, info.String(), "\tCGO_ENABLED=0\n", "\t-trimpath=true\n", "\t-tags=nomsgpack,grpcnotrace\n", "\t-pgo=release.pgo\n")
 	file, err := elf.Open(binary)
 	rig.Must(t, err)
 	defer func() { rig.Must(t, file.Close()) }()

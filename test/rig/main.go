@@ -21,7 +21,7 @@ func Main(m *testing.M) int {
 		return 1
 	}
 	defer os.RemoveAll(scratch)
-	if err := build(Path("."), Binary()); err != nil {
+	if err := build(Path("."), Binary(), "cmd/pinner/release.pgo"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
@@ -30,8 +30,8 @@ func Main(m *testing.M) int {
 
 // build compiles the pinner of a source tree with a release's flags, and so shares the
 // compiled libraries with the tests of a release.
-func build(source, binary string) error {
-	cmd := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-tags", "nomsgpack,grpcnotrace", "-o", binary, "./cmd/pinner")
+func build(source, binary, profile string) error {
+	cmd := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-tags", "nomsgpack,grpcnotrace", "-pgo", profile, "-o", binary, "./cmd/pinner")
 	cmd.Dir = source
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {

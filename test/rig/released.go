@@ -80,5 +80,5 @@ func buildCommit(commit string) (string, error) {
 		return "", fmt.Errorf("unpacking the released commit: %w\n%s", err, out)
 	}
 	binary := filepath.Join(source, "pinner")
-	return binary, build(source, binary)
+	return binary, build(source, binary, "off")
 }
