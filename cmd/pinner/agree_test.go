@@ -89,7 +89,6 @@ var agreeImages = []string{
 }
 
 func TestRoutesAndCommandsAgreeAndPinChangesNothingThatRuns(t *testing.T) {
-	t.Parallel()
 	registry, lan := registrytest.New(t), registrytest.New(t)
 	var bad digest.Digest
 	for _, name := range []string{"app:bad", "old:bad", "copy:bad"} {

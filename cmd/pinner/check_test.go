@@ -18,7 +18,6 @@ import (
 )
 
 func TestEveryEntryPointGivesTheSameReason(t *testing.T) {
-	t.Parallel()
 	r := registrytest.New(t)
 	r.Push("app:1")
 	r.Push("app:latest")

@@ -254,7 +254,6 @@ func TestPinThroughAServerThatHidesItsPolicy(t *testing.T) {
 }
 
 func TestPinWaitsOutARateLimit(t *testing.T) {
-	t.Parallel()
 	r, limit := registrytest.New(t), rate.NewLimiter(1, 1)
 	var input, want string
 	for _, name := range []string{"a:1", "b:1", "c:1"} {

@@ -93,12 +93,15 @@ func (c *call) choose(ctx context.Context, rulings []Ruling) {
 	}
 	choices := c.Sources.Choose(ctx, &c.Subject, wants)
 	for i := range rulings {
+		if r := &rulings[i]; r.isOpen() {
+			r.Answer, choices = &choices[0], choices[1:]
+		}
+	}
+	c.judgeReplacements(ctx, rulings)
+	for i := range rulings {
 		r := &rulings[i]
 		if !r.isOpen() {
 			continue
-		}
-		if r.Answer, choices = &choices[0], choices[1:]; r.Answer.Replaces != "" && !c.mayReplacePin(ctx, *r) {
-			r.Answer.KeepPin()
 		}
 		problem := r.Answer.Problem
 		switch {
@@ -112,14 +115,6 @@ func (c *call) choose(ctx context.Context, rulings []Ruling) {
 			c.judgeHold(r)
 		}
 	}
-}
-
-// mayReplacePin reports whether a digest passes every rule, whatever the namespace's actions. If not, the
-// pod is better off with the digest that is gone, which its node may still have.
-func (c *call) mayReplacePin(ctx context.Context, r Ruling) bool {
-	trial := []Ruling{r}
-	c.judgeDigests(ctx, trial)
-	return !bool(r.Place.NeverPulls) && trial[0].Refusal() == nil && trial[0].Doubt == nil
 }
 
 // commit keeps the digests of a pod that /validate will refuse from becoming its revision's

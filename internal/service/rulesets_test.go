@@ -56,7 +56,6 @@ func (w *teams) mustHave(got, part string) {
 }
 
 func TestAReplicaThatHasNotReadTheSetsAdmitsNothing(t *testing.T) {
-	t.Parallel()
 	w := newTeams(t)
 	bad, good := w.registry.Pinned("app:1"), w.registry.Pinned("app:2")
 	w.put("pinner-system", "bans", `{"deniedDigests": [{"digest": %q}]}`, bad)

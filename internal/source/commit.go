@@ -76,8 +76,16 @@ func (d *draft) create(ctx context.Context) (resolve.Answer, error) {
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), d.deadline)
 	defer cancel()
 	d.noteChildren(ctx)
+	// The promise hangs on the write, so it gets all the time that can be spared.
+	// An API server holds it up for 2 s while the CRD is new.
+	call, cancel := context.WithDeadline(ctx, d.deadline.Add(-d.call/2))
+	defer cancel()
 	if d.object.Metadata.Annotations.Replaces != "" {
-		return d.rival(ctx, d.Replace(ctx, d.object))
+		err := d.Replace(call, d.object)
+		if err != nil {
+			d.subject.noteKept()
+		}
+		return d.rival(ctx, err)
 	}
 	pins, _ := d.Inventory.Pins(d.revision.top.Namespace, d.revision.Revision)
 	tally, err := d.tallies.Load(ctx, d.revision.UID, func(context.Context) (*atomic.Int32, time.Duration, error) {
@@ -89,10 +97,6 @@ func (d *draft) create(ctx context.Context) (resolve.Answer, error) {
 		return resolve.Answer{}, errTimedOut
 	}
 	if err = errTooMany; tally.Value.Add(1) <= MaxPins && len(pins) < MaxPins {
-		// The promise hangs on this call, so it gets all the time that can be spared.
-		// An API server holds it up for 2 s while the CRD is new.
-		call, cancel := context.WithDeadline(ctx, d.deadline.Add(-d.call/2))
-		defer cancel()
 		if _, err = kube.Create(call, d.Cluster, pin.Resource, d.revision.top.Namespace, d.object); err == nil {
 			if d.object.Metadata.Labels.Adopted != "" {
 				d.Adopted.Add(1)

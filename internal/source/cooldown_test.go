@@ -237,7 +237,6 @@ func TestAnUnpinnedPodIsRefusedWhileItsTagIsHeld(t *testing.T) {
 }
 
 func TestWithoutTheSightings(t *testing.T) {
-	t.Parallel()
 	c := newCooling(t)
 	c.runs("team", c.first)
 	next := c.push()

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/opencontainers/go-digest"
+
 	"pinner.dev/pinner/internal/cluster/pin"
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
@@ -17,13 +19,13 @@ import (
 const (
 	// keptFor is how long a pin is taken on trust after it was made or checked.
 	keptFor = 5 * time.Second
-	// gonePatience is how long a pod waits for the check, and how old an answer to it may be.
+	// gonePatience is how long a pod waits to hear whether its digest is gone, and how old that answer may be.
 	gonePatience = time.Second
 )
 
 // gonePins asks whether the registry still has a pin's digest, for a revision in which no pod runs. Such a
 // pod is all that the revision has, and the watcher's repair could come too late: there may be no leader,
-// or the registry may fail meanwhile. With no other pod running, a new digest splits nothing.
+// or the registry may fail meanwhile. No running pod is left with the other build.
 type gonePins struct{}
 
 func (gonePins) Peek(subject *Subject, ref image.Ref, below Sources) (resolve.Answer, bool) {
@@ -43,11 +45,19 @@ func (gonePins) Ask(ctx context.Context, subject *Subject, want Want, below Sour
 			return next
 		}
 	}
-	if subject.listed == nil {
-		subject.service.Pins.kept.Put(subject.owner, struct{}{}, keptFor)
-	}
+	subject.noteKept()
 	return kept
 }
+
+// noteKept spares the revision's next pods the check.
+func (s *Subject) noteKept() {
+	if s.listed == nil && !s.DryRun {
+		s.service.Pins.kept.Put(s.owner, struct{}{}, keptFor)
+	}
+}
+
+// TrustPins has a subject get its revision's pins, whether or not the registry still has their digests.
+func (s *Subject) TrustPins() { s.checksPins = false }
 
 // isDueForCheck reports whether no pod of an owner's revision runs, and its pins have not just been checked.
 func (s *Store) isDueForCheck(owner pin.Owner) bool {
@@ -81,12 +91,16 @@ func (s *Subject) successorOf(ctx context.Context, old *pin.Pin, want Want) Choi
 	if fresh.Refresh = nil; !s.deadline.IsZero() {
 		fresh.Freshness = resolve.Freshness{MaxAge: gonePatience}
 	}
+	var d *draft
+	if s.listed == nil {
+		d = &draft{attempt: s.service.Pins.newAttempt(ctx, s, want, s.service.unowned)}
+	}
+	ctx, cancel := s.WithHalfOfItsTime(ctx)
+	defer cancel()
 	if !fresh.isGone(ctx, old) {
 		return Choice{}
 	}
-	var d *draft
-	if s.listed == nil {
-		d = &draft{attempt: s.service.Pins.newAttempt(ctx, s, want, nil)}
+	if d != nil {
 		var err error
 		if d.revision, _, err = d.find(ctx); err != nil {
 			return Choice{}
@@ -94,8 +108,7 @@ func (s *Subject) successorOf(ctx context.Context, old *pin.Pin, want Want) Choi
 		fresh.isForPin, fresh.WorkloadName = true, d.revision.top.Name
 	}
 	next := s.service.unowned.Ask(ctx, &fresh, want)
-	isTooNew := next.Held != nil && next.Source != verdict.FromCooldown
-	if next.Digest == "" || next.Digest == old.Digest || next.Lock != "" || next.doubt != nil || isTooNew || fresh.hasLeft(old.Image.Pin(next.Digest)) {
+	if next.Digest == "" || next.Digest == old.Digest || next.Lock != "" || next.doubt != nil || fresh.hasLeft(old, next.Digest) {
 		return Choice{}
 	}
 	next.Warnings = append(slices.Clip(next.Warnings), fmt.Sprintf("the registry no longer has %s, and no pod of the revision runs, so it takes %s", old.Pinned(), next.Digest))
@@ -110,7 +123,7 @@ func (s *Subject) successorOf(ctx context.Context, old *pin.Pin, want Want) Choi
 func (s *Subject) isGone(ctx context.Context, p *pin.Pin) bool {
 	if !s.deadline.IsZero() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, min(gonePatience, time.Until(s.deadline)/2))
+		ctx, cancel = context.WithTimeout(ctx, gonePatience)
 		defer cancel()
 	}
 	if present := s.service.Resolver.Resolve(ctx, s.Query(p.Image)).Digest; present == "" || present == p.Digest {
@@ -120,15 +133,19 @@ func (s *Subject) isGone(ctx context.Context, p *pin.Pin) bool {
 	return problem != nil && problem.Reason == image.NotFound
 }
 
-// hasLeft reports whether another revision of the subject's workload has a digest. A rollback is
-// meant to get away from that, so its pod tries the old one, which a node may well still have.
-func (s *Subject) hasLeft(pinned image.Ref) bool {
+// hasLeft reports whether a later revision of the subject's workload has a digest for the pin's tag. A rollback
+// is meant to get away from that, so its pod tries the old one, which a node may well still have.
+func (s *Subject) hasLeft(old *pin.Pin, d digest.Digest) bool {
 	return s.NamespacePins.FindPins(s.Rules.Namespace, func(p *pin.Pin) bool {
-		return p.Pinned() == pinned && p.Revision.Kind != workload.Job && p.Revision.IsNamedAfter(s.WorkloadName)
+		isOfWorkload := p.Revision.Kind != workload.Job && p.Revision.IsNamedAfter(s.WorkloadName)
+		return p.Pinned() == old.Image.Pin(d) && isOfWorkload && p.Revision != old.Revision && old.IsOlder(p)
 	}) != nil
 }
 
 // KeepPin takes back a choice that Replaces a pin.
 func (c *Choice) KeepPin() {
+	if c.draft != nil {
+		c.draft.subject.noteKept()
+	}
 	*c = Choice{Answer: resolve.Answer{Digest: c.Replaces, Source: verdict.FromPin}}
 }

@@ -74,6 +74,14 @@ func (s *Pace) InParallel(ctx context.Context, n int, lookup func(ctx context.Co
 	return failures
 }
 
+// WithHalfOfItsTime bounds work that an admission request can do without, so that time is left for the rest.
+func (s *Pace) WithHalfOfItsTime(ctx context.Context) (context.Context, context.CancelFunc) {
+	if s.deadline.IsZero() {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, time.Until(s.deadline)/2)
+}
+
 // HasWaited reports whether an admission request has run any lookup.
 func (s *Pace) HasWaited() bool { return s.hasWaited }
 

@@ -58,9 +58,9 @@ func (s *Subject) Revival(ctx context.Context, kind workload.Kind, req *workload
 	for _, r := range []*inventory.Revision{v.To, v.From} {
 		if r != nil {
 			r.Pins, _ = s.service.Inventory.Pins(req.Namespace, r.Revision)
-			r.Pods, _ = s.service.Inventory.PodsOf(r.Owner)
 		}
 	}
+	v.To.Pods, _ = s.service.Inventory.PodsOf(v.To.Owner)
 	return v
 }
 

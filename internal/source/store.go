@@ -167,7 +167,11 @@ func (s *Store) readPin(ctx context.Context, r revision, ref image.Ref) (resolve
 // Replace stores a pin in the place of the one that has the digest which it Replaces, or of none. The CRD
 // lets no pin change, so it takes two writes. A pod that comes between them gets its tag's present digest.
 func (s *Store) Replace(ctx context.Context, object *pin.Object) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*callTimeout)
+	allowed := 2 * callTimeout
+	if deadline, ok := ctx.Deadline(); ok {
+		allowed = min(allowed, time.Until(deadline))
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), allowed)
 	defer cancel()
 	meta := &object.Metadata
 	stored, err := kube.Get[pin.Object](ctx, s.Cluster, pin.Resource, meta.Namespace, meta.Name)

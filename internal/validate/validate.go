@@ -53,6 +53,7 @@ func Review(ctx context.Context, c *core.Core, pol *policy.Policy, req *workload
 func reviewRevival(ctx context.Context, c *core.Core, question judge.Request, revival *source.Revival, isAccident bool) judge.Verdict {
 	if staying := question; isAccident && revival.CanKeepBuilds() {
 		staying.Subject.Predict(revival.From)
+		staying.Subject.TrustPins() // it is those that would be copied
 		judged := c.Judge.Decide(ctx, &staying)
 		isDenied := slices.ContainsFunc(judged.Findings, func(f verdict.Finding) bool { return f.Reason == image.DeniedDigest })
 		if judged.Allowed && !isDenied && staying.Subject.KeepBuilds(ctx, revival) == nil {

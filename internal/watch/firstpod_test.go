@@ -2,7 +2,7 @@ package watch_test
 
 import (
 	"net/http"
-	"path"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,8 +12,10 @@ import (
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/cluster/pin"
+	"pinner.dev/pinner/internal/cluster/sighting"
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/service"
 	"pinner.dev/pinner/internal/testing/kubetest"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/servicetest"
@@ -28,6 +30,23 @@ func (s *shop) nextPod() *corev1.Pod {
 	return pod
 }
 
+// pinAnother gives another revision of the Deployment the tag's present build, some time from now.
+func (s *shop) pinAnother(after time.Duration) {
+	object := servicetest.Pin(pin.Revision{Kind: workload.ReplicaSet, Name: "web-2", UID: "2"}, s.next)
+	object.Spec.ResolvedAt.Time = time.Now().Add(after)
+	kubetest.PutValue(s.cluster, pin.Resource, object)
+}
+
+// refusePins has the API server forbid one method on pins.
+func (s *shop) refusePins(method string) {
+	s.cluster.Before(func(req *http.Request) int32 {
+		if req.Method == method && strings.Contains(req.URL.Path, "/imagepins") {
+			return http.StatusForbidden
+		}
+		return 0
+	})
+}
+
 // startLater starts pinner a minute after the revision has got its pin. Its watcher asks no registry meanwhile.
 func (s *shop) startLater(policy string) *servicetest.Pinner {
 	s.pin(s.old)
@@ -38,8 +57,9 @@ func (s *shop) startLater(policy string) *servicetest.Pinner {
 
 func TestARevisionsOnlyPodGetsNoDigestThatIsGone(t *testing.T) {
 	for name, prepare := range map[string]func(*shop){
-		"it has no pod":           func(*shop) {},
-		"its pod has not started": func(s *shop) { s.pod("unscheduled", s.old, corev1.PodStatus{Phase: corev1.PodPending}) },
+		"it has no pod":                                  func(*shop) {},
+		"its pod has not started":                        func(s *shop) { s.pod("unscheduled", s.old, corev1.PodStatus{Phase: corev1.PodPending}) },
+		"the tag is back at an earlier revision's build": func(s *shop) { s.pinAnother(-time.Hour) },
 		"its pod is being deleted": func(s *shop) {
 			pod := s.pod("last", s.old, running).DeepCopy()
 			pod.DeletionTimestamp = new(metav1.Now())
@@ -87,18 +107,10 @@ func TestWhenARevisionsNextPodKeepsADigestThatIsGone(t *testing.T) {
 			return ""
 		},
 		"a rollback from the tag's build": func(s *shop) string {
-			kubetest.PutValue(s.cluster, pin.Resource, servicetest.Pin(pin.Revision{Kind: workload.ReplicaSet, Name: "web-2", UID: "2"}, s.next))
+			s.pinAnother(10 * time.Second)
 			return ""
 		},
-		"no right to replace it": func(s *shop) string {
-			s.cluster.Before(func(req *http.Request) int32 {
-				if req.Method == http.MethodDelete && path.Base(path.Dir(req.URL.Path)) == "imagepins" {
-					return http.StatusForbidden
-				}
-				return 0
-			})
-			return ""
-		},
+		"no right to replace it": func(s *shop) string { s.refusePins(http.MethodDelete); return "" },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newShop(t)
@@ -147,4 +159,40 @@ func TestReplicasAgreeOnWhatReplacesAPin(t *testing.T) {
 	if !s.isPinned(s.next) {
 		t.Errorf("the pin is %+v", s.pinned())
 	}
+}
+
+func TestAPodIsPinnedThoughItsNewPinCannotBeStored(t *testing.T) {
+	s := newShop(t)
+	s.registry.Collect(s.old)
+	s.refusePins(http.MethodPost)
+	s.startLater("requireDigest: true").Admit(s.nextPod()).MustRun(t, s.next).MustWarn(t, "is suspended")
+	servicetest.AwaitEvent(t, s.cluster, "PinSuspended")
+}
+
+func TestOnlyACooldownThatBindsKeepsADigestThatIsGone(t *testing.T) {
+	for actions, isReplaced := range map[string]bool{"Deny": false, "Warn": true} {
+		t.Run(actions, func(t *testing.T) {
+			s := newShop(t)
+			s.registry.Collect(s.old)
+			s.cluster.Keep(sighting.Resource)
+			s.pin(s.old)
+			p := s.start(`cooldown: [{images: ["*"], age: 72h, actions: [`+actions+"]}]", func(o *service.Options) { o.Namespace = "own" })
+			p.Advance(time.Minute)
+			p.Admit(s.nextPod()).MustRun(t, map[bool]string{false: s.old, true: s.next}[isReplaced])
+		})
+	}
+}
+
+func TestContainersThatShareATagKeepItsPinIfOneNeverPulls(t *testing.T) {
+	s := newShop(t)
+	s.registry.Collect(s.old)
+	p, pod := s.startLater(""), s.nextPod()
+	pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "side", Image: s.tag, ImagePullPolicy: corev1.PullNever})
+	if got := p.Admit(pod).MustRun(t, s.old).Pod.Spec.Containers[1].Image; got != s.old || !s.isPinned(s.old) {
+		t.Errorf("the second got %s, and the pin is %+v", got, s.pinned())
+	}
+	s.registry.Counts()
+	p.Advance(2 * time.Second) // the answers are out of date, and the outcome is not
+	p.Admit(pod).MustRun(t, s.old)
+	s.registry.Expect(t, registrytest.Counts{})
 }

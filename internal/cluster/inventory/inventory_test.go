@@ -123,7 +123,6 @@ func TestAnObjectThatDoesNotDecodeHidesNoOther(t *testing.T) {
 }
 
 func TestAWatchKeepsItUpAndAListCatchesUp(t *testing.T) {
-	t.Parallel()
 	s := newStock(t)
 	s.put(inventory.Pods, podOfSet, "a", "web", "app:1")
 	s.follow(inventory.Pods)
@@ -143,7 +142,6 @@ func TestAWatchKeepsItUpAndAListCatchesUp(t *testing.T) {
 }
 
 func TestLocksAreInDoubtWhateverWayTheirListFails(t *testing.T) {
-	t.Parallel()
 	s := newStock(t)
 	s.putLock("team", "images", 1)
 	s.cluster.Refuse("imagelocks", http.StatusNotFound)
