@@ -103,10 +103,8 @@ func (e *workloadScan) judgeNew(ctx context.Context, pods []*nextPod, refresh *w
 func (e *workloadScan) presentDigests(ctx context.Context, p *nextPod, r *judge.Ruling) (all []digest.Digest) {
 	if p.revision != nil {
 		subject := e.subject(&p.Template, p.revision)
+		subject.TrustPins()
 		choice := e.Core.Lookups.Choose(ctx, &subject, []source.Want{{Ref: r.Ref, Original: r.Original}})[0]
-		if choice.Replaces != "" {
-			choice.KeepPin()
-		}
 		if choice.Source == verdict.FromPin || choice.Source == verdict.Adopted || choice.Source == verdict.FromRefresh {
 			all = append(all, choice.Digest)
 		}

@@ -64,6 +64,7 @@ func findGood(t *testing.T, host, policyText string, keychain resolve.Keychain) 
 }
 
 func TestAttachmentsAreSoughtAtMirrorsAndThenTheRegistry(t *testing.T) {
+	t.Parallel()
 	down := failing(registrytest.Status(http.StatusBadGateway))
 	for name, c := range map[string]struct {
 		mirror, upstream          place

@@ -39,6 +39,7 @@ func TestAMirrorAnswersUnderTheUpstreamName(t *testing.T) {
 }
 
 func TestAMirrorThatCannotAnswerIsPassedOver(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]registrytest.Interceptor{"404": nil, "503": registrytest.Status(http.StatusServiceUnavailable), "hanging": registrytest.Hang} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

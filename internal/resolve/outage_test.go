@@ -15,6 +15,7 @@ import (
 )
 
 func TestAStaleAnswerRidesOutAnOutage(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		fault registrytest.Interceptor
 		heads int

@@ -35,7 +35,7 @@ func TestADeploymentKeepsItsDigest(t *testing.T) {
 	})
 
 	second := f.registry.Pinned("app:1")
-	t.Run("scaling and eviction keep it, with no call", func(t *testing.T) {
+	t.Run("scaling and eviction keep it, with no call once a pod runs", func(t *testing.T) {
 		calls := func() float64 {
 			page := f.Kubectl("get", "--raw", "/metrics").OK(t)
 			return servicetest.SumMetric(page, "apiserver_request_total", `resource="imagepins"`, `verb="GET"`) +
@@ -44,6 +44,9 @@ func TestADeploymentKeepsItsDigest(t *testing.T) {
 		before := calls()
 		f.rollout(t, "deployment", "shop", 0, "scale", "--replicas=0")
 		allRun(t, f.rollout(t, "deployment", "shop", 1, "scale", "--replicas=1"), first)
+		if n := f.registry.Counts().Manifests(); n > 2*len(f.replicas) { // whether the tag has moved, and the digest is still there
+			t.Errorf("the first pod cost %d manifest requests", n)
+		}
 		allRun(t, f.rollout(t, "deployment", "shop", 3, "scale", "--replicas=3"), first)
 		allRun(t, f.replace(t, "shop", 3), first)
 		f.registry.Expect(t, registrytest.Counts{})
