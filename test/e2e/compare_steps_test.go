@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/opencontainers/go-digest"
+	corev1 "k8s.io/api/core/v1"
 
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/testing/registrytest"
@@ -108,14 +109,17 @@ func (c *clusterPair) collect() {
 	}
 }
 
-// deletePods takes the oldest pod, or all pods, from some workloads, as draining nodes does.
+// deletePods takes one pod, or all pods, from some workloads, as draining nodes does. The one is a running pod if
+// there is any: names are random, so the first by name could run in one cluster and wait in the other.
 func (c *clusterPair) deletePods(t *testing.T) {
 	t.Helper()
 	for range 4 {
 		a, takesAll := pickOne(c.random, c.apps), c.random.IntN(2) == 0
 		for _, cluster := range c.clusters() {
-			for i, pod := range cluster.Pods("app=" + a.name) {
-				if takesAll || i == 0 {
+			pods := cluster.Pods("app=" + a.name)
+			one := max(slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning }), 0)
+			for i, pod := range pods {
+				if takesAll || i == one {
 					_ = cluster.Client.Delete(t.Context(), kube.Pods, pod.Namespace, pod.Name) // a rollout may have been faster
 				}
 			}

@@ -50,9 +50,9 @@ type appTally struct {
 	// lag is for how much of its present time with no ready pod the workload had one without pinner.
 	lag, worstLag time.Duration
 	worstAt       time.Time
-	// pods is the last sight. settled has, by tag, the last build that all pods ran in two sights in a row.
-	pods    []seenPod
-	settled map[string]digest.Digest
+	// pods and podsWithout are the last sights. settled has, by tag, the last build that all pods ran in two sights in a row.
+	pods, podsWithout []seenPod
+	settled           map[string]digest.Digest
 }
 
 type claimKind string
@@ -173,6 +173,10 @@ func (y *comparisonTally) noteSights(look func() (now time.Time, with, without s
 			}
 		}
 		y.noteBuilds(now, name, with[name])
+		if !slices.Equal(without[name], a.podsWithout) {
+			a.podsWithout = without[name]
+			y.write(name, fmt.Sprintf("pods without pinner %.13v", a.podsWithout))
+		}
 	}
 }
 
