@@ -5,6 +5,9 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -52,9 +55,11 @@ func BenchmarkAPIServer(b *testing.B) {
 	rig.Must(b, json.Unmarshal([]byte(s.owned), &sample))
 	pod := &sample.Request.Object
 	pod.Name, pod.GenerateName, pod.ManagedFields = "", "shop-", nil
-	times := map[string][]float64{}
+	times, names, random := map[string][]float64{}, slices.Sorted(maps.Keys(urls)), rand.New(rand.NewPCG(1, 0))
 	for round := range 3100 {
-		for name := range urls {
+		// What one pod leaves the API server to do slows the next, so none may always follow the same.
+		random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
+		for _, name := range names {
 			pod.Namespace = name
 			began := time.Now()
 			stored, err := s.CreatePod(pod)
