@@ -96,7 +96,7 @@ func recorded(t *testing.T, d *record.Decision) string {
 	t.Helper()
 	var text strings.Builder
 	r := record.New(&text, slog.New(slog.DiscardHandler))
-	r.Decision(d, 0)
+	r.Write(d)
 	if err := r.Close(t.Context()); err != nil {
 		t.Fatal(err)
 	}

@@ -46,10 +46,10 @@ func newStuck() stuck {
 // send records n decisions, whose UIDs count up.
 func (s stuck) send(n, size int, route Route, namespace string, revision policy.Revision) {
 	for i := range n {
-		s.Decision(&Decision{
+		s.Recorder.Write(&Decision{
 			Kind: KindDecision, Route: route, Namespace: namespace, PolicyRevision: revision,
 			UID: types.UID(fmt.Sprintf("%06d", i)), User: strings.Repeat("u", size),
-		}, 0)
+		})
 	}
 }
 

@@ -99,7 +99,8 @@ func (m *Metrics) Counter(name, help string, value func() float64) {
 	m.factory.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, value)
 }
 
-func (m *Metrics) observe(d *Decision, took time.Duration) {
+// Observe counts an answer, and every image of it.
+func (m *Metrics) Observe(d *Decision, took time.Duration) {
 	route := string(d.Route)
 	m.decisions.WithLabelValues(route, string(d.Result), string(d.Reason), string(d.Action)).Inc()
 	m.latency.WithLabelValues(route).Observe(took.Seconds())

@@ -57,9 +57,8 @@ func (r *Recorder) RuleSet(s *policy.RuleSet, since time.Time) {
 	r.journal.add(encode(new(bytes.Buffer), line), tenantOfNamespace(s.Namespace))
 }
 
-// Decision records an answer, in which it cuts any overlong reference short. The
-// line is cut down to MaxDecision, but the metrics count every image.
-func (r *Recorder) Decision(d *Decision, took time.Duration) {
+// Write records an answer, in which it cuts any overlong reference short. The line is cut down to MaxDecision.
+func (r *Recorder) Write(d *Decision) {
 	for i := range d.Images {
 		if written := &d.Images[i].Image; len(*written) > image.MaxLength {
 			*written = (*written)[:image.MaxLength] + ellipsis
@@ -74,7 +73,6 @@ func (r *Recorder) Decision(d *Decision, took time.Duration) {
 	if line.Cap() < maxPooled {
 		lines.Put(line)
 	}
-	r.observe(d, took)
 }
 
 // Close writes what is buffered, and fails if it cannot.

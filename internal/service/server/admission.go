@@ -131,9 +131,11 @@ func (s *Server) review(c *gin.Context, held *claim, route record.Route, answer 
 		Outcome:   outcome,
 		Warnings:  r.Warnings,
 	}
-	s.decided(&x.decision, pol, began)
+	s.count(&x.decision, pol, began)
 	x.reply = reviewReply{review.APIVersion, review.Kind, r}
-	if reply(c, http.StatusOK, jsonType, &x.reply); x.room.IsReusable() {
+	reply(c, http.StatusOK, jsonType, &x.reply)
+	c.Writer.Flush() // no pod waits for its record
+	if s.Recorder.Write(&x.decision); x.room.IsReusable() {
 		*x = exchange{}
 		exchanges.Put(x)
 	}
