@@ -46,7 +46,7 @@ func newStuck() stuck {
 // send records n decisions, whose UIDs count up.
 func (s stuck) send(n, size int, route Route, namespace string, revision policy.Revision) {
 	for i := range n {
-		s.Recorder.Write(&Decision{
+		s.Write(&Decision{
 			Kind: KindDecision, Route: route, Namespace: namespace, PolicyRevision: revision,
 			UID: types.UID(fmt.Sprintf("%06d", i)), User: strings.Repeat("u", size),
 		})

@@ -223,6 +223,8 @@ func TestARollbackIsJudgedByItsRevisionsPin(t *testing.T) {
 func TestALostRestartGoesBackFromABannedBuildWithNoWordOfTheBan(t *testing.T) {
 	registry, cluster := registrytest.New(t), kubetest.New(t)
 	builds := []string{registry.Pinned("app:1"), registry.Pinned("app:1")}
+	registry.Push("app:1")
+	registry.Collect(builds[1]) // it is still the banned one that would be copied, and not what would replace it
 	var deployments []*appsv1.Deployment
 	for i, annotations := range []map[string]string{nil, {"kubectl.kubernetes.io/restartedAt": "2027-01-01T00:00:00Z"}} {
 		d := &appsv1.Deployment{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1"}, ObjectMeta: metav1.ObjectMeta{Namespace: servicetest.Namespace, Name: "web"}}
