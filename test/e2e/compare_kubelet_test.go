@@ -25,12 +25,13 @@ import (
 
 const syncEvery = 500 * time.Millisecond
 
-// pullingKubelet starts a pod once the registry has served its image. It keeps no images,
-// as if each pod came to a new node, and tries again with no back-off.
+// pullingKubelet starts a pod once the registry has served its image. No pod finds another's
+// image, as if each came to a new node. It tries again with no back-off.
 type pullingKubelet struct {
 	cluster *rig.Cluster
 	client  *http.Client
-	// started has the build of each pod that runs.
+	// started has the build of each pod that has run. One that a restore of etcd
+	// brings back is on the same node as before, which still has its image.
 	started map[types.UID]digest.Digest
 }
 
@@ -48,7 +49,7 @@ func (c *clusterPair) startKubelets(t *testing.T) {
 	t.Helper()
 	var kubelets []*pullingKubelet
 	for _, cluster := range c.clusters() {
-		kubelets = append(kubelets, &pullingKubelet{cluster: cluster, client: c.client})
+		kubelets = append(kubelets, &pullingKubelet{cluster: cluster, client: c.client, started: map[types.UID]digest.Digest{}})
 	}
 	var loop sync.WaitGroup
 	t.Cleanup(loop.Wait)
@@ -75,9 +76,8 @@ func (k *pullingKubelet) sync(ctx context.Context) sight {
 	}
 	pulls.Wait()
 	seen := sight{}
-	k.started = map[types.UID]digest.Digest{}
 	for i, pod := range pods {
-		k.started[pod.UID] = builds[i]
+		k.started[pod.UID] = cmp.Or(builds[i], k.started[pod.UID])
 		revision := pod.Labels["pod-template-hash"] + pod.Labels["controller-revision-hash"]
 		seen[pod.Labels["app"]] = append(seen[pod.Labels["app"]], seenPod{revision, builds[i], strings.Contains(pod.Spec.Containers[0].Image, "@")})
 	}

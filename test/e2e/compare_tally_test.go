@@ -15,6 +15,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"pinner.dev/pinner/test/rig"
 )
@@ -31,7 +32,7 @@ type comparisonTally struct {
 	mu     sync.Mutex
 	builds map[digest.Digest]pushedBuild
 	apps   map[string]*appTally
-	events map[string]corev1.Event
+	events map[types.UID]corev1.Event
 	// claims are the things that need an Event, with when each was first seen.
 	claims   map[claim]time.Time
 	refusals []string
@@ -52,7 +53,12 @@ type appTally struct {
 	worstAt       time.Time
 	// pods and podsWithout are the last sights. settled has, by tag, the last build that all pods ran in two sights in a row.
 	pods, podsWithout []seenPod
-	settled           map[string]digest.Digest
+	settled           map[string]settledBuild
+}
+
+type settledBuild struct {
+	build digest.Digest
+	since time.Time
 }
 
 type claimKind string
@@ -66,13 +72,16 @@ type claim struct {
 	kind  claimKind
 	app   string
 	build digest.Digest
+	// revision is the one that runs two builds. since is when the newer build had settled, so that each return counts.
+	revision string
+	since    time.Time
 	// isUnpinned is set if a pod came in while pinner was down or could not ask.
 	isUnpinned bool
 }
 
 func newComparisonTally() *comparisonTally {
 	return &comparisonTally{
-		builds: map[digest.Digest]pushedBuild{}, apps: map[string]*appTally{}, events: map[string]corev1.Event{},
+		builds: map[digest.Digest]pushedBuild{}, apps: map[string]*appTally{}, events: map[types.UID]corev1.Event{},
 		claims: map[claim]time.Time{}, counts: map[string]int{},
 	}
 }
@@ -116,10 +125,10 @@ func (y *comparisonTally) notePush(build digest.Digest, tag string) {
 
 func (y *comparisonTally) noteEvent(e *corev1.Event) {
 	y.locked(func() {
-		if y.events[e.Name].Name == "" {
+		if y.events[e.UID].Name == "" {
 			y.write(strings.Split(e.InvolvedObject.Name, "-")[0], e.Reason+": "+e.Message)
 		}
-		y.events[e.Name] = *e
+		y.events[e.UID] = *e
 	})
 }
 
@@ -160,7 +169,7 @@ func (y *comparisonTally) noteSights(look func() (now time.Time, with, without s
 	y.lastSeen = now
 	for name := range without {
 		if y.apps[name] == nil {
-			y.apps[name] = &appTally{settled: map[string]digest.Digest{}}
+			y.apps[name] = &appTally{settled: map[string]settledBuild{}}
 		}
 	}
 	for name, a := range y.apps {
@@ -190,11 +199,11 @@ func (y *comparisonTally) noteBuilds(now time.Time, name string, pods []seenPod)
 		}
 		for _, other := range pods {
 			if other.revision == p.revision && other.build != "" && y.builds[other.build].serial < own.serial {
-				add(claim{twoBuilds, name, p.build, !p.isPinned || !other.isPinned})
+				add(claim{kind: twoBuilds, app: name, build: p.build, revision: p.revision, isUnpinned: !p.isPinned || !other.isPinned})
 			}
 		}
-		if own.serial < y.builds[a.settled[own.tag]].serial {
-			add(claim{olderBuild, name, p.build, false})
+		if last := a.settled[own.tag]; own.serial < y.builds[last.build].serial {
+			add(claim{kind: olderBuild, app: name, build: p.build, since: last.since})
 		}
 	}
 	if !slices.Equal(pods, a.pods) {
@@ -202,21 +211,38 @@ func (y *comparisonTally) noteBuilds(now time.Time, name string, pods []seenPod)
 	}
 	isOne := len(pods) > 0 && !slices.ContainsFunc(pods, func(p seenPod) bool { return p != pods[0] })
 	if isOne && pods[0].build != "" && slices.Equal(pods, a.pods) {
-		a.settled[y.builds[pods[0].build].tag] = pods[0].build
+		if tag := y.builds[pods[0].build].tag; a.settled[tag].build != pods[0].build {
+			a.settled[tag] = settledBuild{pods[0].build, now}
+		}
 	}
 	a.pods = pods
 }
 
-// isTold needs an Event on the workload, its revision or its pod, which names the build.
-func (y *comparisonTally) isTold(c claim) bool {
+// isNamed needs an Event on the workload, its revision or its pod, which names the build: one for each time that it came back.
+func (y *comparisonTally) isNamed(c claim) bool {
 	reasons := map[claimKind][]string{twoBuilds: {"MixedBuilds", "PinReplaced"}, olderBuild: {"OlderBuild", "StaleDigest"}}[c.kind]
-	for _, e := range y.events {
-		if strings.HasPrefix(e.InvolvedObject.Name, c.app) && (slices.Contains(reasons, e.Reason) && strings.Contains(e.Message, c.build.String()) ||
-			c.isUnpinned && (e.Reason == "NeverJudged" || e.Reason == "LookupFailed")) {
-			return true
+	needed := 1
+	for other := range y.claims {
+		if other.kind == c.kind && other.build == c.build && other.since.Before(c.since) {
+			needed++
 		}
 	}
-	return false
+	return y.countEvents(c.app, reasons, c.build.String(), c.revision) >= needed
+}
+
+// isToldAsUnpinned accepts an Event about a pod that came in unpinned. Its node chose the build, so pinner could not name it.
+func (y *comparisonTally) isToldAsUnpinned(c claim) bool {
+	return c.isUnpinned && y.countEvents(c.app, []string{"NeverJudged", "LookupFailed"}) > 0
+}
+
+func (y *comparisonTally) countEvents(app string, reasons []string, words ...string) (n int) {
+	for _, e := range y.events {
+		isMissing := func(word string) bool { return !strings.Contains(e.Message, word) }
+		if strings.HasPrefix(e.InvolvedObject.Name, app) && slices.Contains(reasons, e.Reason) && !slices.ContainsFunc(words, isMissing) {
+			n++
+		}
+	}
+	return n
 }
 
 func (y *comparisonTally) isBehind() (found bool) {
@@ -236,7 +262,7 @@ func (y *comparisonTally) faults() []string {
 		}
 	}
 	for c, at := range y.claims {
-		if !y.isTold(c) {
+		if !y.isNamed(c) && !y.isToldAsUnpinned(c) {
 			found = append(found, fmt.Sprintf("%s: %s with no Event, at %s: %s", c.app, c.kind, at.Format(time.TimeOnly), c.build))
 		}
 	}
@@ -253,7 +279,9 @@ func (y *comparisonTally) String() string {
 		worst = max(worst, a.worstLag)
 	}
 	for c := range y.claims {
-		counts[string(c.kind)]++
+		if counts[string(c.kind)]++; !y.isNamed(c) {
+			counts["no Event names the build"]++
+		}
 	}
 	for _, e := range y.events {
 		counts[e.Reason]++
@@ -271,11 +299,11 @@ func TestTallyOfComparison(t *testing.T) {
 		}
 		return pods
 	}
-	up, down := runs("a", old), runs("a", "")
+	up, down := runs("first", old), runs("first", "")
 	told := func(app, reason string, build digest.Digest) corev1.Event {
-		return corev1.Event{ObjectMeta: metav1.ObjectMeta{Name: "e"}, InvolvedObject: corev1.ObjectReference{Name: app}, Reason: reason, Message: build.String()}
+		return corev1.Event{ObjectMeta: metav1.ObjectMeta{Name: "e"}, InvolvedObject: corev1.ObjectReference{Name: app}, Reason: reason, Message: "first " + build.String()}
 	}
-	undone := [][]seenPod{runs("b", fixed), runs("b", fixed), up}
+	undone := [][]seenPod{runs("second", fixed), runs("second", fixed), up, up}
 	for name, c := range map[string]struct {
 		// with has a sight for each 25 s.
 		with    [][]seenPod
@@ -286,9 +314,11 @@ func TestTallyOfComparison(t *testing.T) {
 		"down for 50 s":              {with: [][]seenPod{up, down, down, up, down}, without: up},
 		"down for 75 s":              {with: [][]seenPod{up, down, nil, down, up}, without: up, want: "no ready pod for 1m15s"},
 		"both are down":              {with: [][]seenPod{up, down, down, down}, without: down},
-		"a rollout":                  {with: [][]seenPod{append(runs("b", fixed), up...)}, without: up},
-		"a split":                    {with: [][]seenPod{runs("a", old, fixed)}, without: up, want: string(twoBuilds)},
-		"a split that is told":       {with: [][]seenPod{runs("a", old, fixed)}, without: up, event: told("app", "MixedBuilds", fixed)},
+		"a rollout":                  {with: [][]seenPod{append(runs("second", fixed), up...)}, without: up},
+		"a split":                    {with: [][]seenPod{runs("first", old, fixed)}, without: up, want: string(twoBuilds)},
+		"a split that is told":       {with: [][]seenPod{runs("first", old, fixed)}, without: up, event: told("app", "MixedBuilds", fixed)},
+		"another revision's split":   {with: [][]seenPod{runs("second", old, fixed)}, without: up, event: told("app", "MixedBuilds", fixed), want: string(twoBuilds)},
+		"a second way back":          {with: slices.Concat(undone, undone), without: up, event: told("app", "OlderBuild", old), want: string(olderBuild)},
 		"a way back":                 {with: undone, without: up, want: string(olderBuild)},
 		"a way back that is told":    {with: undone, without: up, event: told("app", "OlderBuild", old)},
 		"an Event of another build":  {with: undone, without: up, event: told("app", "OlderBuild", fixed), want: string(olderBuild)},
