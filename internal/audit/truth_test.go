@@ -129,3 +129,12 @@ func TestAnIdleRevisionWhoseDigestIsGoneIsJudgedByTheTagsBuild(t *testing.T) {
 	f.expect(f.scan(f.policy(ban+", {digest: $A}]"), only(verdict.Denied)), denied)
 	f.expect(f.scan(f.policy(ban+"]\nrevisionPins: {whenGone: Keep}"), only(verdict.Denied)), denied)
 }
+
+func TestAnObjectThatDoesNotDecodeIsListedAsNotChecked(t *testing.T) {
+	f := newFixture(t)
+	f.push("A", "app:1")
+	f.put("Rollout/broken", "spec: {replicas: many}")
+	f.put("Rollout/sound", replicas(1, "REG/app:1@$A", "REG/app"))
+	f.expect(f.scan(f.policy(""), only(verdict.Denied)), "Rollout/sound denied 0 c1 REG/app ForbiddenTag", "unchecked rollouts broken")
+	f.expectImages(f.images(f.policy(""), audit.Scope{}), "Rollout/sound c0 REG/app:1 $A 0", "unchecked rolloutsbroken")
+}

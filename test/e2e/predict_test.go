@@ -8,15 +8,17 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/opencontainers/go-digest"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/cluster/kube"
@@ -38,6 +40,8 @@ type forecast struct {
 	key *sigstoretest.Key
 	// builds has every digest that each tag has named. About half are signed.
 	builds map[string][]digest.Digest
+	// workloads counts those that were applied. Each has one pod.
+	workloads int
 }
 
 var (
@@ -64,24 +68,45 @@ func (f *forecast) deploy(prefix string) {
 			kind, tag := pick(f.Rand, "Deployment", "Deployment", "StatefulSet", "DaemonSet", "ReplicationController", "Job"), pick(f.Rand, forecastTags...)
 			written := f.registry.Image(tag) + pick(f.Rand, "", "", "", "@"+f.anyBuild(tag).String())
 			manifest += workload(kind, fmt.Sprint(prefix, i), written, "")
+			f.workloads++
 		}
 		f.Apply(manifest, "-n", namespace).OK(f.t)
 	}
 	rig.Eventually(f.t, func() error {
-		if pods := rig.List[corev1.Pod](f.Cluster, kube.Pods, kube.Query{Labels: "app in (" + prefix + "0," + prefix + "7)", Fields: "status.phase=Running"}); len(pods) < 4 {
+		// The draws that follow depend on the number of pods.
+		if pods := rig.List[corev1.Pod](f.Cluster, kube.Pods, kube.Query{Fields: "status.phase=Running"}); len(pods) != f.workloads {
 			return errors.New("pods are missing")
 		}
 		return nil
 	})
 }
 
-// change lets a week pass: tags move or go, and locks are replaced.
+// scaleSomeDown returns a pod of each workload, and leaves some workloads with none.
+func (f *forecast) scaleSomeDown() (pods []corev1.Pod, isIdle map[types.UID]bool) {
+	pods, isIdle = rig.List[corev1.Pod](f.Cluster, kube.Pods, kube.Query{}), map[types.UID]bool{}
+	slices.SortFunc(pods, func(a, b corev1.Pod) int {
+		return strings.Compare(a.Namespace+a.Labels["app"], b.Namespace+b.Labels["app"])
+	})
+	for _, pod := range pods {
+		if app := pod.Labels["app"]; pod.OwnerReferences[0].Kind == "ReplicaSet" && strings.HasPrefix(app, "pinned") && f.IntN(4) > 0 {
+			f.Kubectl("-n", pod.Namespace, "scale", "--replicas=0", "deployment/"+app).OK(f.t)
+			f.Kubectl("-n", pod.Namespace, "wait", "--for=delete", "pod/"+pod.Name).OK(f.t)
+			isIdle[pod.UID] = true
+		}
+	}
+	time.Sleep(6 * time.Second) // a younger pin is taken on trust
+	return pods, isIdle
+}
+
+// change lets a week pass: tags move or go, old builds are collected, and locks are replaced.
 func (f *forecast) change() {
 	for _, tag := range forecastTags {
 		if n := f.IntN(6); n < 2 {
 			f.push(tag)
 		} else if n == 2 {
 			f.registry.Delete(tag)
+		} else if old := f.builds[tag][:len(f.builds[tag])-1]; n == 3 {
+			f.registry.Delete(tag[:1] + "@" + pick(f.Rand, old...).String())
 		}
 	}
 	for _, namespace := range forecastNamespaces {
@@ -112,8 +137,8 @@ func (f *forecast) randomPolicy(round int) string {
 
 var deniedReason = regexp.MustCompile(`image "[^"]*": (\w+): `)
 
-// submit returns the reasons for which a copy of a pod, with the image of its template, is refused.
-func (f *forecast) submit(like *corev1.Pod, isSameRevision bool) []string {
+// submit returns the digest that a copy of a pod, with the image of its template, gets, or the reasons for which it is refused.
+func (f *forecast) submit(like *corev1.Pod, isSameRevision bool) (d digest.Digest, reasons []string) {
 	pod := rig.Pod(like.Spec.Containers[0].Image)
 	if original := cluster.ParseNotes(like.Annotations[cluster.OriginalImagesAnnotation])["web"]; original != "" {
 		pod = rig.Pod(original)
@@ -121,16 +146,33 @@ func (f *forecast) submit(like *corev1.Pod, isSameRevision bool) []string {
 	if pod.Namespace = like.Namespace; isSameRevision {
 		pod.Labels, pod.OwnerReferences = like.Labels, like.OwnerReferences
 	}
-	var reasons []string
-	if _, err := f.TryPod(pod); err != nil {
-		for _, match := range deniedReason.FindAllStringSubmatch(err.Error(), -1) {
-			reasons = append(reasons, match[1])
-		}
-		if reasons == nil {
-			f.t.Fatal(err)
-		}
+	stored, err := f.TryPod(pod)
+	if err == nil {
+		return digestOf(stored), nil
 	}
-	return reasons
+	for _, match := range deniedReason.FindAllStringSubmatch(err.Error(), -1) {
+		reasons = append(reasons, match[1])
+	}
+	if reasons == nil {
+		f.t.Fatal(err)
+	}
+	return "", reasons
+}
+
+func digestOf(pod *corev1.Pod) digest.Digest {
+	ref, _ := image.Parse(pod.Spec.Containers[0].Image)
+	return ref.Digest()
+}
+
+// explain is what pinner why says of a pod's workload.
+func (f *forecast) explain(pod *corev1.Pod) audit.ExplainedContainer {
+	name := strings.Replace(pod.OwnerReferences[0].Kind, "ReplicaSet", "Deployment", 1) + "/" + pod.Labels["app"]
+	out := rig.CLI(f.t, "why", name, "-n", pod.Namespace, "--kubeconfig", f.Kubeconfig, "--config", f.replicas[0].PolicyFile, "-o", "json")
+	var x audit.Explanation
+	if err := json.Unmarshal([]byte(out.Stdout), &x); err != nil || len(x.Containers) != 1 {
+		f.t.Fatal(out)
+	}
+	return x.Containers[0]
 }
 
 // predictions has the reasons that scan gives for each workload's next pod, and those that it adds for its next revision.
@@ -177,6 +219,7 @@ func TestScanPredictsAdmission(t *testing.T) {
 	}
 	f.installPinner(t)
 	f.deploy("pinned")
+	pods, isIdle := f.scaleSomeDown()
 
 	seen := map[string]int{}
 	for round := range 16 {
@@ -184,17 +227,26 @@ func TestScanPredictsAdmission(t *testing.T) {
 		policy := f.randomPolicy(round)
 		f.setPolicy(rig.Allow(f.registry.Host, f.registry.CAFile) + policy)
 		nextPod, nextRevision := f.predictions()
-		for _, pod := range rig.List[corev1.Pod](f.Cluster, kube.Pods, kube.Query{}) {
+		for _, pod := range pods {
 			key := pod.Namespace + "/" + pod.Labels["app"]
-			got := f.submit(&pod, true)
+			d, got := f.submit(&pod, true)
 			if seen[cmp.Or(append(got, "admitted")...)]++; !slices.Equal(got, nextPod[key]) {
 				t.Errorf("the next pod of %s got %v, and scan said %v", key, got, nextPod[key])
+			}
+			// A run of why for each would take minutes.
+			if n := f.IntN(16); got == nil && (n == 0 || n < 8 && isIdle[pod.UID]) {
+				if said := f.explain(&pod).NextPod.Digest; said != d {
+					t.Errorf("the next pod of %s got %q, and why said %q", key, d, said)
+				} else if isIdle[pod.UID] && d != "" && d != digestOf(&pod) {
+					seen["replaced"]++
+				}
 			}
 			if kind := pod.OwnerReferences[0].Kind; kind == "Job" || kind == "ReplicationController" {
 				continue // it has only one revision
 			}
 			// scan does not repeat a finding that the present revision has too.
-			got, seen["next revision"] = f.submit(&pod, false), seen["next revision"]+len(nextRevision[key])
+			_, got = f.submit(&pod, false)
+			seen["next revision"] += len(nextRevision[key])
 			if said := nextRevision[key]; !sets.New(got...).HasAll(said...) || !sets.New(slices.Concat(said, nextPod[key])...).HasAll(got...) {
 				t.Errorf("the next revision of %s got %v, and scan said %v and %v", key, got, nextPod[key], said)
 			}
@@ -204,21 +256,23 @@ func TestScanPredictsAdmission(t *testing.T) {
 		}
 	}
 	t.Log(seen)
-	for _, outcome := range []string{"admitted", "next revision", "RegistryNotAllowed", "ForbiddenTag", "DeniedDigest", "NotLocked", "Unverified"} {
+	for _, outcome := range []string{"admitted", "replaced", "next revision", "RegistryNotAllowed", "ForbiddenTag", "DeniedDigest", "NotLocked", "Unverified"} {
 		if seen[outcome] == 0 {
 			t.Errorf("no case was %s", outcome)
 		}
 	}
 }
 
-func TestAnObjectWithDeepNestingHidesNoOther(t *testing.T) {
+func TestAnObjectWithDeepNestingIsReadLikeAnyOther(t *testing.T) {
 	t.Parallel()
 	c := rig.StartCluster(t)
-	c.Apply(deployment("plain", "a.test/app", 0)).OK(t)
+	pinned := "@" + digest.FromString("any").String()
+	c.Apply(deployment("plain", "a.test/app"+pinned, 0)).OK(t)
 	// The API server takes 10,000 levels, and a list puts the object two levels deeper.
 	fields := strings.Repeat(`{"f:a":`, 9995) + "{}" + strings.Repeat("}", 9995)
 	deep := `{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"deep","managedFields":[{"manager":"m","operation":"Update","apiVersion":"apps/v1","fieldsType":"FieldsV1","fieldsV1":` + fields + `}]},
-		"spec":{"selector":{"matchLabels":{"a":"b"}},"template":{"metadata":{"labels":{"a":"b"}},"spec":{"containers":[{"name":"web","image":"a.test/deep"}]}}}}`
+		"spec":{"selector":{"matchLabels":{"a":"b"}},"template":{"metadata":{"labels":{"a":"b"}},"spec":{"containers":[{"name":"web","image":"a.test/deep` + pinned + `"}]}}}}`
 	c.Tool("kubectl", deep, "create", "--raw", "/apis/apps/v1/namespaces/team/deployments", "-f", "-").OK(t)
-	contains(t, rig.CLI(t, "scan", "--kubeconfig", c.Kubeconfig, "--offline").Stdout, "Deployment/plain", "/deep")
+	contains(t, rig.CLI(t, "scan", "--kubeconfig", c.Kubeconfig, "--offline", "--only", "denied", "--allow", "b.test").Stdout, "Deployment/plain", "Deployment/deep", "a.test/deep")
+	contains(t, rig.CLI(t, "images", "--kubeconfig", c.Kubeconfig).OK(t), "Deployment/plain", "Deployment/deep")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/opencontainers/go-digest"
+	"k8s.io/apimachinery/pkg/types"
 
 	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/kube"
@@ -184,6 +185,43 @@ func TestOnlyTheNamespaceThatIsTooLargeFeelsTheBound(t *testing.T) {
 	s.read(inventory.Locks) // so that the first try at the namespace, and not a later one, finds that it has changed
 	s.follow(inventory.Locks)
 	servicetest.Eventually(t, "the lock that is left", func() bool { return len(s.Locks("flood").All) == 1 && !s.Locks("flood").AreInDoubt() })
+}
+
+func TestANamespaceWhosePodsWereDroppedIsNotTakenForIdle(t *testing.T) {
+	s := newStock(t)
+	containers := strings.Repeat(`{"name": "c", "image": "`+strings.Repeat("a", 1000)+`"},`, 1000)
+	for i := range inventory.MaxBytes/len(containers) + 1 {
+		s.put(inventory.Pods, `{"metadata": {"namespace": "flood", "name": "p%d"}, "spec": {"containers": [%s]}}`, i, strings.TrimSuffix(containers, ","))
+	}
+	s.put(inventory.Pods, podOfSet, "a", "web", "app:1")
+	s.read(inventory.Pods)
+	s.expect("flood", "unread pods")
+	for namespace, isKnown := range map[string]bool{"flood": false, "team": true} {
+		owner := pin.Owner{Namespace: namespace, Kind: "ReplicaSet", Name: "idle", UID: "idle"}
+		if _, err := s.PodsOf(owner); (err == nil) != isKnown || s.RunsNoPod(owner) != isKnown {
+			t.Errorf("in %s, the revision is idle: %t, and its pods give %v", namespace, s.RunsNoPod(owner), err)
+		}
+	}
+}
+
+func TestANamespaceWhosePinsWereDroppedMayHaveSome(t *testing.T) {
+	s := newStock(t)
+	const noteBytes = 200_000
+	revision := func(i int) pin.Revision {
+		return pin.Revision{Kind: "ReplicaSet", Name: "web", UID: types.UID(fmt.Sprint(i))}
+	}
+	for i := range inventory.MaxBytes/noteBytes + 1 {
+		object := servicetest.Pin(revision(i), "app:1@"+digest.FromString("1").String())
+		object.Metadata.Namespace, object.Metadata.Annotations.Original = "flood", strings.Repeat("a", noteBytes)
+		kubetest.PutValue(s.cluster, pin.Resource, object)
+	}
+	s.read(inventory.Pins)
+	s.expect("flood", "unread imagepins")
+	for namespace, isKnown := range map[string]bool{"flood": false, "team": true} {
+		if pins, areAll := s.Pins(namespace, revision(0)); pins != nil || areAll != isKnown {
+			t.Errorf("in %s, the revision has %d pins, and no others: %t", namespace, len(pins), areAll)
+		}
+	}
 }
 
 func TestReadersOfARevisionShareItsPods(t *testing.T) {
