@@ -36,6 +36,8 @@ type madeUpCluster struct {
 	pods, workloads, namespaces int
 	// running has the tag and digest of each image.
 	running []image.Ref
+	// old has the same for each of the workloads' old revisions.
+	old [][]image.Ref
 	// isPinned is false for a cluster that is older than pinner.
 	isPinned bool
 
@@ -102,9 +104,9 @@ func (c *madeUpCluster) serveLease(w http.ResponseWriter, req *http.Request) {
 }
 
 func (c *madeUpCluster) writePage(w io.Writer, plural string, from, limit int) {
-	total := map[string]int{"pods": c.pods, "deployments": c.workloads, "replicasets": c.workloads}
+	total := map[string]int{"pods": c.pods, "deployments": c.workloads, "replicasets": c.workloads * (1 + len(c.old))}
 	if c.isPinned {
-		total["imagepins"] = c.workloads
+		total["imagepins"] = total["replicasets"]
 	}
 	var next string
 	if from+limit < total[plural] {
@@ -126,15 +128,21 @@ func (c *madeUpCluster) writePage(w io.Writer, plural string, from, limit int) {
 	_ = out.Flush() // the client may have gone
 }
 
-// madeUpWorkload is a Deployment with one ReplicaSet, whose two containers have the same image.
+// madeUpWorkload is a Deployment at one of its ReplicaSets, whose two containers have the same image.
 type madeUpWorkload struct {
 	namespace, name, revision string
 	tag, running              image.Ref
+	// age is 0 for the present revision.
+	age int
 }
 
 func (c *madeUpCluster) workload(n int) madeUpWorkload {
-	w := madeUpWorkload{namespace: fmt.Sprint("team-", n%c.namespaces), name: fmt.Sprint("shop-", n), running: c.running[n%len(c.running)]}
-	w.revision = w.name + "-7d9f8c6b54"
+	age := n / c.workloads
+	n %= c.workloads
+	w := madeUpWorkload{namespace: fmt.Sprint("team-", n%c.namespaces), name: fmt.Sprint("shop-", n), running: c.running[n%len(c.running)], age: age}
+	if w.revision = fmt.Sprintf("%s-%x", w.name, 0x7d9f8c6b54+age); age > 0 {
+		w.running = c.old[age-1][n%len(c.running)]
+	}
 	w.tag, _ = w.running.Tagged()
 	return w
 }
@@ -158,7 +166,7 @@ func ownedBy(kind, name string, uid types.UID) []metav1.OwnerReference {
 func (c *madeUpCluster) object(plural string, n int) (text []byte) {
 	w := c.workload(n)
 	meta := func(name string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Namespace: w.namespace, Name: name, UID: uidOf(name), Annotations: map[string]string{"deployment.kubernetes.io/revision": "1"}}
+		return metav1.ObjectMeta{Namespace: w.namespace, Name: name, UID: uidOf(name), Annotations: map[string]string{"deployment.kubernetes.io/revision": strconv.Itoa(1 + len(c.old) - w.age)}}
 	}
 	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: c.template.Labels}, Spec: *c.spec(w.tag.String())}
 	switch plural {
@@ -166,6 +174,9 @@ func (c *madeUpCluster) object(plural string, n int) (text []byte) {
 		text, _ = json.Marshal(appsv1.Deployment{ObjectMeta: meta(w.name), Spec: appsv1.DeploymentSpec{Template: template}})
 	case "replicasets":
 		set := appsv1.ReplicaSet{ObjectMeta: meta(w.revision), Spec: appsv1.ReplicaSetSpec{Template: template}}
+		if w.age > 0 {
+			set.Spec.Replicas = new(int32(0))
+		}
 		set.OwnerReferences = ownedBy("Deployment", w.name, uidOf(w.name))
 		text, _ = json.Marshal(set)
 	default:

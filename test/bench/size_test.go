@@ -15,14 +15,20 @@ import (
 )
 
 // newLargeCluster has Kubernetes' most pods, divided by a factor. A tenth of its tags have moved.
-func newLargeCluster(b *testing.B, factor int) (*registrytest.Registry, *madeUpCluster) {
+// Each workload has as many old revisions as history says, each of another tag.
+func newLargeCluster(b *testing.B, factor, history int) (*registrytest.Registry, *madeUpCluster) {
 	b.Helper()
 	registry, cluster := registrytest.New(b), &madeUpCluster{pods: 150_000 / factor, workloads: 15_000 / factor, namespaces: 500 / factor, isPinned: true}
+	cluster.old = make([][]image.Ref, history)
 	for i := range 5000 / factor {
 		name := fmt.Sprintf("team/service-%d:v1.0.0", i)
 		running, _ := image.Parse(registry.Pinned(name))
 		if cluster.running = append(cluster.running, running); i%10 == 0 {
 			registry.Push(name)
+		}
+		for age := range history {
+			old, _ := image.Parse(registry.Pinned(fmt.Sprintf("team/service-%d:v0.%d.0", i, age)))
+			cluster.old[age] = append(cluster.old[age], old)
 		}
 	}
 	return registry, cluster
@@ -30,8 +36,14 @@ func newLargeCluster(b *testing.B, factor int) (*registrytest.Registry, *madeUpC
 
 // BenchmarkLargest runs a leader and a follower, with the chart's memory limit, until the leader has looked at every workload.
 func BenchmarkLargest(b *testing.B) {
+	b.Run("no-history", func(b *testing.B) { runLargest(b, 0, 128) })
+	b.Run("full-history", func(b *testing.B) { runLargest(b, 10, 256) }) // a Deployment's default revisionHistoryLimit
+}
+
+func runLargest(b *testing.B, history int, mostMiB float64) {
+	b.Helper()
 	const period = 2 * time.Minute
-	registry, cluster := newLargeCluster(b, 1)
+	registry, cluster := newLargeCluster(b, 1, history)
 	for _, name := range []string{"migrate:1", "shop:1", "proxy:1"} {
 		registry.Push(name)
 	}
@@ -42,7 +54,10 @@ func BenchmarkLargest(b *testing.B) {
 		p.Env = []string{"GOMEMLIMIT=256MiB"}
 		began, before := time.Now(), cluster.requests.Load()
 		p.Start()
-		b.ReportMetric(time.Since(began).Seconds(), role+"-ready-s")
+		ready := time.Since(began)
+		if b.ReportMetric(ready.Seconds(), role+"-ready-s"); ready > 30*time.Second {
+			b.Errorf("the %s was ready after %s", role, ready)
+		}
 		b.ReportMetric(float64(cluster.requests.Load()-before), role+"-requests-to-start")
 		return p
 	}
@@ -58,28 +73,32 @@ func BenchmarkLargest(b *testing.B) {
 	before := cluster.requests.Load()
 	time.Sleep(rest)
 	b.ReportMetric(float64(cluster.requests.Load()-before)/rest.Seconds(), "requests/s")
-	b.ReportMetric(float64(cluster.watches.Load())/2, "watches/replica")
 	for role, p := range replicas {
 		load(b, p.URL()+"/mutate", review(b, registry.Host), 3)
 		if held := p.Metric("pinner_inventory_objects", `"pods"`); int(held) != cluster.pods {
 			b.Errorf("the %s holds %v pods", role, held)
 		}
 		peak := p.Memory(b, "VmHWM")
-		if b.ReportMetric(peak, role+"-MiB"); peak > 128 {
+		if b.ReportMetric(peak, role+"-MiB"); peak > mostMiB {
 			b.Errorf("the %s has taken %.0f MiB", role, peak)
 		}
 		if *profiles != "" {
 			heap, err := rig.Get(b, http.DefaultClient, "http://"+p.OpsAddress+"/debug/pprof/heap?gc=1")
 			rig.Must(b, err)
-			rig.WriteFile(b, *profiles, role+".heap", heap)
+			rig.WriteFile(b, *profiles, fmt.Sprint(role, history, ".heap"), heap)
 		}
 	}
+	both := cluster.watches.Load()
+	replicas["follower"].Kill()
+	time.Sleep(time.Second) // until the server has seen its connections close
+	b.ReportMetric(float64(cluster.watches.Load()), "leader-watches")
+	b.ReportMetric(float64(both-cluster.watches.Load()), "follower-watches")
 	b.ReportMetric(0, "ns/op")
 }
 
 func BenchmarkLargestScan(b *testing.B) {
 	scan := func(factor int) float64 {
-		registry, cluster := newLargeCluster(b, factor)
+		registry, cluster := newLargeCluster(b, factor, 0)
 		policy := rig.WriteFile(b, b.TempDir(), "policy.yaml", rig.Allow(registry.Host, registry.CAFile))
 		cmd := rig.Command(b.Context(), b, rig.Binary(), "scan", "-A", "--only", "moved", "--config", policy, "--kubeconfig", cluster.start(b, registry.Host))
 		began := time.Now()
@@ -92,5 +111,7 @@ func BenchmarkLargestScan(b *testing.B) {
 	tenth, whole := scan(10), scan(1)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(whole, "seconds")
-	b.ReportMetric(whole/tenth, "times-a-tenth")
+	if b.ReportMetric(whole/tenth, "times-a-tenth"); whole > 12*tenth {
+		b.Errorf("scan took %.1f times as long as at a tenth of the size", whole/tenth)
+	}
 }

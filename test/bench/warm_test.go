@@ -85,12 +85,22 @@ func BenchmarkWarm(b *testing.B) {
 	floor := startFloor(b, s.certs)
 	released := rig.StartBinary(b, rig.ReleasedBinary(b), s.certs, rig.ReadFile(b, s.pinner.PolicyFile), "--kubeconfig", s.Kubeconfig)
 	servicetest.Eventually(b, "the released build's pins", func() bool { return released.Metric("pinner_revision_pins") == 3 })
-	for _, c := range []struct{ route, source, body string }{
-		{"mutate", "cache", s.bare}, {"mutate", "pin", s.owned},
-		{"validate", "cache", s.bare}, {"validate", "pin", s.owned}, {"validate", "given", s.pinned},
+	const timeout = "timeout=10s"
+	migrate, shop, proxy := s.registry.Image("migrate:1"), s.registry.Image("shop:1"), s.registry.Image("proxy:1")
+	imageReview := fmt.Sprintf(`{"apiVersion":"imagepolicy.k8s.io/v1alpha1","kind":"ImageReview","spec":{"namespace":"team","containers":[{"image":%q},{"image":%q},{"image":%q}]}}`, migrate, shop, proxy)
+	for _, c := range []struct {
+		name, route, query, source, body string
+		images                           float64
+	}{
+		{"mutate-cache", "/mutate", timeout, "cache", s.bare, 3}, {"mutate-pin", "/mutate", timeout, "pin", s.owned, 3},
+		{"validate-cache", "/validate", timeout, "cache", s.bare, 3}, {"validate-pin", "/validate", timeout, "pin", s.owned, 3},
+		{"validate-given", "/validate", timeout, "given", s.pinned, 3},
+		{"image-policy", "/image_policy", timeout, "cache", imageReview, 3},
+		{"resolve-one", "/v1/resolve", "image=" + shop, "cache", "", 1},
+		{"resolve-batch", "/v1/resolve", "", "cache", fmt.Sprintf(`{"images":[%q,%q,%q]}`, migrate, shop, proxy), 3},
 	} {
-		b.Run(c.route+"-"+c.source, func(b *testing.B) {
-			path := "/" + c.route + "?timeout=10s"
+		b.Run(c.name, func(b *testing.B) {
+			path := c.route + "?" + c.query
 			own, theirs := s.pinner.Metric(cpuSeconds), released.Metric(cpuSeconds)
 			all := takeTurns(b, c.body, s.pinner.URL()+path, released.URL()+path, floor+"/")
 			own, theirs = s.pinner.Metric(cpuSeconds)-own, released.Metric(cpuSeconds)-theirs
@@ -99,11 +109,11 @@ func BenchmarkWarm(b *testing.B) {
 			rate, _ := all[0].against(all[1])
 			b.ReportMetric(100*rate, "%-of-released")
 			if *profiles != "" {
-				s.profile(b, c.route+"-"+c.source+".prof", path, c.body)
+				s.profile(b, c.name+".prof", path, c.body)
 			}
 			for i, p := range []*rig.Pinner{s.pinner, released} {
-				digests := p.Metric("pinner_digests_total", `route="/`+c.route, `source="`+c.source)
-				if dropped := p.Metric("pinner_records_dropped_total"); digests < 2.99*all[i].requests() || dropped > 0 {
+				digests := p.Metric("pinner_digests_total", `route="`+c.route, `source="`+c.source)
+				if dropped := p.Metric("pinner_records_dropped_total"); digests < (c.images-0.01)*all[i].requests() || dropped > 0 {
 					b.Fatalf("%s: %v requests got %v digests from that source, and %v records were dropped", p.Binary, all[i].requests(), digests, dropped)
 				}
 				rig.Must(b, os.Truncate(p.Decisions, 0))

@@ -1,8 +1,10 @@
--- For wrk: posts the file that the first argument names, and prints one line of figures.
+-- For wrk: posts the file that the first argument names, and prints one line of figures. An empty file means a GET.
 function init(args)
-  wrk.method = "POST"
-  wrk.headers["Content-Type"] = "application/json"
-  wrk.body = io.open(args[1]):read("*a")
+  local body = io.open(args[1]):read("*a")
+  if body ~= "" then
+    wrk.method, wrk.body = "POST", body
+    wrk.headers["Content-Type"] = "application/json"
+  end
 end
 
 function done(summary, latency)
