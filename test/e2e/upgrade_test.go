@@ -48,6 +48,7 @@ func TestFromTheReleaseToEnforcingAndBack(t *testing.T) {
 		{"a policy edit applies with no restart", u.editThePolicy},
 		{"the certificate's mode changes, and changes back", u.changeTheCertificateMode},
 		{"the manual's way back from Deny works", u.goBackFromDeny},
+		{"the changelog's way back keeps a ban", u.goBackWithABan},
 		{"the manual's rollback works", u.rollBack},
 	} {
 		passed := t.Run(step.name, func(t *testing.T) {
@@ -315,9 +316,21 @@ func (u *upgrade) goBackFromDeny(t *testing.T) {
 	equal(t, "failure policies", u.Field("validatingwebhookconfiguration/pinner", ".webhooks[*].failurePolicy"), "Ignore Ignore Ignore")
 }
 
+func (u *upgrade) goBackWithABan(t *testing.T) {
+	bad := u.registry.Pinned("probe:bad")
+	rig.CLI(t, "ban", bad, "--reason", "broken", "--kubeconfig", u.Kubeconfig)
+	banned := u.Kubectl("-n", rig.OwnNamespace, "get", "imageruleset/bans", "-o", "jsonpath={.spec.deniedDigests[0].digest}").OK(t)
+	kept := rig.WriteFile(t, t.TempDir(), "kept.yaml", fmt.Sprintf("enforce: true\npolicy: {deniedDigests: [{digest: %q, reason: broken}]}", banned))
+	commands := strings.NewReplacer("REVISION", "1", "OLD_CHART", rig.ReleasedChart(t), "KEPT.yaml", kept).Replace(commandsUnder(t, "CHANGELOG.md", "Rolling back to 32144a8"))
+	u.while(t, func() rig.Output { return shell(t, u.Cluster, commands) })
+	u.kubelet.AwaitLeaving()
+	equal(t, "replicas of the released build", u.releasedReplicas(t), 2)
+	refused(t, u.Cluster, rig.Pod(bad), "DeniedDigest", "broken")
+}
+
 func (u *upgrade) rollBack(t *testing.T) {
 	// The released build would refuse this policy, so the rollback must take it away too.
-	u.set(t, "--set-json", `policy.exceptions=[{"name": "ticket", "namespaces": ["shop"], "effect": "Waive", "waive": ["ForbiddenTag"], "expires": "2099-01-01"}]`)
+	u.set(t, "--set", "image.tag=new", "--set-json", `policy.exceptions=[{"name": "ticket", "namespaces": ["shop"], "effect": "Waive", "waive": ["ForbiddenTag"], "expires": "2099-01-01"}]`)
 	commands := strings.ReplaceAll(commandsUnder(t, "docs/runbook.md", "Roll back"), "REVISION", "1")
 	u.while(t, func() rig.Output { return shell(t, u.Cluster, commands) })
 	equal(t, "replicas of the released build", u.releasedReplicas(t), 2)
