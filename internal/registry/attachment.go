@@ -104,9 +104,9 @@ func (c *Client) Attachments(ctx context.Context, t Target, caller Caller, s Sea
 	began := time.Now()
 	s.Progress = cmp.Or(s.Progress, new(Progress))
 	var leftovers Leftovers
-	problem := c.ask(ctx, t, caller, func(turnCtx context.Context) error {
+	problem := c.ask(ctx, t, caller, func(slotCtx context.Context) error {
 		f := &finder{client: c, target: t, caller: caller, search: s}
-		err := f.run(turnCtx)
+		err := f.run(slotCtx)
 		leftovers = f.leftovers
 		if err != nil && ctx.Err() != nil {
 			return &failure{Problem: NoAnswer("registry "+t.Host, time.Since(began)), blameless: true}

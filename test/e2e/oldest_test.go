@@ -14,7 +14,7 @@ import (
 	"pinner.dev/pinner/test/rig"
 )
 
-// installOldestCRD installs ImagePin alone, as the first release had it.
+// installOldestCRD installs ImagePin alone, as the oldest release has it.
 func (f *fleet) installOldestCRD(t *testing.T) {
 	t.Helper()
 	f.Kubectl("apply", "-f", filepath.Join(rig.OldestChart(t), "crds")).OK(t)

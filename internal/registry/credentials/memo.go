@@ -122,7 +122,7 @@ func (m *memo[K, V]) renew(ctx context.Context, asker tenant, key K, old reading
 	ctx, cancel := context.WithTimeout(ctx, m.timeout)
 	defer cancel()
 	began := m.now()
-	value, ttl, err := m.readInTurn(ctx, asker, key)
+	value, ttl, err := m.readWithSlot(ctx, asker, key)
 	next := reading[V]{value: value}
 	switch {
 	case err == nil:
@@ -137,7 +137,7 @@ func (m *memo[K, V]) renew(ctx context.Context, asker tenant, key K, old reading
 	return next
 }
 
-func (m *memo[K, V]) readInTurn(ctx context.Context, asker tenant, key K) (V, time.Duration, error) {
+func (m *memo[K, V]) readWithSlot(ctx context.Context, asker tenant, key K) (V, time.Duration, error) {
 	if m.slots != nil {
 		if !m.slots.Take(ctx, asker, 1) {
 			return *new(V), 0, errNoAnswer
