@@ -815,7 +815,7 @@ spec:
             failureThreshold: 6
           resources:
             limits:
-              memory: 256Mi
+              memory: 512Mi
             requests:
               cpu: 100m
               memory: 64Mi

@@ -25,10 +25,9 @@ func paceCollector(percent int) {
 	runtime.AddCleanup(new(*byte), paceCollector, percent) // which runs after the next collection
 }
 
-// leaveHeadroom lowers GOMEMLIMIT by a fifth. The chart sets it to the container's limit,
-// and Go does not count the program's own code against it. The result ends this.
-func leaveHeadroom() (stop func()) {
+// leaveHeadroom lowers GOMEMLIMIT by a fifth. The chart sets it to the container's limit, for the replicas
+// and for scan's CronJob, and Go does not count the program's own code against it.
+func leaveHeadroom() {
 	limit := debug.SetMemoryLimit(-1)
 	debug.SetMemoryLimit(limit - limit/5)
-	return func() { debug.SetMemoryLimit(limit) }
 }

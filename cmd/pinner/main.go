@@ -37,6 +37,7 @@ const lastLinesTimeout = time.Second
 var errTerminated = errors.New("terminated")
 
 func main() {
+	leaveHeadroom()
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)

@@ -101,7 +101,6 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 	if os.Getenv("GOGC") == "" {
 		paceCollector(100)
 	}
-	defer leaveHeadroom()()
 	ctx := cmd.Context()
 	running, err := service.Start(ctx, f.Options)
 	if err != nil {

@@ -21,8 +21,8 @@ import (
 	"pinner.dev/pinner/test/rig"
 )
 
-// memoryLimit is the chart's, in MiB.
-const memoryLimit = 256
+// memoryLimit is the half of the chart's that a large cluster leaves free, in MiB.
+const memoryLimit = chartLimit / 2
 
 // stalled is a body that stops for good after its text.
 type stalled struct {

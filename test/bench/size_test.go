@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/test/rig"
 )
+
+// chartLimit is the chart's memory limit, in MiB.
+const chartLimit = 512
 
 // newLargeCluster has Kubernetes' most pods, divided by a factor. A tenth of its tags have moved.
 // Each workload has as many old revisions as history says, each of another tag.
@@ -37,7 +41,7 @@ func newLargeCluster(b *testing.B, factor, history int) (*registrytest.Registry,
 // BenchmarkLargest runs a leader and a follower, with the chart's memory limit, until the leader has looked at every workload.
 func BenchmarkLargest(b *testing.B) {
 	b.Run("no-history", func(b *testing.B) { runLargest(b, 0, 128) })
-	b.Run("full-history", func(b *testing.B) { runLargest(b, 10, 256) }) // a Deployment's default revisionHistoryLimit
+	b.Run("full-history", func(b *testing.B) { runLargest(b, 10, chartLimit*3/4) }) // a Deployment's default revisionHistoryLimit
 }
 
 func runLargest(b *testing.B, history int, mostMiB float64) {
@@ -51,7 +55,7 @@ func runLargest(b *testing.B, history int, mostMiB float64) {
 	start := func(role string) *rig.Pinner {
 		p := rig.NewPinner(b, rig.Allow(registry.Host, registry.CAFile)+fmt.Sprintf("watch: {every: %s}", period),
 			"--cert", certs.File("tls.crt"), "--key", certs.File("tls.key"), "--kubeconfig", kubeconfig, "--namespace", rig.OwnNamespace, "--pprof")
-		p.Env = []string{"GOMEMLIMIT=256MiB"}
+		p.Env = []string{fmt.Sprint("GOMEMLIMIT=", chartLimit<<20)}
 		began, before := time.Now(), cluster.requests.Load()
 		p.Start()
 		ready := time.Since(began)
@@ -97,18 +101,27 @@ func runLargest(b *testing.B, history int, mostMiB float64) {
 }
 
 func BenchmarkLargestScan(b *testing.B) {
-	scan := func(factor int) float64 {
-		registry, cluster := newLargeCluster(b, factor, 0)
+	scan := func(factor, history int) (seconds, peakMiB float64) {
+		registry, cluster := newLargeCluster(b, factor, history)
 		policy := rig.WriteFile(b, b.TempDir(), "policy.yaml", rig.Allow(registry.Host, registry.CAFile))
 		cmd := rig.Command(b.Context(), b, rig.Binary(), "scan", "-A", "--only", "moved", "--config", policy, "--kubeconfig", cluster.start(b, registry.Host))
+		cmd.Env = append(cmd.Env, fmt.Sprint("GOMEMLIMIT=", chartLimit<<20)) // as in the chart's CronJob
+		resetOwnPeak(b)
 		began := time.Now()
 		out := rig.Run(b, cmd)
 		if found := strings.Count(out.Stdout, "/shop-"); found < cluster.workloads/10 {
 			b.Fatalf("%d findings: %.2000s", found, out)
 		}
-		return time.Since(began).Seconds()
+		usage, _ := cmd.ProcessState.SysUsage().(*syscall.Rusage)
+		return time.Since(began).Seconds(), float64(usage.Maxrss) / 1024
 	}
-	tenth, whole := scan(10), scan(1)
+	tenth, _ := scan(10, 0)
+	whole, peak := scan(1, 0)
+	_, peakWithHistory := scan(1, 10)
+	b.ReportMetric(peak, "MiB")
+	if b.ReportMetric(peakWithHistory, "MiB-with-history"); peakWithHistory > chartLimit {
+		b.Errorf("scan has taken %.0f MiB", peakWithHistory)
+	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(whole, "seconds")
 	if b.ReportMetric(whole/tenth, "times-a-tenth"); whole > 12*tenth {

@@ -115,9 +115,10 @@ reports:
   extraArgs: []
 
 replicas: 2
+# The limit has room for 150,000 pods, with ten old revisions of each workload (docs/performance.md).
 resources:
   requests: {cpu: 100m, memory: 64Mi}
-  limits: {memory: 256Mi}
+  limits: {memory: 512Mi}
 # Empty makes a class just below the system's.
 priorityClassName: ""
 # The user is the image's. The group is 65532, unless runAsGroup is set here.
