@@ -11,10 +11,10 @@ import (
 	"pinner.dev/pinner/test/rig"
 )
 
-// section returns the text under a second-level heading of one of the manual's pages.
+// section returns the text from a heading of a page to its next second-level heading.
 func section(t *testing.T, page, heading string) string {
 	t.Helper()
-	_, rest, found := strings.Cut(rig.ReadFile(t, rig.Path(page)), "\n## "+heading+"\n")
+	_, rest, found := strings.Cut(rig.ReadFile(t, rig.Path(page)), "## "+heading+"\n")
 	if !found {
 		t.Fatalf("%s has no heading %q", page, heading)
 	}

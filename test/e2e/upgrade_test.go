@@ -119,10 +119,11 @@ func (u *upgrade) failedWebhookCalls(t *testing.T) float64 {
 		servicetest.SumMetric(page, "apiserver_admission_webhook_rejection_count", `error_type="calling_webhook_error"`)
 }
 
+// listPins leaves out the annotations, since a ban makes the watcher add one. A pin that was made anew has another time.
 func (f *fleet) listPins(w trio) string {
 	var lines []string
 	for _, pin := range f.pinsOf(w.tag) {
-		lines = append(lines, fmt.Sprintln(pin.Metadata.Name, pin.Metadata.ResourceVersion, pin.Spec.Digest))
+		lines = append(lines, fmt.Sprintln(pin.Metadata.Name, pin.Spec, pin.Metadata.Labels))
 	}
 	return strings.Join(lines, "")
 }
@@ -322,7 +323,8 @@ func (u *upgrade) goBackWithABan(t *testing.T) {
 	banned := u.Kubectl("-n", rig.OwnNamespace, "get", "imageruleset/bans", "-o", "jsonpath={.spec.deniedDigests[0].digest}").OK(t)
 	kept := rig.WriteFile(t, t.TempDir(), "kept.yaml", fmt.Sprintf("enforce: true\npolicy: {deniedDigests: [{digest: %q, reason: broken}]}", banned))
 	commands := strings.NewReplacer("REVISION", "1", "OLD_CHART", rig.ReleasedChart(t), "KEPT.yaml", kept).Replace(commandsUnder(t, "CHANGELOG.md", "Rolling back to 32144a8"))
-	u.while(t, func() rig.Output { return shell(t, u.Cluster, commands) })
+	// Helm keeps ten revisions, and the next step needs the first.
+	u.while(t, func() rig.Output { return shell(t, u.Cluster, "export HELM_MAX_HISTORY=0\n"+commands) })
 	u.kubelet.AwaitLeaving()
 	equal(t, "replicas of the released build", u.releasedReplicas(t), 2)
 	refused(t, u.Cluster, rig.Pod(bad), "DeniedDigest", "broken")
