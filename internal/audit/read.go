@@ -52,7 +52,7 @@ func (s *Scanner) read(ctx context.Context, scope Scope, needs losses) (*run, er
 	}
 	r.hasLocks = inv.State(inventory.Locks).IsListed
 	for _, name := range slices.DeleteFunc(inv.Names(), func(name string) bool { return !scope.Covers(name) }) {
-		r.namespaces = append(r.namespaces, inv.Snapshot(name))
+		r.namespaces = append(r.namespaces, inv.Take(name))
 		r.unread = append(r.unread, r.namespaces[len(r.namespaces)-1].Unread...)
 	}
 	if scope.Namespace != "" && r.namespaces == nil {

@@ -182,6 +182,12 @@ func (inv *Inventory) Snapshot(namespace string) *Namespace {
 	return b.Namespace
 }
 
+// Take is Snapshot for a command, which needs each namespace once. The Inventory then forgets it, so that no cluster is held twice.
+func (inv *Inventory) Take(namespace string) *Namespace {
+	defer inv.change(namespace, func(s *space) { s.shelves = [collections]shelf{} })
+	return inv.Snapshot(namespace)
+}
+
 type builder struct {
 	*Namespace
 	workloads map[verdict.Workload]*Workload
