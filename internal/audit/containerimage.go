@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -27,6 +28,8 @@ type containerImage struct {
 	resolved bool
 	// reported has the digests that nodes report, if ref has none.
 	reported inventory.Reports
+	// history is Look.History, if only an old revision has the image.
+	history *resolve.Resolver
 }
 
 // containerImages lists what the pods run, and the digests that only a template or a
@@ -86,7 +89,7 @@ func (e *workloadScan) ask(ctx context.Context, h *containerImage, ref image.Ref
 	if e.Offline {
 		return resolve.Answer{}, false
 	}
-	answer := e.resolve(ctx, h.template, ref)
+	answer := e.resolveWith(ctx, cmp.Or(h.history, e.Core.Lookups.Resolver), h.template, ref)
 	return answer, isAnswer(answer) || e.unchecked(h.container, h.written, answer.Problem)
 }
 

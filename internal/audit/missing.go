@@ -15,7 +15,7 @@ import (
 
 // findMissing asks the registry for a digest, and for each child of an index. outcome ends the message of a finding.
 func (e *workloadScan) findMissing(ctx context.Context, h *containerImage, outcome func() string) (resolve.Answer, bool) {
-	if tag, hasTag := h.ref.Tagged(); hasTag && e.look.IsSparing {
+	if tag, hasTag := h.ref.Tagged(); hasTag && e.look.IsSparing && h.history == nil {
 		if answer, _ := e.ask(ctx, h, tag); answer.Digest == h.ref.Digest() {
 			return answer, true
 		}
@@ -65,7 +65,9 @@ func (e *workloadScan) findMissingInHistory(ctx context.Context, checked []*cont
 		}
 		for _, h := range held {
 			if h != nil && !r.IsOver && template.IsSelected && !slices.ContainsFunc(checked, func(o *containerImage) bool { return o.ref.WithoutTag() == h.ref.WithoutTag() }) {
-				checked = append(checked, h)
+				if checked = append(checked, h); !r.IsLive {
+					h.history = e.look.History
+				}
 				e.findMissing(ctx, h, func() string { return fmt.Sprintf("%s could not start after a rollback; push it again", r) })
 			}
 		}

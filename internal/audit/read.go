@@ -175,12 +175,16 @@ func (e *workloadScan) readRunning(g *inventory.PodGroup, img workload.Image) po
 }
 
 // resolve asks the registry about a tag or a digest, unless it is off the allow-list.
-func (e *workloadScan) resolve(ctx context.Context, t *inventory.Template, ref image.Ref) (answer resolve.Answer) {
+func (e *workloadScan) resolve(ctx context.Context, t *inventory.Template, ref image.Ref) resolve.Answer {
+	return e.resolveWith(ctx, e.Core.Lookups.Resolver, t, ref)
+}
+
+func (e *workloadScan) resolveWith(ctx context.Context, resolver *resolve.Resolver, t *inventory.Template, ref image.Ref) (answer resolve.Answer) {
 	if answer.Problem = e.checkRegistry(ref); answer.Problem != nil {
 		return answer
 	}
 	subject := e.subject(t, nil)
-	failure := subject.InParallel(ctx, 1, func(ctx context.Context, _ int) { answer = e.Core.Lookups.Resolver.Resolve(ctx, subject.Query(ref)) })[0]
+	failure := subject.InParallel(ctx, 1, func(ctx context.Context, _ int) { answer = resolver.Resolve(ctx, subject.Query(ref)) })[0]
 	answer.Problem = e.explain(ref, cmp.Or(failure, answer.Problem))
 	return answer
 }

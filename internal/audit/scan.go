@@ -15,6 +15,7 @@ import (
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/registry"
+	"pinner.dev/pinner/internal/resolve"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -121,7 +122,9 @@ type Look struct {
 	// IsSparing takes a tag's answer as proof that its digest is there, asks for no children, and of a
 	// lock checks only the tags that workloads name. An image then costs one request, or two if it has moved.
 	IsSparing bool
-	Tenant    registry.Tenant
+	// History, if set, is asked about old revisions. They can outnumber the cache, whose answers admission needs in an outage.
+	History *resolve.Resolver
+	Tenant  registry.Tenant
 }
 
 func (s *Scanner) newLook(namespace *inventory.Namespace, w *inventory.Workload, look Look) *workloadScan {

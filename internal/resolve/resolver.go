@@ -102,6 +102,9 @@ func New(registries *registry.Client, size int, now func() time.Time) *Resolver 
 	}
 }
 
+// Apart returns a Resolver with a memory of its own, whose answers push none of r's out.
+func (r *Resolver) Apart(size int) *Resolver { return New(r.registries, size, r.now) }
+
 // Resize changes how many answers are remembered.
 func (r *Resolver) Resize(size int) { r.memory.answers.Resize(size) }
 

@@ -187,7 +187,7 @@ func (l *look) noteLookups(unanswered []verdict.Finding) {
 
 // scan keeps the kinds of finding that it cannot check, so that an outage resolves no alert.
 func (l *look) scan(ctx context.Context) {
-	how := audit.Look{Offline: !l.isOnline || !l.asksRegistries(), MaxAge: l.maxAge(), IsSparing: true, Tenant: tenant}
+	how := audit.Look{Offline: !l.isOnline || !l.asksRegistries(), MaxAge: l.maxAge(), IsSparing: true, History: l.history, Tenant: tenant}
 	if l.hasStuckPod() {
 		how.MaxAge, how.IsSparing = stuckMaxAge, false
 	}

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/lock"
@@ -277,6 +278,30 @@ func TestEachPeriodCostsARequestForTheTagAndOneForTheDigest(t *testing.T) {
 	s.await("two failures", func() bool { return p.Metric("pinner_registry_failures_total") > 4 })
 	if got := p.Metric("pinner_findings", `finding="moved"`, `namespace="team"`); got != 1 {
 		t.Errorf("in an outage the finding counts %v", got)
+	}
+}
+
+func TestOldRevisionsPushNoAnswerOutOfTheCache(t *testing.T) {
+	s := newShop(t)
+	s.pin(s.next)
+	s.pod("a", s.next, running)
+	var old string
+	for i := range 10 {
+		set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{
+			Namespace: servicetest.Namespace, Name: fmt.Sprint("web-old", i), UID: types.UID(fmt.Sprint("old", i)),
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: "web", UID: "0", Controller: new(true)}},
+		}}
+		old = s.registry.Pinned(fmt.Sprint("app:0.", i))
+		set.Spec.Replicas, set.Spec.Template.Spec = new(int32(0)), servicetest.Pod(old).Spec
+		s.cluster.Put(workload.ReplicaSet.Resource(), set)
+	}
+	ref, _ := image.Parse(old)
+	s.registry.Delete("app:0.9")
+	s.registry.Delete("app@" + ref.Digest().String())
+	p := s.start("watch: {every: 1s}")
+	servicetest.AwaitEvent(t, s.cluster, "Deployment/web", "web-old9 could not start after a rollback")
+	if got := p.Metric("pinner_cache_entries"); got != 1 {
+		t.Errorf("the cache holds %v answers, and one tag is in use", got)
 	}
 }
 

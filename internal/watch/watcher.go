@@ -21,6 +21,7 @@ import (
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/record"
 	"pinner.dev/pinner/internal/registry"
+	"pinner.dev/pinner/internal/resolve"
 )
 
 const (
@@ -29,6 +30,8 @@ const (
 	adoptionsPerSecond = 50
 	eventsPerSecond    = 20
 	callTimeout        = 10 * time.Second
+	// maxOldDigests bounds the answers about old revisions. Beyond it, one that several workloads share is asked for again.
+	maxOldDigests = 10_000
 	// tenant has one share of each registry, so the watcher takes no namespace's request slots.
 	tenant registry.Tenant = "the watcher"
 )
@@ -127,6 +130,7 @@ type term struct {
 	// judgedSince is the time from which every new pod should have passed a pinner.
 	judgedSince time.Time
 	slots       *slots
+	history     *resolve.Resolver
 	// noLockStatus is when to try again, after the cluster has turned out to take no status of a lock.
 	noLockStatus atomic.Pointer[time.Time]
 
@@ -143,6 +147,7 @@ func (w *Watcher) lead(ctx context.Context, installed time.Time) {
 	t := &term{
 		Watcher: w, queue: workqueue.NewTypedDelayingQueue[task](), spaces: map[string]*space{}, judgedSince: latest(installed, time.Now().Add(-unjudgedWindow)),
 		slots: newSlots(), adoptions: rate.NewLimiter(adoptionsPerSecond, 1), events: rate.NewLimiter(eventsPerSecond, eventsPerSecond),
+		history: w.Core.Lookups.Resolver.Apart(maxOldDigests),
 	}
 	context.AfterFunc(ctx, t.queue.ShutDown)
 	if !t.awaitInventory(ctx) {
