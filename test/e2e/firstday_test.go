@@ -13,7 +13,7 @@ import (
 	"pinner.dev/pinner/test/rig"
 )
 
-// oldestRights are those that the first release's chart gave for pins, and the right to read locks, without which none is made.
+// oldestRights are those that the oldest release's chart gave for pins, and the right to read locks, without which none is made.
 const oldestRights = `
 apiVersion: v1
 kind: ServiceAccount

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// releasedCommit is the last release, whose answers and speed later commits keep.
+	// releasedCommit is the release whose answers and speed later commits keep.
 	releasedCommit = "32144a8aa211a2915bbc457458bae1cf60efb91f"
-	// oldestCommit is the first release. A cluster may still hold its CRD, pins and chart values.
+	// oldestCommit is the oldest release. A cluster may still hold its CRD, pins and chart values.
 	oldestCommit = "e8d2c46468b3f60744f33696ad8df4d78c68350c"
 )
 
@@ -22,7 +22,7 @@ var (
 	buildOldest   = sync.OnceValues(func() (string, error) { return buildCommit(oldestCommit) })
 )
 
-// ReleasedBinary is the path of the last release's pinner, which is built from
+// ReleasedBinary is the path of the released pinner, which is built from
 // this repository's history on first use.
 func ReleasedBinary(tb testing.TB) string {
 	tb.Helper()
@@ -31,7 +31,7 @@ func ReleasedBinary(tb testing.TB) string {
 	return binary
 }
 
-// OldestBinary is ReleasedBinary for the first release.
+// OldestBinary is ReleasedBinary for the oldest release.
 func OldestBinary(tb testing.TB) string {
 	tb.Helper()
 	binary, err := buildOldest()
@@ -39,19 +39,19 @@ func OldestBinary(tb testing.TB) string {
 	return binary
 }
 
-// ReleasedFile returns the text of one of the last release's files.
+// ReleasedFile returns the text of one of the release's files.
 func ReleasedFile(tb testing.TB, name string) string {
 	tb.Helper()
 	return Run(tb, exec.CommandContext(tb.Context(), "git", "-C", Path("."), "show", releasedCommit+":"+name)).OK(tb)
 }
 
-// ReleasedChart unpacks the last release's chart, and returns its folder.
+// ReleasedChart unpacks the released chart, and returns its folder.
 func ReleasedChart(tb testing.TB) string {
 	tb.Helper()
 	return chartOf(tb, releasedCommit)
 }
 
-// OldestChart is ReleasedChart for the first release.
+// OldestChart is ReleasedChart for the oldest release.
 func OldestChart(tb testing.TB) string {
 	tb.Helper()
 	return chartOf(tb, oldestCommit)
