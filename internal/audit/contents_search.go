@@ -21,7 +21,7 @@ const maxContentReads = 4
 type contentSearch struct {
 	ContentQuery
 	// answers has those of the images that have been read, by their rules.
-	answers *cache.Cache[string, contents]
+	answers cache.Cache[string, contents]
 	slots   chan struct{}
 }
 

@@ -16,7 +16,7 @@ type digestSearch struct {
 	wanted []digest.Digest
 	// indexes has the children of each index that has been read. Its bytes match its digest, so they
 	// answer for every repository. That a digest is a single manifest is only its registry's word.
-	indexes *cache.Cache[digest.Digest, []digest.Digest]
+	indexes cache.Cache[digest.Digest, []digest.Digest]
 }
 
 // read tries the sources of each row until one answers.

@@ -21,8 +21,34 @@ type Entry[V any] struct {
 // so it must bound its own time. Errors are not cached.
 type Loader[V any] func(context.Context) (V, time.Duration, error)
 
-// Cache is safe for concurrent use.
-type Cache[K comparable, V any] struct {
+// Cache is safe for concurrent use. It is an interface because Go compiles the methods of a generic
+// struct again in every package above the one that uses it, which made a build three times as slow.
+type Cache[K comparable, V any] interface {
+	// Get returns the entry for key if it has not expired.
+	Get(key K) (Entry[V], bool)
+	// Stale returns the entry for key, expired or not.
+	Stale(key K) (Entry[V], bool)
+	// Put stores a value for ttl.
+	Put(key K, value V, ttl time.Duration)
+	// PutEntry stores a value with times of the caller's.
+	PutEntry(key K, entry Entry[V])
+	// Remove forgets key. A load that is under way still stores its result.
+	Remove(key K)
+	// RemoveIf forgets key if its entry meets the condition, which must not use the Cache.
+	RemoveIf(key K, condition func(Entry[V]) bool)
+	// Resize changes the bound, evicting the least recently used entries.
+	Resize(size int)
+	// Len counts the entries, expired ones too.
+	Len() int
+	// Load returns the unexpired entry for key, or else joins or starts a load. When
+	// ctx ends, the caller stops waiting and the load goes on for the others. A ctx
+	// that has already ended gets what is cached and starts nothing.
+	Load(ctx context.Context, key K, load Loader[V]) (Entry[V], error)
+	// Reload starts a load of its own: the result is never older than the call.
+	Reload(ctx context.Context, key K, load Loader[V]) (Entry[V], error)
+}
+
+type lru[K comparable, V any] struct {
 	now func() time.Time
 
 	mu      sync.Mutex
@@ -48,19 +74,17 @@ type flight[V any] struct {
 var errNoReturn = errors.New("internal error: a load did not return")
 
 // New returns a cache of at least one and at most size entries.
-func New[K comparable, V any](size int, now func() time.Time) *Cache[K, V] {
+func New[K comparable, V any](size int, now func() time.Time) Cache[K, V] {
 	entries, _ := simplelru.NewLRU[K, slot[V]](max(size, 1), nil) // fails only for a size below 1
-	return &Cache[K, V]{now: now, entries: entries, size: size, flights: map[K]*flight[V]{}}
+	return &lru[K, V]{now: now, entries: entries, size: size, flights: map[K]*flight[V]{}}
 }
 
-// Get returns the entry for key if it has not expired.
-func (c *Cache[K, V]) Get(key K) (Entry[V], bool) {
+func (c *lru[K, V]) Get(key K) (Entry[V], bool) {
 	entry, ok := c.Stale(key)
 	return entry, ok && c.now().Before(entry.Expires)
 }
 
-// Stale returns the entry for key, expired or not.
-func (c *Cache[K, V]) Stale(key K) (Entry[V], bool) {
+func (c *lru[K, V]) Stale(key K) (Entry[V], bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	held, ok := c.use(key)
@@ -68,34 +92,30 @@ func (c *Cache[K, V]) Stale(key K) (Entry[V], bool) {
 }
 
 // use needs c.mu. While no eviction is near it leaves the order alone, which spares the cores a shared write.
-func (c *Cache[K, V]) use(key K) (slot[V], bool) {
+func (c *lru[K, V]) use(key K) (slot[V], bool) {
 	if c.entries.Len() < c.size/2 {
 		return c.entries.Peek(key)
 	}
 	return c.entries.Get(key)
 }
 
-// Put stores a value for ttl.
-func (c *Cache[K, V]) Put(key K, value V, ttl time.Duration) {
+func (c *lru[K, V]) Put(key K, value V, ttl time.Duration) {
 	now := c.now()
 	c.PutEntry(key, Entry[V]{Value: value, At: now, Expires: now.Add(ttl)})
 }
 
-// PutEntry stores a value with times of the caller's.
-func (c *Cache[K, V]) PutEntry(key K, entry Entry[V]) {
+func (c *lru[K, V]) PutEntry(key K, entry Entry[V]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.serial++
 	c.entries.Add(key, slot[V]{entry, c.serial})
 }
 
-// Remove forgets key. A load that is under way still stores its result.
-func (c *Cache[K, V]) Remove(key K) {
+func (c *lru[K, V]) Remove(key K) {
 	c.RemoveIf(key, func(Entry[V]) bool { return true })
 }
 
-// RemoveIf forgets key if its entry meets the condition, which must not use c.
-func (c *Cache[K, V]) RemoveIf(key K, condition func(Entry[V]) bool) {
+func (c *lru[K, V]) RemoveIf(key K, condition func(Entry[V]) bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if held, ok := c.entries.Peek(key); ok && condition(held.entry) {
@@ -103,25 +123,20 @@ func (c *Cache[K, V]) RemoveIf(key K, condition func(Entry[V]) bool) {
 	}
 }
 
-// Resize changes the bound, evicting the least recently used entries.
-func (c *Cache[K, V]) Resize(size int) {
+func (c *lru[K, V]) Resize(size int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.size = size
 	c.entries.Resize(max(size, 1))
 }
 
-// Len counts the entries, expired ones too.
-func (c *Cache[K, V]) Len() int {
+func (c *lru[K, V]) Len() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.entries.Len()
 }
 
-// Load returns the unexpired entry for key, or else joins or starts a load. When
-// ctx ends, the caller stops waiting and the load goes on for the others. A ctx
-// that has already ended gets what is cached and starts nothing.
-func (c *Cache[K, V]) Load(ctx context.Context, key K, load Loader[V]) (Entry[V], error) {
+func (c *lru[K, V]) Load(ctx context.Context, key K, load Loader[V]) (Entry[V], error) {
 	now := c.now()
 	c.mu.Lock()
 	if held, ok := c.use(key); ok && now.Before(held.entry.Expires) {
@@ -136,8 +151,7 @@ func (c *Cache[K, V]) Load(ctx context.Context, key K, load Loader[V]) (Entry[V]
 	return f.wait(ctx)
 }
 
-// Reload starts a load of its own: the result is never older than the call.
-func (c *Cache[K, V]) Reload(ctx context.Context, key K, load Loader[V]) (Entry[V], error) {
+func (c *lru[K, V]) Reload(ctx context.Context, key K, load Loader[V]) (Entry[V], error) {
 	if err := ctx.Err(); err != nil {
 		return Entry[V]{}, err
 	}
@@ -148,7 +162,7 @@ func (c *Cache[K, V]) Reload(ctx context.Context, key K, load Loader[V]) (Entry[
 }
 
 // start needs c.mu.
-func (c *Cache[K, V]) start(ctx context.Context, key K, load Loader[V]) *flight[V] {
+func (c *lru[K, V]) start(ctx context.Context, key K, load Loader[V]) *flight[V] {
 	c.serial++
 	f := &flight[V]{slot: slot[V]{Entry[V]{At: c.now()}, c.serial}, done: make(chan struct{}), err: errNoReturn}
 	c.flights[key] = f
@@ -166,7 +180,7 @@ func (c *Cache[K, V]) start(ctx context.Context, key K, load Loader[V]) *flight[
 	return f
 }
 
-func (c *Cache[K, V]) land(key K, f *flight[V]) {
+func (c *lru[K, V]) land(key K, f *flight[V]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.flights[key] == f {

@@ -34,15 +34,15 @@ func TestExpiry(t *testing.T) {
 func TestEviction(t *testing.T) {
 	isB := func(e cache.Entry[string]) bool { return e.Value == "b" }
 	for name, tc := range map[string]struct {
-		then func(*stringCache)
+		then func(stringCache)
 		want []string
 	}{
-		"the oldest goes":      {func(c *stringCache) { c.Put("c", "c", 0) }, []string{"b", "c"}},
-		"reading is use":       {func(c *stringCache) { c.Get("a"); c.Put("c", "c", 0) }, []string{"a", "c"}},
-		"growing":              {func(c *stringCache) { c.Resize(3); c.Put("c", "c", 0) }, []string{"a", "b", "c"}},
-		"shrinking stops at 1": {func(c *stringCache) { c.Resize(0) }, []string{"b"}},
-		"Remove":               {func(c *stringCache) { c.Remove("a"); c.Remove("c") }, []string{"b"}},
-		"RemoveIf":             {func(c *stringCache) { c.RemoveIf("a", isB); c.RemoveIf("b", isB) }, []string{"a"}},
+		"the oldest goes":      {func(c stringCache) { c.Put("c", "c", 0) }, []string{"b", "c"}},
+		"reading is use":       {func(c stringCache) { c.Get("a"); c.Put("c", "c", 0) }, []string{"a", "c"}},
+		"growing":              {func(c stringCache) { c.Resize(3); c.Put("c", "c", 0) }, []string{"a", "b", "c"}},
+		"shrinking stops at 1": {func(c stringCache) { c.Resize(0) }, []string{"b"}},
+		"Remove":               {func(c stringCache) { c.Remove("a"); c.Remove("c") }, []string{"b"}},
+		"RemoveIf":             {func(c stringCache) { c.RemoveIf("a", isB); c.RemoveIf("b", isB) }, []string{"a"}},
 	} {
 		c := cache.New[string, string](2, frozen)
 		c.Put("a", "a", time.Hour)

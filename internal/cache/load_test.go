@@ -47,7 +47,7 @@ func expect(t *testing.T, result <-chan string, want string) {
 	}
 }
 
-func withCache(t *testing.T, test func(*testing.T, *stringCache)) {
+func withCache(t *testing.T, test func(*testing.T, stringCache)) {
 	synctest.Test(t, func(t *testing.T) { test(t, cache.New[string, string](8, frozen)) })
 }
 
@@ -71,7 +71,7 @@ func TestLoadKeepsAValueForItsLifetime(t *testing.T) {
 }
 
 func TestLoadsOfOneKeyCoalesce(t *testing.T) {
-	withCache(t, func(t *testing.T, c *stringCache) {
+	withCache(t, func(t *testing.T, c stringCache) {
 		values := make(chan string)
 		first := call(t.Context(), c.Load, from(values))
 		second := call(t.Context(), c.Load, giving("own"))
@@ -85,7 +85,7 @@ func TestLoadsOfOneKeyCoalesce(t *testing.T) {
 }
 
 func TestCancellingOneCallerSparesTheOthers(t *testing.T) {
-	withCache(t, func(t *testing.T, c *stringCache) {
+	withCache(t, func(t *testing.T, c stringCache) {
 		ctx, cancel := context.WithCancel(t.Context())
 		values := make(chan string)
 		starter := call(ctx, c.Load, from(values))
@@ -98,7 +98,7 @@ func TestCancellingOneCallerSparesTheOthers(t *testing.T) {
 }
 
 func TestEndedContextStartsNothing(t *testing.T) {
-	withCache(t, func(t *testing.T, c *stringCache) {
+	withCache(t, func(t *testing.T, c stringCache) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
 		expect(t, call(ctx, c.Load, giving("loaded")), "context canceled")
@@ -112,7 +112,7 @@ func TestEndedContextStartsNothing(t *testing.T) {
 }
 
 func TestReloadNeverJoins(t *testing.T) {
-	withCache(t, func(t *testing.T, c *stringCache) {
+	withCache(t, func(t *testing.T, c stringCache) {
 		older, newer := make(chan string), make(chan string)
 		first := call(t.Context(), c.Reload, from(older))
 		second := call(t.Context(), c.Reload, from(newer))
@@ -128,12 +128,12 @@ func TestReloadNeverJoins(t *testing.T) {
 }
 
 func TestSlowLoadKeepsWhatIsNewer(t *testing.T) {
-	for name, overtake := range map[string]func(*testing.T, *stringCache){
-		"Reload": func(t *testing.T, c *stringCache) { expect(t, call(t.Context(), c.Reload, giving("newer")), "newer") },
-		"Put":    func(_ *testing.T, c *stringCache) { c.Put("k", "newer", time.Minute) },
+	for name, overtake := range map[string]func(*testing.T, stringCache){
+		"Reload": func(t *testing.T, c stringCache) { expect(t, call(t.Context(), c.Reload, giving("newer")), "newer") },
+		"Put":    func(_ *testing.T, c stringCache) { c.Put("k", "newer", time.Minute) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			withCache(t, func(t *testing.T, c *stringCache) {
+			withCache(t, func(t *testing.T, c stringCache) {
 				values := make(chan string)
 				slow := call(t.Context(), c.Load, from(values))
 				overtake(t, c)
@@ -152,7 +152,7 @@ func TestFailedLoadReachesEveryCallerAndIsNotKept(t *testing.T) {
 		"internal error: a load did not return": func() error { runtime.Goexit(); return nil },
 	} {
 		t.Run(want, func(t *testing.T) {
-			withCache(t, func(t *testing.T, c *stringCache) {
+			withCache(t, func(t *testing.T, c stringCache) {
 				c.Put("k", "stale", 0)
 				release := make(chan struct{})
 				starter := call(t.Context(), c.Load, func(context.Context) (string, time.Duration, error) {

@@ -75,15 +75,15 @@ type Client struct {
 	options Options
 	gate    *gate
 	// running lets callers of different tenants share a lookup that has its slot. It keeps nothing.
-	running    *cache.Cache[lookupKey, Manifest]
-	pools      *cache.Cache[string, *pool]
-	hostInfos  *cache.Cache[Endpoint, hostInfo]
-	challenges *cache.Cache[repository, challenge]
-	redirects  *cache.Cache[repository, credentials.Repo]
-	tokens     *cache.Cache[tokenKey, string]
+	running    cache.Cache[lookupKey, Manifest]
+	pools      cache.Cache[string, *pool]
+	hostInfos  cache.Cache[Endpoint, hostInfo]
+	challenges cache.Cache[repository, challenge]
+	redirects  cache.Cache[repository, credentials.Repo]
+	tokens     cache.Cache[tokenKey, string]
 	// hasReferrers says which hosts have answered the referrers API.
-	hasReferrers *cache.Cache[Endpoint, bool]
-	unfinished   *cache.Cache[lookupKey, *Progress]
+	hasReferrers cache.Cache[Endpoint, bool]
+	unfinished   cache.Cache[lookupKey, *Progress]
 	budget       *budget
 	listBudget   *budget
 }

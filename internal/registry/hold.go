@@ -27,7 +27,7 @@ type holds struct {
 	patience time.Duration
 
 	mu     sync.Mutex // makes reading and replacing an entry one step
-	scopes *cache.Cache[scope, hold]
+	scopes cache.Cache[scope, hold]
 }
 
 type hold struct {

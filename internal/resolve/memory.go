@@ -30,8 +30,8 @@ type memory struct {
 
 	// mu makes each change one step. Reading needs only the caches' own locks.
 	mu       sync.Mutex
-	answers  *cache.Cache[answerKey, found]
-	refusals *cache.Cache[refusalKey, refusal]
+	answers  cache.Cache[answerKey, found]
+	refusals cache.Cache[refusalKey, refusal]
 }
 
 type found struct {

@@ -76,11 +76,11 @@ type Resolver struct {
 	now    func() time.Time
 	memory memory
 	// flights are the lookups under way. It keeps no result.
-	flights *cache.Cache[flightKey, Answer]
+	flights cache.Cache[flightKey, Answer]
 	// children is by repository too: that a digest is a single manifest is only its registry's word.
-	children *cache.Cache[image.Ref, image.Children]
+	children cache.Cache[image.Ref, image.Children]
 	// indexReads has those under way, and the refusals.
-	indexReads *cache.Cache[indexRead, indexAnswer]
+	indexReads cache.Cache[indexRead, indexAnswer]
 }
 
 // flightKey has the tenant, so that nobody waits in another tenant's queue.

@@ -84,15 +84,15 @@ type Store struct {
 	*Service
 
 	// revisions has each owner's last reading. A new pin always takes a new one.
-	revisions *cache.Cache[pin.Owner, revision]
+	revisions cache.Cache[pin.Owner, revision]
 	// flights are the choices that are being made, or wait for their Commit.
-	flights *cache.Cache[flightKey, Choice]
+	flights cache.Cache[flightKey, Choice]
 	// tallies count the pins made lately, which the watch may not have reported.
-	tallies *cache.Cache[types.UID, *atomic.Int32]
+	tallies cache.Cache[types.UID, *atomic.Int32]
 	// timedOut has the attempts that ended before their lookup did.
-	timedOut *cache.Cache[flightKey, struct{}]
+	timedOut cache.Cache[flightKey, struct{}]
 	// kept has the owners whose pins have just been checked, and stay.
-	kept *cache.Cache[pin.Owner, struct{}]
+	kept cache.Cache[pin.Owner, struct{}]
 
 	// Suspended counts the images that were resolved without the pin that they needed, and
 	// Adopted the pins that this replica has made of what pods run.

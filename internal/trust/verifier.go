@@ -49,14 +49,14 @@ type Options struct {
 // Verifier is safe for concurrent use.
 type Verifier struct {
 	Options
-	passes     *cache.Cache[passKey, *pass]
-	unfinished *cache.Cache[searchKey, *search]
+	passes     cache.Cache[passKey, *pass]
+	unfinished cache.Cache[searchKey, *search]
 	// outdatedScans are the origins that a search for the newest need not fetch again.
-	outdatedScans *cache.Cache[searchKey, []digest.Digest]
+	outdatedScans cache.Cache[searchKey, []digest.Digest]
 	// partless are the images that have no attestation manifests.
-	partless *cache.Cache[image.Ref, struct{}]
+	partless cache.Cache[image.Ref, struct{}]
 	// searches are those under way, and the refusals and failures of the last few seconds.
-	searches *cache.Cache[searchKey, *outcome]
+	searches cache.Cache[searchKey, *outcome]
 	// These bound the evidence that is in memory at once. Teams' conditions can be slow, so they have slots of their own.
 	reading, readingForTeams *semaphore.Weighted
 }

@@ -21,7 +21,7 @@ type slots struct {
 	mu      sync.Mutex
 	rolling map[verdict.Workload][]image.Ref
 	// proven has the digests that have rolled out well.
-	proven *cache.Cache[digest.Digest, struct{}]
+	proven cache.Cache[digest.Digest, struct{}]
 }
 
 func newSlots() *slots {

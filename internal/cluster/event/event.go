@@ -86,7 +86,7 @@ type Sender struct {
 	cluster *kube.Client
 	log     *slog.Logger
 	// recent has the Events that were created lately, or are still being tried.
-	recent *cache.Cache[eventKey, struct{}]
+	recent cache.Cache[eventKey, struct{}]
 	queue  chan *corev1.Event
 	pace   *rate.Limiter
 }

@@ -121,9 +121,9 @@ type Inventory struct {
 	// addresses is kept up only by Follow.
 	addresses addressBook
 	nodes     numbering[string]
-	labels    *cache.Cache[string, askedLabels]
+	labels    cache.Cache[string, askedLabels]
 	// deleted has the pins that have lately been seen to go.
-	deleted *cache.Cache[pinKey, struct{}]
+	deleted cache.Cache[pinKey, struct{}]
 
 	// writing is held for every change, so that a space is never removed while it is being filled.
 	writing sync.Mutex

@@ -24,7 +24,7 @@ type reads struct {
 	list func(ctx context.Context, namespace string) (lock.Locks, error)
 
 	mu    sync.Mutex
-	paces *cache.Cache[string, *rate.Limiter]
+	paces cache.Cache[string, *rate.Limiter]
 	// waiting has the lists that have not begun.
 	waiting map[string]*read
 }

@@ -64,7 +64,7 @@ type space struct {
 	pins  map[key]pin.Pins
 	locks []*lock.Lock
 	// deleted is that of the Inventory.
-	deleted *cache.Cache[pinKey, struct{}]
+	deleted cache.Cache[pinKey, struct{}]
 	pods    *podTable
 }
 

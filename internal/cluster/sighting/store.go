@@ -41,7 +41,7 @@ type Store struct {
 	cluster   *kube.Client
 	namespace string
 	now       func() time.Time
-	writes    *cache.Cache[writeKey, *Tag]
+	writes    cache.Cache[writeKey, *Tag]
 
 	mu    sync.RWMutex
 	tags  map[image.Ref]held

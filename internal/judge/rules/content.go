@@ -25,8 +25,8 @@ type contents struct {
 	resolver *resolve.Resolver
 	now      func() time.Time
 	// failures say how an image has failed a condition. They are empty if it has not.
-	failures *cache.Cache[conditionKey, string]
-	builds   *cache.Cache[buildsKey, builds]
+	failures cache.Cache[conditionKey, string]
+	builds   cache.Cache[buildsKey, builds]
 }
 
 type conditionKey struct {

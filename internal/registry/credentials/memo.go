@@ -31,9 +31,9 @@ func newSlots(inAll, each int64) *fair.Room[tenant] {
 // memo remembers what one kind of source has said. While the source fails, the
 // last good copy stands in.
 type memo[K comparable, V any] struct {
-	readings *cache.Cache[K, reading[V]]
+	readings cache.Cache[K, reading[V]]
 	// flights only joins reads of one key, so readings keeps serving while they run.
-	flights *cache.Cache[K, reading[V]]
+	flights cache.Cache[K, reading[V]]
 	slots   *fair.Room[tenant] // nil sets no bound
 	now     func() time.Time
 	read    func(context.Context, K) (V, time.Duration, error)

@@ -60,10 +60,10 @@ type question struct {
 // Reviewer is safe for concurrent use.
 type Reviewer struct {
 	cluster *kube.Client
-	paces   *cache.Cache[string, *rate.Limiter]
+	paces   cache.Cache[string, *rate.Limiter]
 	// users has nil for a token that is refused.
-	users  *cache.Cache[[sha256.Size]byte, *User]
-	rights *cache.Cache[question, bool]
+	users  cache.Cache[[sha256.Size]byte, *User]
+	rights cache.Cache[question, bool]
 }
 
 // New makes no call.

@@ -27,7 +27,7 @@ type Callers struct {
 	Wait time.Duration
 
 	// familiar has the time from which each address is served with no wait.
-	familiar *cache.Cache[netip.Addr, time.Time]
+	familiar cache.Cache[netip.Addr, time.Time]
 }
 
 // tenantAt returns the namespace of the pod that is calling, or "" if the caller is to be served.

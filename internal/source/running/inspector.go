@@ -65,7 +65,7 @@ func (b Build) Doubt() string {
 type Inspector struct {
 	resolver *resolve.Resolver
 	cluster  *kube.Client
-	nodes    *cache.Cache[string, node]
+	nodes    cache.Cache[string, node]
 }
 
 // NewInspector returns an Inspector that reads a node only where its platform or its images decide.
