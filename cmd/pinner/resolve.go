@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/judge"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/service/api"
@@ -74,7 +75,7 @@ func (f *referenceFlags) resolve(cmd *cobra.Command, images []string) ([]api.Res
 		return client.Resolve(cmd.Context(), images, f.resolver.Options)
 	}
 	f.core, f.subject = c, c.Lookups.Node(pol.For(""))
-	local := api.Local{Judge: c.Judge, Subject: f.subject}
+	local := api.Local{Judge: c.Judge, Subject: f.subject, Room: new(judge.Room)}
 	local.Subject.Progress = progress(cmd)
 	answer, err := local.Answer(cmd.Context(), images, f.resolver.Options)
 	return answer.Results, err

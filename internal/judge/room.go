@@ -8,7 +8,7 @@ import (
 // usualImages is as many as most pods have.
 const usualImages = 4
 
-// Room has the memory for one admission request and its Verdict, so that a server can use that again.
+// Room has the memory for one request and its Verdict, so that a server can use that again.
 // Without it, they are half of a review's garbage.
 type Room struct {
 	request Request

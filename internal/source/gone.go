@@ -88,7 +88,7 @@ func (s *Subject) MayReplaceGone(tag image.Ref) bool {
 // successorOf is what a new revision would get, if the pin's digest is gone. Otherwise it has no digest.
 func (s *Subject) successorOf(ctx context.Context, old *pin.Pin, want Want) Choice {
 	fresh := *s
-	if fresh.Refresh = nil; !s.deadline.IsZero() {
+	if fresh.Refresh = nil; s.isReview {
 		fresh.Freshness = resolve.Freshness{MaxAge: gonePatience}
 	}
 	var d *draft
@@ -121,7 +121,7 @@ func (s *Subject) successorOf(ctx context.Context, old *pin.Pin, want Want) Choi
 
 // isGone asks about the tag first, so that one which has not moved costs one request.
 func (s *Subject) isGone(ctx context.Context, p *pin.Pin) bool {
-	if !s.deadline.IsZero() {
+	if s.isReview {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, gonePatience)
 		defer cancel()

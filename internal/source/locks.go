@@ -61,7 +61,7 @@ func (locks) Ask(ctx context.Context, subject *Subject, want Want, below Sources
 	case choice.Problem == nil || err != nil:
 	case subject.Rules.RequireLock && subject.Rules.Waiver("", image.NotLocked, want.Ref, subject.service.Now()) == nil:
 		choice.Problem = held.Refusal(want.Ref) // that is the first thing to mend, whatever the registry says
-	case !isFresh && !subject.deadline.IsZero():
+	case !isFresh && subject.isReview:
 		if held, _ = subject.ReadLocks(ctx); answerFrom(held, want.Ref).Digest != "" {
 			return Choice{Answer: answerFrom(held, want.Ref)}
 		}

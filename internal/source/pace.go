@@ -25,9 +25,9 @@ type Pace struct {
 	Slots chan struct{}
 	// Progress, if set, is told of lookups as they start and finish, from any goroutine.
 	Progress func(started, finished int)
+	// Deadline is when a server's answer is due, or zero. Most requests wait for nothing, and so need no timer.
+	Deadline time.Time
 
-	// deadline is that of an admission request, or zero.
-	deadline  time.Time
 	hasWaited bool
 	// goroutines counts those of all requests.
 	goroutines *atomic.Int32
@@ -36,9 +36,9 @@ type Pace struct {
 // InParallel runs n lookups within the deadline and the slots. For each, it
 // returns nil, or why it did not run to its end.
 func (s *Pace) InParallel(ctx context.Context, n int, lookup func(ctx context.Context, i int)) []*image.Problem {
-	if !s.deadline.IsZero() {
+	if !s.Deadline.IsZero() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, s.deadline)
+		ctx, cancel = context.WithDeadline(ctx, s.Deadline)
 		defer cancel()
 		s.hasWaited = true
 	}
@@ -76,13 +76,13 @@ func (s *Pace) InParallel(ctx context.Context, n int, lookup func(ctx context.Co
 
 // WithHalfOfItsTime bounds work that an admission request can do without, so that time is left for the rest.
 func (s *Pace) WithHalfOfItsTime(ctx context.Context) (context.Context, context.CancelFunc) {
-	if s.deadline.IsZero() {
+	if s.Deadline.IsZero() {
 		return ctx, func() {}
 	}
-	return context.WithTimeout(ctx, time.Until(s.deadline)/2)
+	return context.WithTimeout(ctx, time.Until(s.Deadline)/2)
 }
 
-// HasWaited reports whether an admission request has run any lookup.
+// HasWaited reports whether a request with a Deadline has run any lookup.
 func (s *Pace) HasWaited() bool { return s.hasWaited }
 
 func (s *Pace) takeSlot(ctx context.Context) bool {

@@ -57,6 +57,8 @@ type Subject struct {
 	siblings   []*inventory.PodGroup
 	// checksPins is set if the registry is to be asked whether it still has the digests of the revision's pins.
 	checksPins bool
+	// isReview is set for an AdmissionReview, whose object waits for the answer.
+	isReview bool
 	// isForPin is set if the revision will keep the answer.
 	isForPin bool
 	// startsClocks is set if what the subject's lookups find is stored as a first sight.
@@ -108,7 +110,7 @@ func (s *Service) withLogins(rules *policy.Rules, logins inventory.Logins, image
 func (s *Service) Request(rules *policy.Rules, kind workload.Kind, req *workload.Request) Subject {
 	if slices.Contains(s.Exempt, req.Namespace) {
 		subject := s.Node(rules)
-		subject.deadline, subject.DryRun = req.Deadline, req.DryRun
+		subject.isReview, subject.Deadline, subject.DryRun = true, req.Deadline, req.DryRun
 		return subject
 	}
 	spec := kind.PodSpec(req.Object)
@@ -122,7 +124,7 @@ func (s *Service) Request(rules *policy.Rules, kind workload.Kind, req *workload
 		images, confide = spec.Images(), s.confideIn(kind, req)
 	}
 	subject := s.withLogins(rules, logins, images, confide)
-	subject.deadline, subject.DryRun, subject.startsClocks = req.Deadline, req.DryRun, true
+	subject.isReview, subject.Deadline, subject.DryRun, subject.startsClocks = true, req.Deadline, req.DryRun, true
 	if kind != workload.Pod {
 		subject.WorkloadName = req.Name
 	}

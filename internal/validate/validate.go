@@ -5,6 +5,7 @@ package validate
 import (
 	"context"
 	"slices"
+	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 
@@ -67,11 +68,13 @@ func reviewRevival(ctx context.Context, c *core.Core, question judge.Request, re
 }
 
 // ImageReview judges the images of an ImagePolicyWebhook request.
-func ImageReview(ctx context.Context, c *core.Core, pol *policy.Policy, review *workload.ImageReview) judge.Verdict {
-	return c.Judge.Decide(ctx, &judge.Request{
+func ImageReview(ctx context.Context, c *core.Core, pol *policy.Policy, review *workload.ImageReview, deadline time.Time, room *judge.Room) judge.Verdict {
+	question := room.Hold(judge.Request{
 		Subject:    c.Lookups.ImageReview(pol.For(review.Spec.Namespace)),
 		Form:       judge.FinalPod,
 		Images:     review.Images(),
 		BreakGlass: review.Spec.Annotations.BreakGlass,
 	})
+	question.Subject.Deadline = deadline
+	return c.Judge.Decide(ctx, question)
 }

@@ -96,8 +96,8 @@ func BenchmarkWarm(b *testing.B) {
 		{"validate-cache", "/validate", timeout, "cache", s.bare, 3}, {"validate-pin", "/validate", timeout, "pin", s.owned, 3},
 		{"validate-given", "/validate", timeout, "given", s.pinned, 3},
 		{"image-policy", "/image_policy", timeout, "cache", imageReview, 3},
-		{"resolve-one", "/v1/resolve", "image=" + shop, "cache", "", 1},
-		{"resolve-batch", "/v1/resolve", "", "cache", fmt.Sprintf(`{"images":[%q,%q,%q]}`, migrate, shop, proxy), 3},
+		{"resolve-one", "/v1/resolve", "maxAge=30s&image=" + shop, "cache", "", 1},
+		{"resolve-batch", "/v1/resolve", "maxAge=30s", "cache", fmt.Sprintf(`{"images":[%q,%q,%q]}`, migrate, shop, proxy), 3},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			path := c.route + "?" + c.query

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -20,6 +19,8 @@ type Local struct {
 	Judge *judge.Judge
 	// Subject gives the policy and the logins; Options give the rest.
 	Subject source.Subject
+	// Room holds an Answer's Outcome until the next Answer.
+	Room *judge.Room
 }
 
 // Answer is the results of one request, and what to record of it.
@@ -31,7 +32,7 @@ type Answer struct {
 
 // Answer fails only for bad Options.
 func (l Local) Answer(ctx context.Context, images []string, o Options) (Answer, error) {
-	question := judge.Request{Subject: l.Subject, Form: judge.Reference, AnyTag: o.AnyTag}
+	question := l.Room.Hold(judge.Request{Subject: l.Subject, Form: judge.Reference, AnyTag: o.AnyTag, Images: make([]workload.Image, len(images))})
 	subject := &question.Subject
 	subject.Freshness = resolve.Freshness{MaxAge: time.Duration(o.MaxAge)}
 	var err error
@@ -45,10 +46,10 @@ func (l Local) Answer(ctx context.Context, images []string, o Options) (Answer, 
 		}
 		subject.Rules = subject.Rules.For(namespace)
 	}
-	for _, written := range images {
-		question.Images = append(question.Images, workload.Image{Written: written})
+	for i, written := range images {
+		question.Images[i].Written = written
 	}
-	judged := l.Judge.Decide(ctx, &question)
+	judged := l.Judge.Decide(ctx, question)
 	// Whatever the namespace's actions, an image either resolves here or does not.
 	outcome := verdict.Outcome{Images: judged.Images, Result: verdict.Pinned, Action: verdict.None, Allowed: true, NamespaceRule: judged.NamespaceRule}
 	if gravest := verdict.Gravest(judged.Findings); gravest != nil && !gravest.Advisory {
@@ -70,6 +71,10 @@ func resultOf(r *judge.Ruling) Result {
 	if r.Refusal() != nil {
 		return Failed(r.Place.Written, r.Findings...)
 	}
+	resolvedAt := r.Answer.ResolvedAt
+	if resolvedAt.IsZero() { // a given digest has no time
+		resolvedAt = time.Now()
+	}
 	return Result{
 		Findings:   r.Findings,
 		Unchecked:  r.Unchecked,
@@ -79,6 +84,6 @@ func resultOf(r *judge.Ruling) Result {
 		MediaType:  r.Answer.MediaType,
 		Source:     r.Answer.Source,
 		Signer:     r.Signer(),
-		ResolvedAt: cmp.Or(r.Answer.ResolvedAt, time.Now()).UTC(), // a given digest has no time
+		ResolvedAt: resolvedAt.UTC(),
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -91,15 +90,6 @@ func (s *Server) validate(c *gin.Context, held *claim) {
 
 type reviewer func(context.Context, *policy.Policy, *workload.Request, *mutate.Room) (response, verdict.Outcome)
 
-// exchange is the memory of one review, which the next can have.
-type exchange struct {
-	room     mutate.Room
-	decision record.Decision
-	reply    reviewReply
-}
-
-var exchanges = sync.Pool{New: func() any { return new(exchange) }}
-
 func (s *Server) review(c *gin.Context, held *claim, route record.Route, answer reviewer) {
 	began := arrival(c)
 	var review *workload.Review
@@ -117,7 +107,8 @@ func (s *Server) review(c *gin.Context, held *claim, route record.Route, answer 
 		return
 	}
 	req.Deadline = began.Add(timeAllowed(c))
-	x, _ := exchanges.Get().(*exchange)
+	x := takeExchange()
+	defer x.release()
 	r, outcome := answer(c.Request.Context(), pol, req, &x.room)
 	r.UID = req.UID
 	x.decision = record.Decision{
@@ -135,10 +126,7 @@ func (s *Server) review(c *gin.Context, held *claim, route record.Route, answer 
 	x.reply = reviewReply{review.APIVersion, review.Kind, r}
 	reply(c, http.StatusOK, jsonType, &x.reply)
 	c.Writer.Flush() // no pod waits for its record
-	if s.Recorder.Write(&x.decision); x.room.IsReusable() {
-		*x = exchange{}
-		exchanges.Put(x)
-	}
+	s.Recorder.Write(&x.decision)
 }
 
 // probed answers pinner doctor. /validate refuses its pod, so that nobody takes the answer for a verdict.

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"net/http"
 	"strconv"
 
@@ -38,14 +37,15 @@ func (s *Server) imagePolicy(c *gin.Context, held *claim) {
 	}) {
 		return
 	}
-	ctx, cancel := context.WithDeadline(c.Request.Context(), began.Add(timeAllowed(c)))
-	defer cancel()
+	x := takeExchange()
+	defer x.release()
 	pol, uid := s.Policy(), uuid.NewUUID() // an ImageReview has none of its own
-	judged := validate.ImageReview(ctx, s.Core, pol, review)
-	s.decided(&record.Decision{
+	judged := validate.ImageReview(c.Request.Context(), s.Core, pol, review, began.Add(timeAllowed(c)), &x.room.Room)
+	x.decision = record.Decision{
 		Route: record.ImagePolicy, UID: uid, Namespace: review.Spec.Namespace,
 		Object: record.Object{Kind: string(workload.Pod)}, Outcome: judged.Outcome,
-	}, pol, began)
+	}
+	s.decided(&x.decision, pol, began)
 
 	// A refusal would be cached, and would overrule defaultAllow. A 503 with no
 	// body and no Retry-After is the one failure that is not retried.

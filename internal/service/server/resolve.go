@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -113,31 +112,34 @@ func readQuery(raw string, batch *api.Batch) error {
 var closedLocks = lock.Locks{Missing: "locks answer only a caller with a token; send a Kubernetes token for the audience " + kubeauth.Audience}
 
 func (s *Server) resolve(c *gin.Context, caller access, batch api.Batch) ([]api.Result, bool) {
-	namespace, _ := policy.ParseNamespace(batch.Namespace) // Answer refuses a bad one
+	var namespace string
+	if batch.Namespace != "" {
+		namespace, _ = policy.ParseNamespace(batch.Namespace) // Answer refuses a bad one
+	}
 	if !s.authorize(c, caller, namespace) {
 		return nil, false
 	}
 	began, pol := time.Now(), s.Policy()
-	ctx, cancel := context.WithTimeout(c.Request.Context(), apiTimeout)
-	defer cancel()
+	x := takeExchange()
+	defer x.release()
 	// An anonymous caller gets no logins and no locks, and so only what a registry tells anyone.
 	subject := s.Core.Lookups.Node(pol.For(""))
 	if caller == (access{}) {
 		subject = s.Core.Lookups.Anonymous(subject.Rules)
 		subject.Locks, subject.IsStranger = closedLocks, true
 	}
-	subject.Slots = s.apiLookups
+	subject.Slots, subject.Deadline = s.apiLookups, began.Add(apiTimeout)
 	subject.Tenant = "the resolve API" // no namespace has such a name
-	answer, err := api.Local{Judge: s.Core.Judge, Subject: subject}.Answer(ctx, batch.Images, batch.Options)
+	answer, err := api.Local{Judge: s.Core.Judge, Subject: subject, Room: &x.room.Room}.Answer(c.Request.Context(), batch.Images, batch.Options)
 	if err != nil {
 		s.reject(c, http.StatusBadRequest, err.Error())
 		return nil, false
 	}
-	decision := &record.Decision{Route: record.Resolve, UID: uuid.NewUUID(), Namespace: answer.Namespace, Outcome: answer.Outcome}
+	x.decision = record.Decision{Route: record.Resolve, UID: uuid.NewUUID(), Namespace: answer.Namespace, Outcome: answer.Outcome}
 	if caller.user != nil {
-		decision.User = caller.user.Username
+		x.decision.User = caller.user.Username
 	}
-	s.decided(decision, pol, began)
+	s.decided(&x.decision, pol, began)
 	c.Header("Cache-Control", "no-store")
 	return answer.Results, true
 }
