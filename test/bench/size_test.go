@@ -54,7 +54,7 @@ func runLargest(b *testing.B, history int, mostMiB float64) {
 	certs, kubeconfig := rig.NewCerts(b), cluster.start(b, registry.Host)
 	start := func(role string) *rig.Pinner {
 		p := rig.NewPinner(b, rig.Allow(registry.Host, registry.CAFile)+fmt.Sprintf("watch: {every: %s}", period),
-			"--cert", certs.File("tls.crt"), "--key", certs.File("tls.key"), "--kubeconfig", kubeconfig, "--namespace", rig.OwnNamespace, "--pprof")
+			"--cert", certs.File("tls.crt"), "--key", certs.File("tls.key"), "--kubeconfig", kubeconfig, "--namespace", rig.OwnNamespace, fmt.Sprint("--pprof=", *profiles != ""))
 		p.Env = []string{fmt.Sprint("GOMEMLIMIT=", chartLimit<<20)}
 		began, before := time.Now(), cluster.requests.Load()
 		p.Start()
