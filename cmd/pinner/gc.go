@@ -9,7 +9,7 @@ import (
 const mib = 1 << 20
 
 // garbageFor is how much may pile up beside a live heap of 8 MiB or more.
-func garbageFor(live int) int { return max(28*mib-live, 16*mib-live/6, live/8) }
+func garbageFor(live int) int { return max(28*mib-live, 16*mib-live/5, live/10) }
 
 // paceCollector makes the collector follow garbageFor from now on, given its present percentage. Under Go's own pace,
 // a server with a few MiB collects dozens of times a second under load, and one with many pods holds twice their size.

@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"slices"
 	"time"
-	"unique"
 
 	"github.com/opencontainers/go-digest"
 
@@ -34,7 +33,7 @@ type running struct {
 
 // run is the last record of something that is running.
 type run struct {
-	running     unique.Handle[running]
+	running     running
 	since, told time.Time
 	standing    *record.Standing
 }
@@ -43,7 +42,7 @@ type run struct {
 func (l *look) recordRuns(ctx context.Context, hasChanged bool) {
 	before, present := map[running]*run{}, map[running]bool{}
 	for _, last := range l.runs {
-		before[last.running.Value()] = last
+		before[last.running] = last
 	}
 	var runs []*run
 	for _, g := range l.Pods {
@@ -87,9 +86,9 @@ func (l *look) recordRun(one running, last *run, hasChanged bool, judge func() *
 	now := time.Now().UTC()
 	switch {
 	case last == nil && l.hasBeaten.Load():
-		last = l.write(l.Workload.Workload, record.Started, &run{unique.Make(one), now, now, judge()})
+		last = l.write(l.Workload.Workload, record.Started, &run{one, now, now, judge()})
 	case last == nil:
-		last = l.write(l.Workload.Workload, record.Running, &run{unique.Make(one), l.began, now, judge()})
+		last = l.write(l.Workload.Workload, record.Running, &run{one, l.began, now, judge()})
 	case hasChanged || now.Sub(last.told) >= record.RestateEvery:
 		if standing := judge(); now.Sub(last.told) >= record.RestateEvery || !reflect.DeepEqual(last.standing, standing) {
 			last = l.write(l.Workload.Workload, record.Running, &run{last.running, last.since, now, standing})
@@ -107,8 +106,7 @@ func (t *term) stopRuns(w verdict.Workload, runs iter.Seq[*run]) {
 }
 
 func (t *term) write(w verdict.Workload, event record.RunEvent, r *run) *run {
-	one := r.running.Value()
-	t.Recorder.Run(&record.Run{Time: r.told, Term: t.id, Event: event, Since: r.since, Workload: w, Image: one.image, Digest: one.digest, Standing: *r.standing})
+	t.Recorder.Run(&record.Run{Time: r.told, Term: t.id, Event: event, Since: r.since, Workload: w, Image: r.running.image, Digest: r.running.digest, Standing: *r.standing})
 	return r
 }
 

@@ -135,7 +135,8 @@ func (inv *Inventory) RunsNoPod(owner pin.Owner) bool {
 	state := inv.State(Pods)
 	isIdle := state.IsListed && state.Err == nil
 	inv.view(owner.Namespace, func(s *space) {
-		isIdle = isIdle && !s.shelves[Pods].isDropped && s.pods.running[keyFor(owner.Revision().Name)] == 0
+		_, runs := s.pods.running.get(keyFor(owner.Revision().Name))
+		isIdle = isIdle && !s.shelves[Pods].isDropped && !runs
 	})
 	return isIdle
 }

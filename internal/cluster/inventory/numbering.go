@@ -8,7 +8,7 @@ type number uint32
 // numbering holds one copy of each value that is in use. Its zero value is ready, and safe for concurrent use.
 type numbering[T comparable] struct {
 	mu      sync.RWMutex
-	numbers map[key]number
+	numbers table[number]
 	values  []T
 	users   []int32
 	free    []number
@@ -18,17 +18,15 @@ type numbering[T comparable] struct {
 func (ns *numbering[T]) use(value T) (n number, isFirst bool) {
 	ns.mu.Lock()
 	defer ns.mu.Unlock()
-	n, isKnown := ns.numbers[keyFor(value)]
+	n, isKnown := ns.numbers.get(keyFor(value))
 	if !isKnown {
 		if last := len(ns.free) - 1; last >= 0 {
 			n, ns.free = ns.free[last], ns.free[:last]
 		} else {
 			n, ns.values, ns.users = number(len(ns.values)), append(ns.values, value), append(ns.users, 0) //nolint:gosec // memory ends first
 		}
-		if ns.numbers == nil {
-			ns.numbers = map[key]number{}
-		}
-		ns.numbers[keyFor(value)], ns.values[n] = n, value
+		ns.numbers.set(keyFor(value), n)
+		ns.values[n] = value
 	}
 	ns.users[n]++
 	return n, !isKnown
@@ -40,7 +38,7 @@ func (ns *numbering[T]) release(n number) (value T, wasLast bool) {
 	defer ns.mu.Unlock()
 	value = ns.values[n]
 	if ns.users[n]--; ns.users[n] == 0 {
-		delete(ns.numbers, keyFor(value))
+		ns.numbers.set(keyFor(value))
 		ns.values[n], ns.free = *new(T), append(ns.free, n)
 	}
 	return value, ns.users[n] == 0

@@ -42,7 +42,10 @@ func keyOf(r pin.Revision) key {
 // HistoryUID tells them apart.
 func (inv *Inventory) Pins(namespace string, r pin.Revision) (pins pin.Pins, areAll bool) {
 	areAll = inv.State(Pins).IsSettled()
-	inv.view(namespace, func(s *space) { pins, areAll = s.pins[keyOf(r)], areAll && !s.shelves[Pins].isDropped })
+	inv.view(namespace, func(s *space) {
+		pins, _ = s.pins.get(keyOf(r))
+		areAll = areAll && !s.shelves[Pins].isDropped
+	})
 	return pinsOf(pins, r.UID), areAll
 }
 
@@ -67,7 +70,7 @@ func pinsOf(pins pin.Pins, uid types.UID) pin.Pins {
 // FindPins returns the wanted pins of a namespace, in no order.
 func (inv *Inventory) FindPins(namespace string, isWanted func(*pin.Pin) bool) (found pin.Pins) {
 	inv.view(namespace, func(s *space) {
-		for _, pins := range s.pins {
+		for _, pins := range s.pins.all() {
 			for _, p := range pins {
 				if isWanted(p) {
 					found = append(found, p)

@@ -21,7 +21,7 @@ type podTable struct {
 	// replaceable has the pods whose names are needed.
 	replaceable map[key]PodVersion
 	// running counts the states of each revision whose pods run.
-	running map[key]int32
+	running table[int32]
 
 	// unpacked has the states that a reader may still hold, so that many readers at once take the memory of one.
 	unpacked  map[number]weak.Pointer[podState]
@@ -35,7 +35,7 @@ type podEntry struct {
 }
 
 func newPodTable(nodes *numbering[string]) *podTable {
-	return &podTable{replaceable: map[key]PodVersion{}, running: map[key]int32{}, unpacked: map[number]weak.Pointer[podState]{}, nodes: nodes}
+	return &podTable{replaceable: map[key]PodVersion{}, unpacked: map[number]weak.Pointer[podState]{}, nodes: nodes}
 }
 
 // set replaces a pod, or with nil removes it. grown is by how much that changes the bytes in use.
@@ -74,8 +74,10 @@ func (t *podTable) countRunning(state heldState, more int32) {
 	if !state.isRunning {
 		return
 	}
-	if t.running[state.revision] += more; t.running[state.revision] == 0 {
-		delete(t.running, state.revision)
+	if n, _ := t.running.get(state.revision); n+more == 0 {
+		t.running.set(state.revision)
+	} else {
+		t.running.set(state.revision, n+more)
 	}
 }
 

@@ -167,7 +167,7 @@ func (inv *Inventory) Snapshot(namespace string) *Namespace {
 		for _, g := range s.pods.groups(func(heldState) bool { return true }) {
 			b.addPods(g)
 		}
-		for _, pins := range s.pins {
+		for _, pins := range s.pins.all() {
 			b.addPins(pins)
 		}
 		for _, held := range s.shelves[Pins].objects.all() {

@@ -61,7 +61,7 @@ type space struct {
 	mu      sync.RWMutex
 	shelves [collections]shelf
 	// The slices in pins and locks are replaced, never changed.
-	pins  map[key]pin.Pins
+	pins  table[pin.Pins]
 	locks []*lock.Lock
 	// deleted is that of the Inventory.
 	deleted cache.Cache[pinKey, struct{}]
@@ -140,8 +140,11 @@ func (s *space) index(sh *shelf, it item, isAdded bool) {
 			s.deleted.Put(gone, struct{}{}, 0)
 		}
 		revision := keyOf(it.Revision)
-		if s.pins[revision] = with(s.pins[revision], it.Pin, isAdded); len(s.pins[revision]) == 0 {
-			delete(s.pins, revision)
+		pins, _ := s.pins.get(revision)
+		if pins = with(pins, it.Pin, isAdded); len(pins) == 0 {
+			s.pins.set(revision)
+		} else {
+			s.pins.set(revision, pins)
 		}
 	case heldLock:
 		s.locks = with(s.locks, it.Lock, isAdded)
@@ -170,7 +173,7 @@ func (s *space) drop(filling Collection) Collection {
 	case Pods:
 		s.pods = s.pods.emptied()
 	case Pins:
-		clear(s.pins)
+		s.pins = table[pin.Pins]{}
 	case Locks:
 		s.locks = nil
 	default:
@@ -185,7 +188,7 @@ func (inv *Inventory) change(namespace string, edit func(*space)) {
 	s := inv.spaces[namespace] // only a holder of inv.writing changes the map
 	isNew := s == nil
 	if isNew {
-		s = &space{deleted: inv.deleted, pins: map[key]pin.Pins{}, pods: newPodTable(&inv.nodes)}
+		s = &space{deleted: inv.deleted, pods: newPodTable(&inv.nodes)}
 	}
 	s.mu.Lock()
 	edit(s)

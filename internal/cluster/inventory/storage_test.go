@@ -116,7 +116,7 @@ func TestPodsThatGoLeaveNothingBehind(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
-	if len(inv.Names()) > 0 || len(inv.nodes.numbers) > 0 {
-		t.Errorf("the namespaces %v and %d nodes are still held", inv.Names(), len(inv.nodes.numbers))
+	if len(inv.Names()) > 0 || inv.nodes.numbers.len > 0 {
+		t.Errorf("the namespaces %v and %d nodes are still held", inv.Names(), inv.nodes.numbers.len)
 	}
 }
