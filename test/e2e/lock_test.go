@@ -14,6 +14,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	corev1 "k8s.io/api/core/v1"
 
+	"pinner.dev/pinner/internal/cluster/kube"
 	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/testing/registrytest"
 	"pinner.dev/pinner/internal/testing/sigstoretest"
@@ -64,6 +65,12 @@ func (p promotion) clear(t *testing.T) {
 // promote is the pipe: pinner images -n FROM -o lock | kubectl apply -f -.
 func (p promotion) promote(t *testing.T, from string) {
 	t.Helper()
+	rig.Eventually(t, func() error { // a digest is exported only once a pod has pulled it
+		if pods := rig.List[corev1.Pod](p.Cluster, kube.Pods, kube.Query{Namespace: from, Fields: "status.phase=Pending"}); len(pods) > 0 {
+			return fmt.Errorf("%s has not started", pods[0].Name)
+		}
+		return nil
+	})
 	p.Apply(rig.CLI(t, "images", "-n", from, "-o", "lock", "--kubeconfig", p.Kubeconfig, "--config", p.replicas[0].PolicyFile).OK(t)).OK(t)
 }
 
