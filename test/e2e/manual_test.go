@@ -5,20 +5,21 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"pinner.dev/pinner/test/rig"
 )
 
-// section returns the text from a heading of a page to its next second-level heading.
+// section returns the text from a second- or third-level heading of a page to its next second-level one.
 func section(t *testing.T, page, heading string) string {
 	t.Helper()
-	_, rest, found := strings.Cut(rig.ReadFile(t, rig.Path(page)), "## "+heading+"\n")
-	if !found {
+	parts := regexp.MustCompile("\n###? "+regexp.QuoteMeta(heading)+"\n").Split(rig.ReadFile(t, rig.Path(page)), 2)
+	if len(parts) < 2 {
 		t.Fatalf("%s has no heading %q", page, heading)
 	}
-	text, _, _ := strings.Cut(rest, "\n## ")
+	text, _, _ := strings.Cut(parts[1], "\n## ")
 	return text
 }
 

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,6 +25,7 @@ type upgrade struct {
 	older, released trio
 	// releasedPins is the listing of the pins that the released build has made.
 	releasedPins string
+	pinsAtBan    string
 	// firstReplica is one of the released build.
 	firstReplica *rig.Pinner
 }
@@ -63,7 +65,7 @@ func TestFromTheReleaseToEnforcingAndBack(t *testing.T) {
 	u.kubelet.AwaitLeaving()
 	t.Log(u.traffic.stop(), "pods were replaced")
 	equal(t, "failed webhook calls", u.failedWebhookCalls(t), failedCalls)
-	equal(t, "the release's pins", u.listPins(u.released), u.releasedPins)
+	equal(t, "the release's pins since the ban", u.pinsLessChildren(t), u.pinsAtBan)
 
 	t.Run("the API server does count failed calls", func(t *testing.T) {
 		for _, replica := range u.kubelet.Replicas() {
@@ -119,13 +121,24 @@ func (u *upgrade) failedWebhookCalls(t *testing.T) float64 {
 		servicetest.SumMetric(page, "apiserver_admission_webhook_rejection_count", `error_type="calling_webhook_error"`)
 }
 
-// listPins leaves out the annotations, since a ban makes the watcher add one. A pin that was made anew has another time.
 func (f *fleet) listPins(w trio) string {
 	var lines []string
 	for _, pin := range f.pinsOf(w.tag) {
-		lines = append(lines, fmt.Sprintln(pin.Metadata.Name, pin.Spec, pin.Metadata.Labels))
+		lines = append(lines, fmt.Sprintln(pin.Metadata.Name, pin.Metadata.ResourceVersion, pin.Spec.Digest))
 	}
 	return strings.Join(lines, "")
+}
+
+// pinsLessChildren gives the release's pins without the one annotation that a ban lets the watcher add.
+func (u *upgrade) pinsLessChildren(t *testing.T) string {
+	t.Helper()
+	pins := u.pinsOf(u.released.tag)
+	for i := range pins {
+		pins[i].Metadata.Annotations.Children, pins[i].Metadata.ResourceVersion = "", ""
+	}
+	text, err := json.Marshal(pins)
+	rig.Must(t, err)
+	return string(text)
 }
 
 // releasedReplicas counts those that run the released build.
@@ -318,6 +331,8 @@ func (u *upgrade) goBackFromDeny(t *testing.T) {
 }
 
 func (u *upgrade) goBackWithABan(t *testing.T) {
+	equal(t, "the release's pins", u.listPins(u.released), u.releasedPins)
+	u.pinsAtBan = u.pinsLessChildren(t)
 	bad := u.registry.Pinned("probe:bad")
 	rig.CLI(t, "ban", bad, "--reason", "broken", "--kubeconfig", u.Kubeconfig)
 	banned := u.Kubectl("-n", rig.OwnNamespace, "get", "imageruleset/bans", "-o", "jsonpath={.spec.deniedDigests[0].digest}").OK(t)
