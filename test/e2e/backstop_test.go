@@ -26,7 +26,22 @@ import (
 	"pinner.dev/pinner/test/rig"
 )
 
-// applyBackstop uses the manual's command, and waits until it is in force.
+// markerPair refuses the ConfigMap that has its name.
+const markerPair = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [configmaps]}]}
+  validations: [{expression: "object.metadata.name != '%[1]s'", message: the marker is in force}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}`
+
+// applyBackstop uses the manual's command, and waits until all of it is in force. The API server takes in
+// changes in their order, so once a later pair works, so do the new bindings, and the pruned pairs are gone.
 func applyBackstop(t *testing.T, c *rig.Cluster, policyFile string) {
 	t.Helper()
 	out := rig.CLI(t, "backstop", "--config", policyFile)
@@ -37,7 +52,12 @@ func applyBackstop(t *testing.T, c *rig.Cluster, policyFile string) {
 		"--prune-allowlist=admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy",
 		"--prune-allowlist=admissionregistration.k8s.io/v1/ValidatingAdmissionPolicyBinding").OK(t)
 	revision := c.Field("validatingadmissionpolicy/pinner-backstop", `.metadata.annotations.pinner\.dev/policy-revision`)
+	marker := fmt.Sprint("marker-", time.Now().UnixNano())
+	c.Apply(fmt.Sprintf(markerPair, marker)).OK(t)
 	rig.Eventually(t, func() error {
+		if out := c.Kubectl("create", "configmap", marker, "--dry-run=server"); !strings.Contains(out.Stderr, "the marker is in force") {
+			return fmt.Errorf("%s is not in force: %s", marker, out)
+		}
 		out := c.Kubectl("run", "probe", "--image=sha256:ab", "--dry-run=server")
 		if !strings.Contains(out.Stderr, revision) {
 			return fmt.Errorf("revision %s is not in force: %s", revision, out)
@@ -274,12 +294,6 @@ namespaces: [{match: ["dev-*"], actions: [Warn]}, {match: [lab], actions: [Audit
 			for i := 0; i < 1000; i += 111 {
 				pod := rig.Pod(numbered(i))
 				pod.Namespace = namespace
-				rig.Eventually(t, func() error { // each namespace's pair comes into force by itself
-					if _, err := c.CreatePod(pod); err == nil {
-						return fmt.Errorf("%s was admitted in %s", numbered(i), namespace)
-					}
-					return nil
-				})
 				refused(t, c, pod, "DeniedDigest", fmt.Sprint(reason, i))
 			}
 		}
