@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
@@ -75,7 +74,7 @@ func (f *banFlags) finish(cmd *cobra.Command, bans *audit.Bans, verb string, dig
 		fmt.Fprintln(&text, verb, d)
 	}
 	fmt.Fprintf(&text, "In force on %s.\n", output.Count(replicas, "replica"))
-	if _, err := io.WriteString(cmd.OutOrStdout(), text.String()); err != nil {
+	if err := write(cmd, text.String()); err != nil {
 		return err
 	} else if bans.Policy, err = f.policy.load(cmd); err != nil {
 		return err
@@ -132,7 +131,7 @@ func listBanned(cmd *cobra.Command, bans *audit.Bans, banned []digest.Digest, is
 	if err != nil {
 		return fmt.Errorf("the ban is in force, but where it runs is not known: %w", err)
 	}
-	return report.Banned(cmd.OutOrStdout(), list)
+	return write(cmd, report.Banned(list))
 }
 
 func newUnban() *cobra.Command {

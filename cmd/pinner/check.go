@@ -10,7 +10,6 @@ import (
 
 	"pinner.dev/pinner/internal/files"
 	"pinner.dev/pinner/internal/files/formats"
-	"pinner.dev/pinner/internal/record/output"
 )
 
 const sarifFormat format = "sarif"
@@ -45,25 +44,20 @@ func newCheck() *cobra.Command {
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}
-		status, err := fileFlags.conclude(cmd, in, result.Skipped, files.Problems{})
-		if err != nil {
-			return err
-		}
+		status := fileFlags.conclude(cmd, in, result.Skipped, files.Problems{})
 		for _, finding := range result.Findings {
 			if !finding.Advisory {
 				status.note(finding.Reason)
 			}
 		}
 		switch outputFlag.format {
-		case jsonFormat:
-			err = output.JSON(cmd.OutOrStdout(), result)
 		case sarifFormat:
 			err = files.CheckSARIF(cmd.OutOrStdout(), result)
-		case markdownFormat:
-			err = files.CheckMarkdown(cmd.OutOrStdout(), result)
-		default:
-			err = files.CheckText(cmd.OutOrStdout(), result.Findings)
+		case textFormat:
+			err = outputFlag.print(cmd, result, files.CheckText(result.Findings))
 			cmd.PrintErrln(files.CheckSummary(result))
+		default:
+			err = outputFlag.print(cmd, result, files.CheckMarkdown(result))
 		}
 		return cmp.Or(err, status.err())
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"runtime/debug"
@@ -92,10 +91,11 @@ func (f *fileFlags) read(cmd *cobra.Command, paths []string, locks *lockFlags, i
 }
 
 // conclude prints what was skipped and what has failed, and returns the status that these and the unread files call for.
-func (f *fileFlags) conclude(cmd *cobra.Command, in input, skipped []formats.Skip, problems files.Problems) (status, error) {
+func (f *fileFlags) conclude(cmd *cobra.Command, in input, skipped []formats.Skip, problems files.Problems) status {
 	s := status{isIncomplete: in.unread != nil, hasFindings: f.strict && len(skipped) > 0}
 	for _, failure := range problems.Failures {
 		s.note(failure.Reason)
 	}
-	return s, cmp.Or(files.SkipsText(cmd.ErrOrStderr(), skipped), files.ProblemsText(cmd.ErrOrStderr(), problems))
+	cmd.PrintErr(files.Notes(skipped, problems))
+	return s
 }

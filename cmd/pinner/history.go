@@ -17,7 +17,6 @@ import (
 	"pinner.dev/pinner/internal/audit/report/htmlpage"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/record/version"
 )
 
@@ -55,14 +54,13 @@ Exit status: 0 pinner was watching and in force throughout, 1 there is a gap, 2 
 		}
 		h := reader.Answer(now)
 		switch outputFlag.format {
-		case jsonFormat:
-			err = output.JSON(cmd.OutOrStdout(), h)
 		case csvFormat:
-			err = errors.Join(report.HistoryCSV(cmd.OutOrStdout(), h), report.HistoryGaps(cmd.ErrOrStderr(), h))
+			err = report.HistoryCSV(cmd.OutOrStdout(), h)
+			cmd.PrintErr(report.HistoryGaps(h))
 		case htmlFormat:
 			err = htmlpage.WriteHistory(cmd.OutOrStdout(), h, version.Get().Version)
 		default:
-			err = report.HistoryTable(cmd.OutOrStdout(), h)
+			err = outputFlag.print(cmd, h, report.HistoryTable(h))
 		}
 		if err == nil && h.Gaps != nil {
 			return exitFindings

@@ -12,7 +12,6 @@ import (
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/image"
-	"pinner.dev/pinner/internal/record/output"
 )
 
 const (
@@ -77,14 +76,11 @@ Exit status: 0 listed, with or without a match; 2 could not run or check everyth
 		if err != nil {
 			return adviseNamespace(err, scope)
 		}
-		switch outputFlag.format {
-		case jsonFormat:
-			err = output.JSON(cmd.OutOrStdout(), list)
-		case csvFormat:
+		if outputFlag.format == csvFormat {
 			err = report.ImagesCSV(cmd.OutOrStdout(), list)
 			cmd.PrintErr(report.Gaps(list.Unchecked))
-		default:
-			_, err = fmt.Fprint(cmd.OutOrStdout(), report.ImagesTable(list))
+		} else {
+			err = outputFlag.print(cmd, list, report.ImagesTable(list))
 		}
 		if err == nil && len(list.Unchecked) > 0 {
 			return exitFailure

@@ -16,9 +16,7 @@ func exportLock(cmd *cobra.Command, scanner *audit.Scanner, scope audit.Scope) e
 	if err != nil {
 		return adviseNamespace(err, scope)
 	}
-	if err := report.ExportNotes(cmd.ErrOrStderr(), export); err != nil {
-		return err
-	}
+	cmd.PrintErr(report.ExportNotes(export))
 	switch {
 	case len(export.Obstacles) > 0:
 		return errors.New("no lock was written, as each tag needs one confirmed digest")
@@ -34,6 +32,5 @@ func exportLock(cmd *cobra.Command, scanner *audit.Scanner, scope audit.Scope) e
 	if err != nil {
 		return err
 	}
-	_, err = cmd.OutOrStdout().Write(text)
-	return err
+	return write(cmd, string(text))
 }

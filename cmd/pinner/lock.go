@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -58,14 +57,11 @@ func (c *lockCommand) run(cmd *cobra.Command, paths []string) error {
 	if err := cmd.Context().Err(); err != nil {
 		return err
 	}
-	status, err := c.files.conclude(cmd, in, found.Skipped, found.Problems)
-	if err != nil {
-		return err
-	}
+	status := c.files.conclude(cmd, in, found.Skipped, found.Problems)
 	old := file.Entries
 	if found.Failures != nil && !c.keepGoing {
 		cmd.PrintErrf("%s failed, so nothing was written\n", output.Count(found.Failed(), "image"))
-		return cmp.Or(c.print(cmd.OutOrStdout(), found, old, old), status.err())
+		return cmp.Or(c.print(cmd, found, old, old), status.err())
 	}
 	if file.Entries = maps.Clone(old); c.prune && found.Failures == nil && in.unread == nil {
 		clear(file.Entries)
@@ -77,14 +73,14 @@ func (c *lockCommand) run(cmd *cobra.Command, paths []string) error {
 		}
 	}
 	cmd.PrintErrf("%s has %s\n", c.path, output.Count(len(file.Entries), "image"))
-	return cmp.Or(c.print(cmd.OutOrStdout(), found, old, file.Entries), status.err())
+	return cmp.Or(c.print(cmd, found, old, file.Entries), status.err())
 }
 
-func (c *lockCommand) print(w io.Writer, found files.Locking, before, after lock.Entries) error {
+func (c *lockCommand) print(cmd *cobra.Command, found files.Locking, before, after lock.Entries) error {
 	if c.output.format == markdownFormat {
-		return files.LockMarkdown(w, found, before, after)
+		return write(cmd, files.LockMarkdown(found, before, after))
 	}
-	return files.LockChangesText(w, before, after)
+	return write(cmd, files.LockChangesText(before, after))
 }
 
 // open returns the lock's bytes, which are nil if there is no such file, and its content.

@@ -50,6 +50,10 @@ func (f *formatFlag) print(cmd *cobra.Command, value any, text string) error {
 	if f.format == jsonFormat {
 		return output.JSON(cmd.OutOrStdout(), value)
 	}
+	return write(cmd, text)
+}
+
+func write(cmd *cobra.Command, text string) error {
 	_, err := io.WriteString(cmd.OutOrStdout(), text)
 	return err
 }

@@ -61,10 +61,7 @@ func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
 	if err = cmp.Or(cmd.Context().Err(), err); err != nil {
 		return err
 	}
-	status, err := f.files.conclude(cmd, in, plan.Skipped, plan.Problems)
-	if err != nil {
-		return err
-	}
+	status := f.files.conclude(cmd, in, plan.Skipped, plan.Problems)
 	switch {
 	case plan.Failures != nil && !f.keepGoing:
 		cmd.PrintErrf("%s failed, so nothing was written\n", output.Count(plan.Failed(), "image"))
@@ -77,7 +74,7 @@ func (f *pinFlags) run(cmd *cobra.Command, paths []string) error {
 		}
 	}
 	if err == nil && (f.diff || !isFilter) {
-		err = f.print(cmd.OutOrStdout(), plan)
+		err = f.print(cmd, plan)
 	}
 	if f.exitCode && plan.Changes != nil {
 		status.hasFindings = true
@@ -138,14 +135,12 @@ func filter(w io.Writer, plan files.Plan, input *formats.File) error {
 	return err
 }
 
-func (f *pinFlags) print(w io.Writer, plan files.Plan) error {
+func (f *pinFlags) print(cmd *cobra.Command, plan files.Plan) error {
 	switch {
-	case f.output.format == jsonFormat:
-		return output.JSON(w, plan)
-	case f.output.format == markdownFormat:
-		return files.PinMarkdown(w, plan)
+	case f.output.format != textFormat:
+		return f.output.print(cmd, plan, files.PinMarkdown(plan))
 	case f.diff:
-		return files.PinDiff(w, plan)
+		return files.PinDiff(cmd.OutOrStdout(), plan)
 	}
-	return files.PinText(w, plan)
+	return f.output.print(cmd, plan, files.PinText(plan))
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -159,17 +158,12 @@ func newPolicyPresets() *cobra.Command {
 			for _, preset := range policy.Presets() {
 				text += fmt.Sprintf("  # %s\n  - %s\n", preset.Why(), inlineException(preset.Exception()))
 			}
-			_, err := io.WriteString(cmd.OutOrStdout(), text)
-			return err
+			return write(cmd, text)
 		},
 	}
 }
 
 // inlineException is a preset's exception as one line of a policy.
 func inlineException(e policy.Exception) string {
-	images := make([]string, len(e.Images))
-	for i, pattern := range e.Images {
-		images[i] = pattern.String()
-	}
-	return fmt.Sprintf("{name: %s, effect: %s, images: [%s]}", e.Name, e.Effect, strings.Join(images, ", "))
+	return fmt.Sprintf("{name: %s, effect: %s, images: [%s]}", e.Name, e.Effect, output.Join(e.Images, ", "))
 }

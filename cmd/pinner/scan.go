@@ -18,7 +18,6 @@ import (
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
-	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/record/version"
 	"pinner.dev/pinner/internal/verdict"
 )
@@ -76,7 +75,7 @@ address is allowed.`,
 		if err != nil {
 			return err
 		}
-		result, err := scanAndPrint(cmd, scanner, scope, outputFlag.format, flags.cluster)
+		result, err := scanAndPrint(cmd, scanner, scope, outputFlag, flags.cluster)
 		if err == nil && publisher != nil {
 			err = publish(cmd, publisher, result)
 		}
@@ -91,23 +90,19 @@ address is allowed.`,
 	return cmd
 }
 
-func scanAndPrint(cmd *cobra.Command, scanner *audit.Scanner, scope audit.Scope, as format, cluster *clusterFlags) (*audit.Report, error) {
-	out := cmd.OutOrStdout()
-	if as == htmlFormat {
+func scanAndPrint(cmd *cobra.Command, scanner *audit.Scanner, scope audit.Scope, as *formatFlag, cluster *clusterFlags) (*audit.Report, error) {
+	if as.format == htmlFormat {
 		audit, err := scanner.Audit(cmd.Context(), scope)
 		if err != nil {
 			return nil, adviseNamespace(err, scope)
 		}
-		return audit.Report, htmlpage.Write(out, audit, htmlpage.Origin{Cluster: cluster.name(), Version: version.Get().Version})
+		return audit.Report, htmlpage.Write(cmd.OutOrStdout(), audit, htmlpage.Origin{Cluster: cluster.name(), Version: version.Get().Version})
 	}
 	result, err := scanner.Scan(cmd.Context(), scope)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, adviseNamespace(err, scope)
-	case as == jsonFormat:
-		return result, output.JSON(out, result)
 	}
-	return result, report.ScanTable(out, result, scanner.Policy != nil)
+	return result, as.print(cmd, result, report.ScanTable(result, scanner.Policy != nil))
 }
 
 // newScanner connects to the cluster that addClusterPolicy was given.

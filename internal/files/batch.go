@@ -20,12 +20,6 @@ type use struct {
 	exemption verdict.Exemption
 }
 
-// failsAside is true of a refused image that the user has not chosen, such as the busybox of a chart's test.
-// It is for check to fail, and keeps no other image from its digest.
-func (u *use) failsAside() bool {
-	return u.IsIncidental && u.ruling.Refusal() != nil && !u.ruling.Refusal().Reason.IsLookupFailure()
-}
-
 // batch is the images that one question to the judge can cover.
 type batch struct {
 	question judge.Request

@@ -49,6 +49,24 @@ func tidy(findings []verdict.Finding) []verdict.Finding {
 	return findings
 }
 
+// accepts reports whether the judge has given an image a digest. If not, it lists the failure, or calls skip.
+// done is what would have been done with the image.
+func (p *Problems) accepts(f *formats.File, u *use, done string, skip func(why string)) bool {
+	r := u.ruling
+	switch refusal := r.Refusal(); {
+	case refusal != nil && u.exemption != "":
+		skip(fmt.Sprintf("cannot be %s, and its object is exempt (%s): %s", done, u.exemption, refusal.Message))
+	case refusal != nil && u.IsIncidental && !refusal.Reason.IsLookupFailure():
+		// The user has not chosen it, as with the busybox of a chart's test. It is for check to fail, and holds up no other image.
+		skip(fmt.Sprintf("cannot be %s: %s", done, refusal.Message))
+	default:
+		if p.add(f, *u.Image, r.Findings...); refusal == nil && r.Exempt && r.Exception != nil {
+			skip(exemptionOf(r))
+		}
+	}
+	return r.Refusal() == nil && !r.Exempt
+}
+
 // exemptionOf names the exception under which the judge has let an image pass unjudged.
 func exemptionOf(r *judge.Ruling) string {
 	return fmt.Sprintf("is under the exception %s (%s)", image.Quote(r.Exception.Name), r.Exception.Effect)

@@ -60,19 +60,8 @@ func (l *Locking) enter(f *formats.File, u *use, known lock.Entries) {
 	r := u.ruling
 	tag, hasTag := r.Ref.Tagged()
 	skip := func(why string) { l.Skipped = append(l.Skipped, f.SkipOf(*u.Image, why)) }
-	if r.Refusal() != nil && u.exemption != "" {
-		skip("cannot be locked, and its object is exempt: " + r.Refusal().Message)
-		return
-	}
-	if u.failsAside() {
-		skip("cannot be locked: " + r.Refusal().Message)
-		return
-	}
-	switch l.add(f, *u.Image, r.Findings...); {
-	case r.Refusal() != nil:
-	case r.Exempt && r.Exception != nil:
-		skip(exemptionOf(r))
-	case r.Exempt:
+	switch {
+	case !l.accepts(f, u, "locked", skip):
 	case !hasTag:
 		skip("has no tag to lock; write it as name:tag@digest")
 	case known[tag] != "" && known[tag] != r.Answer.Digest:

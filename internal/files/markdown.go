@@ -2,7 +2,6 @@ package files
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -16,66 +15,52 @@ import (
 // Each table is cut short so that a report fits GitHub's 65,536 characters for a comment.
 const maxTableBytes = 15_000
 
-// markdown is a report for a pull request's comment.
-type markdown []byte
-
-// CheckMarkdown writes the outcome of a check.
-func CheckMarkdown(w io.Writer, r Report) error {
-	var m markdown
-	m.heading("check", CheckSummary(r))
-	addTable(&m, "Findings", r.Findings, []string{"Where", "Action", "What"}, func(f verdict.Finding) []string {
+// CheckMarkdown is the outcome of a check, for a pull request's comment.
+func CheckMarkdown(r Report) string {
+	findings := table("Findings", r.Findings, []string{"Where", "Action", "What"}, func(f verdict.Finding) []string {
 		return []string{f.Where(), string(f.Action), f.Message}
 	})
-	addTable(&m, "Not read", r.Errors, []string{"Why"}, func(text string) []string { return []string{text} })
-	return m.finish(w, Problems{}, r.Skipped)
+	unread := table("Not read", r.Errors, []string{"Why"}, func(text string) []string { return []string{text} })
+	return comment("check: "+CheckSummary(r), findings+unread, Problems{}, r.Skipped)
 }
 
-// PinMarkdown writes a plan.
-func PinMarkdown(w io.Writer, plan Plan) error {
-	var m markdown
-	m.heading("pin", fmt.Sprintf("a digest for %s in %s", output.Count(len(plan.Pinned), "image"), output.Count(len(plan.Changes), "file")))
-	addTable(&m, "Digests", plan.Pinned, []string{"Where", "Image"}, func(p formats.Pinned) []string { return []string{p.Where(), p.Pinned} })
-	return m.finish(w, plan.Problems, plan.Skipped)
+// PinMarkdown is a plan.
+func PinMarkdown(plan Plan) string {
+	heading := fmt.Sprintf("pin: a digest for %s in %s", output.Count(len(plan.Pinned), "image"), output.Count(len(plan.Changes), "file"))
+	digests := table("Digests", plan.Pinned, []string{"Where", "Image"}, func(p formats.Pinned) []string { return []string{p.Where(), p.Pinned} })
+	return comment(heading, digests, plan.Problems, plan.Skipped)
 }
 
-// LockMarkdown writes how a lock has changed.
-func LockMarkdown(w io.Writer, found Locking, before, after lock.Entries) error {
-	var m markdown
+// LockMarkdown says how a lock has changed.
+func LockMarkdown(found Locking, before, after lock.Entries) string {
 	changed := changedTags(before, after)
-	m.heading("lock", output.Count(len(changed), "change"))
-	addTable(&m, "Changes", changed, []string{"Image", "Before", "After"}, func(tag image.Ref) []string {
+	changes := table("Changes", changed, []string{"Image", "Before", "After"}, func(tag image.Ref) []string {
 		return []string{tag.String(), before[tag].String(), after[tag].String()}
 	})
-	return m.finish(w, found.Problems, found.Skipped)
+	return comment("lock: "+output.Count(len(changed), "change"), changes, found.Problems, found.Skipped)
 }
 
-func (m *markdown) heading(command, summary string) {
-	*m = fmt.Appendf(*m, "### pinner %s: %s\n", command, summary)
+func comment(heading, tables string, p Problems, skips []formats.Skip) string {
+	return "### pinner " + heading + "\n" + tables +
+		table("Problems", slices.Concat(p.Failures, p.Warnings), []string{"Where", "What"}, func(f verdict.Finding) []string { return []string{f.Where(), f.Message} }) +
+		table("Skipped", skips, []string{"Where", "Why"}, func(s formats.Skip) []string { return []string{s.Where(), s.Why} })
 }
 
-func (m *markdown) finish(w io.Writer, p Problems, skips []formats.Skip) error {
-	addTable(m, "Problems", slices.Concat(p.Failures, p.Warnings), []string{"Where", "What"}, func(f verdict.Finding) []string { return []string{f.Where(), f.Message} })
-	addTable(m, "Skipped", skips, []string{"Where", "Why"}, func(s formats.Skip) []string { return []string{s.Where(), s.Why} })
-	_, err := w.Write(*m)
-	return err
-}
-
-func addTable[T any](m *markdown, title string, items []T, columns []string, row func(T) []string) {
+func table[T any](title string, items []T, columns []string, row func(T) []string) string {
 	if len(items) == 0 {
-		return
+		return ""
 	}
-	*m = fmt.Appendf(*m, "\n**%s**\n\n| %s |\n%s|\n", title, strings.Join(columns, " | "), strings.Repeat("|---", len(columns)))
-	limit := len(*m) + maxTableBytes
+	text := fmt.Appendf(nil, "\n**%s**\n\n| %s |\n%s|\n", title, strings.Join(columns, " | "), strings.Repeat("|---", len(columns)))
 	for i, item := range items {
-		if len(*m) > limit {
-			*m = fmt.Appendf(*m, "\nAnd %d more.\n", len(items)-i)
-			return
+		if len(text) > maxTableBytes {
+			return fmt.Sprintf("%s\nAnd %d more.\n", text, len(items)-i)
 		}
-		for _, text := range row(item) {
-			*m = fmt.Appendf(*m, "| %s ", codeSpan(text))
+		for _, cell := range row(item) {
+			text = fmt.Appendf(text, "| %s ", codeSpan(cell))
 		}
-		*m = append(*m, "|\n"...)
+		text = append(text, "|\n"...)
 	}
+	return string(text)
 }
 
 // inCell has what would end a cell or a span of code.

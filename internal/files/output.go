@@ -1,8 +1,6 @@
 package files
 
 import (
-	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -19,9 +17,9 @@ import (
 	"pinner.dev/pinner/internal/verdict"
 )
 
-// CheckText writes a line for each finding of a check.
-func CheckText(w io.Writer, findings []verdict.Finding) error {
-	return lines(w, findings, func(f verdict.Finding) string { return fmt.Sprintf("%s: %s: %s", f.Where(), f.Action, f.Message) })
+// CheckText has a line for each finding of a check.
+func CheckText(findings []verdict.Finding) string {
+	return lines(findings, func(f verdict.Finding) string { return fmt.Sprintf("%s: %s: %s", f.Where(), f.Action, f.Message) })
 }
 
 // CheckSummary is one line of counts.
@@ -33,24 +31,18 @@ func CheckSummary(r Report) string {
 	return summary
 }
 
-// SkipsText writes a line for each thing that was left alone.
-func SkipsText(w io.Writer, skips []formats.Skip) error {
-	return lines(w, skips, describeSkip)
+// Notes has a line for each thing that was left alone, each warning, and each failure that keeps a plan or a lock from being written.
+func Notes(skips []formats.Skip, p Problems) string {
+	return lines(skips, describeSkip) +
+		lines(p.Warnings, func(f verdict.Finding) string { return f.Where() + ": warning: " + f.Message }) +
+		lines(p.Failures, func(f verdict.Finding) string { return f.Where() + ": " + f.Message })
 }
 
 func describeSkip(s formats.Skip) string { return s.Where() + ": skipped: " + s.Why }
 
-// ProblemsText writes a line for each warning, and for each failure that keeps a plan or a lock from being written.
-func ProblemsText(w io.Writer, p Problems) error {
-	return cmp.Or(
-		lines(w, p.Warnings, func(f verdict.Finding) string { return f.Where() + ": warning: " + f.Message }),
-		lines(w, p.Failures, func(f verdict.Finding) string { return f.Where() + ": " + f.Message }),
-	)
-}
-
-// LockChangesText writes a line for each entry that was added, has moved or was dropped.
-func LockChangesText(w io.Writer, before, after lock.Entries) error {
-	return lines(w, changedTags(before, after), func(tag image.Ref) string {
+// LockChangesText has a line for each entry that was added, has moved or was dropped.
+func LockChangesText(before, after lock.Entries) string {
+	return lines(changedTags(before, after), func(tag image.Ref) string {
 		switch {
 		case before[tag] == "":
 			return fmt.Sprintf("added %s %s", tag, after[tag])
@@ -67,9 +59,9 @@ func changedTags(before, after lock.Entries) []image.Ref {
 	return slices.DeleteFunc(both.Sorted(), func(tag image.Ref) bool { return before[tag] == after[tag] })
 }
 
-// PinText writes a line for each image that a plan changes.
-func PinText(w io.Writer, plan Plan) error {
-	return lines(w, plan.Pinned, func(p formats.Pinned) string { return p.Where() + ": " + p.Pinned })
+// PinText has a line for each image that a plan changes.
+func PinText(plan Plan) string {
+	return lines(plan.Pinned, func(p formats.Pinned) string { return p.Where() + ": " + p.Pinned })
 }
 
 // PinDiff writes a plan as a unified diff. It escapes nothing, so that patch can apply it.
@@ -94,10 +86,10 @@ func PinDiff(w io.Writer, plan Plan) error {
 	return nil
 }
 
-func lines[T any](w io.Writer, items []T, line func(T) string) error {
-	out := bufio.NewWriter(w) // keeps the first error for Flush
+func lines[T any](items []T, line func(T) string) string {
+	var text strings.Builder
 	for _, item := range items {
-		_, _ = out.WriteString(output.Printable(line(item)) + "\n")
+		text.WriteString(output.Printable(line(item)) + "\n")
 	}
-	return out.Flush()
+	return text.String()
 }

@@ -62,19 +62,8 @@ func (p *Plan) wantsDigest(pol *policy.Policy, f *formats.File, u *use) bool {
 	if r.Unchecked != "" {
 		skip("is checked in part: " + r.Unchecked)
 	}
-	if r.Refusal() != nil && u.exemption != "" {
-		skip(fmt.Sprintf("cannot be pinned, and its object is exempt (%s): %s", u.exemption, r.Refusal().Message))
-		return false
-	}
-	if u.failsAside() {
-		skip("cannot be pinned: " + r.Refusal().Message)
-		return false
-	}
-	switch p.add(f, *u.Image, r.Findings...); {
-	case r.Refusal() != nil:
-	case r.Exempt && r.Exception != nil:
-		skip(exemptionOf(r))
-	case r.Exempt:
+	switch {
+	case !p.accepts(f, u, "pinned", skip):
 	case r.Rewritten && !pol.Rewrites.SurvivePinning(r.Original, r.Ref):
 		skip(fmt.Sprintf("is rewritten to %s, which a digest would prevent; to pin it, write that in its place", r.Ref))
 	case r.Ref.IsPinned():

@@ -3,11 +3,11 @@ package judge
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"pinner.dev/pinner/internal/cluster/workload"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/source"
 	"pinner.dev/pinner/internal/verdict"
 )
@@ -61,12 +61,7 @@ func (r *Ruling) Signer() string {
 	if len(r.signers) > 0 && !slices.ContainsFunc(r.signers, func(name policy.SignerName) bool { return name != r.signers[0] }) {
 		return string(r.signers[0])
 	}
-	var names []string
-	for _, name := range r.signers {
-		names = append(names, string(name))
-	}
-	slices.Sort(names)
-	return strings.Join(slices.Compact(names), ", ")
+	return output.Join(slices.Compact(slices.Sorted(slices.Values(r.signers))), ", ")
 }
 
 func (r *Ruling) isOpen() bool {

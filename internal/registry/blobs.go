@@ -45,7 +45,7 @@ var layerFormats = map[string]AttachmentFormat{
 	signatureLayer: SignatureTag, attestationLayer: AttestationTag, "application/jose+json": NotationJWS, "application/cose": NotationCOSE,
 }
 
-func formatOf(layer descriptor) AttachmentFormat {
+func formatOf(layer Entry) AttachmentFormat {
 	if bundleType.MatchString(layer.MediaType) {
 		return Bundle
 	}
@@ -54,7 +54,7 @@ func formatOf(layer descriptor) AttachmentFormat {
 
 // layerJobs download each blob once. Signatures by several keys share a blob, and differ in their
 // annotations. only is the format of a tag's layers. A referrer's can have any.
-func (f *finder) layerJobs(layers []descriptor, only AttachmentFormat, referrer digest.Digest) []job {
+func (f *finder) layerJobs(layers []Entry, only AttachmentFormat, referrer digest.Digest) []job {
 	var blobs []blob
 	annotations := map[blob][]map[string]string{}
 	for _, layer := range layers {

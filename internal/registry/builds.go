@@ -26,13 +26,14 @@ const (
 	MaxBuildText = 512 << 10
 )
 
-// Entry is a manifest that an index lists.
+// Entry is a manifest that an index lists, or a layer.
 type Entry struct {
-	MediaType   string            `json:"mediaType"`
-	Digest      digest.Digest     `json:"digest"`
-	Size        int64             `json:"size"`
-	Annotations map[string]string `json:"annotations"`
-	Platform    *platform         `json:"platform"`
+	MediaType    string            `json:"mediaType"`
+	ArtifactType string            `json:"artifactType"`
+	Digest       digest.Digest     `json:"digest"`
+	Size         int64             `json:"size"`
+	Annotations  map[string]string `json:"annotations"`
+	Platform     *platform         `json:"platform"`
 }
 
 type platform struct {

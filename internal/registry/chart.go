@@ -5,8 +5,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/goccy/go-json/v2"
-
 	"pinner.dev/pinner/internal/image"
 )
 
@@ -22,11 +20,8 @@ func (c *Client) Chart(ctx context.Context, t Target, caller Caller) (archive []
 		if err != nil {
 			return err
 		}
-		var manifest struct {
-			Layers []descriptor `json:"layers"`
-		}
-		_ = json.Unmarshal(body, &manifest) // what is malformed has no such layer
-		i := slices.IndexFunc(manifest.Layers, func(l descriptor) bool { return l.MediaType == chartLayer && l.Digest.Validate() == nil })
+		manifest, _ := ParseDocument(body) // what is malformed has no such layer
+		i := slices.IndexFunc(manifest.Layers, func(l Entry) bool { return l.MediaType == chartLayer && l.Digest.Validate() == nil })
 		if i < 0 {
 			return fail(image.NotFound, "%s in registry %s is no Helm chart", t.name(), t.Host)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	json "github.com/goccy/go-json/v2"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/opencontainers/go-digest"
 
@@ -37,22 +36,13 @@ func (s *session) descendants(ctx context.Context, top digest.Digest) ([]digest.
 		if err != nil {
 			return nil, err
 		}
-		var index struct {
-			Manifests []struct {
-				MediaType types.MediaType `json:"mediaType"`
-				Digest    digest.Digest   `json:"digest"`
-			} `json:"manifests"`
-		}
-		malformed := fail(image.Unavailable, "registry %s has a malformed index for %s; push it again", s.target.Host, s.target.name())
-		if json.Unmarshal(body, &index) != nil {
-			return nil, malformed
+		index, ok := ParseDocument(body)
+		if !ok || slices.ContainsFunc(index.Manifests, func(child Entry) bool { return child.Digest.Validate() != nil }) {
+			return nil, fail(image.Unavailable, "registry %s has a malformed index for %s; push it again", s.target.Host, s.target.name())
 		}
 		for _, child := range index.Manifests {
-			if child.Digest.Validate() != nil {
-				return nil, malformed
-			}
 			found = append(found, child.Digest)
-			if child.MediaType.IsIndex() && !slices.Contains(indexes, child.Digest) {
+			if types.MediaType(child.MediaType).IsIndex() && !slices.Contains(indexes, child.Digest) {
 				indexes = append(indexes, child.Digest)
 			}
 			if len(indexes) > maxIndexes {

@@ -7,8 +7,6 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-
-	"github.com/opencontainers/go-digest"
 )
 
 const (
@@ -42,24 +40,15 @@ const (
 	labelledSignature
 )
 
-// descriptor is an entry of an index, or a layer.
-type descriptor struct {
-	MediaType    string            `json:"mediaType"`
-	ArtifactType string            `json:"artifactType"`
-	Digest       digest.Digest     `json:"digest"`
-	Size         int64             `json:"size"`
-	Annotations  map[string]string `json:"annotations"`
-}
-
 // likelihood is for a referrer.
-func (d descriptor) likelihood() likelihood {
-	hint := d.Annotations[bundleHint]
+func (e Entry) likelihood() likelihood {
+	hint := e.Annotations[bundleHint]
 	switch {
-	case hint == signaturePredicate, d.ArtifactType == cosignReferrer, d.ArtifactType == notationReferrer:
+	case hint == signaturePredicate, e.ArtifactType == cosignReferrer, e.ArtifactType == notationReferrer:
 		return labelledSignature
-	case hint != "", bundleType.MatchString(d.ArtifactType):
+	case hint != "", bundleType.MatchString(e.ArtifactType):
 		return labelledBundle
-	case d.ArtifactType == "", d.ArtifactType == emptyType:
+	case e.ArtifactType == "", e.ArtifactType == emptyType:
 		return unlabelled
 	}
 	return foreign
@@ -76,7 +65,7 @@ type listing struct {
 
 // descriptors is a list that survives a malformed entry, and keeps no more than MaxDescriptors.
 type descriptors struct {
-	valid                []descriptor
+	valid                []Entry
 	hasMalformed, isLong bool
 }
 
@@ -104,10 +93,10 @@ func (ds *descriptors) UnmarshalJSON(list []byte) error {
 	return nil
 }
 
-func parseDescriptor(entry []byte) (descriptor, bool) {
-	var d descriptor
+func parseDescriptor(entry []byte) (Entry, bool) {
+	var d Entry
 	if len(entry) > maxDescriptorSize || json.Unmarshal(entry, &d) != nil {
-		return descriptor{}, false
+		return Entry{}, false
 	}
 	return d, d.Digest.Validate() == nil && d.Size >= 0 && len(d.Annotations) <= maxAnnotations
 }

@@ -120,7 +120,7 @@ func (f *finder) lacksReferrers(body []byte, err error) bool {
 }
 
 // referrerJobs read the manifests of the referrers that may be wanted bundles.
-func (f *finder) referrerJobs(referrers []descriptor) []job {
+func (f *finder) referrerJobs(referrers []Entry) []job {
 	var jobs []job
 	for _, d := range referrers {
 		switch {

@@ -45,7 +45,7 @@ func (s *Service) watch(ctx context.Context, name string, apply func([][]byte) e
 	if paths[0] == "" {
 		return nil
 	}
-	files, err := reload.Open(apply, s.options.PollInterval, paths...)
+	files, err := reload.Open(func(_ []string, contents [][]byte) error { return apply(contents) }, s.options.PollInterval, func() ([]string, error) { return paths, nil })
 	return s.poll(ctx, name, paths, files, err)
 }
 
@@ -55,7 +55,7 @@ func (s *Service) watchPolicy(ctx context.Context) error {
 		return nil
 	}
 	apply := func(paths []string, contents [][]byte) error { return s.applyPolicy(ctx, paths, contents) }
-	files, err := reload.OpenListed(apply, s.options.PollInterval, func() ([]string, error) { return policy.List(paths) })
+	files, err := reload.Open(apply, s.options.PollInterval, func() ([]string, error) { return policy.List(paths) })
 	if err == nil {
 		files.IsOutdated = func() bool { return s.applied.TrustHasChanged() || s.mounted.hasNews() }
 	}

@@ -7,6 +7,7 @@ import (
 
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/registry"
 )
 
@@ -23,7 +24,7 @@ func (e *attachmentCheck) explain(rule *policy.Requirement, location image.Ref, 
 	for i := range rule.Needs {
 		if need := &rule.Needs[i]; e.met[need] == nil {
 			parts = append(parts, fmt.Sprintf("%s wants %s by %s, and found %s",
-				rule.Name, describeType(need.Type), join(need.SignedBy, " or "), e.found(need, left)))
+				rule.Name, describeType(need.Type), output.Join(need.SignedBy, " or "), e.found(need, left)))
 			if need.Type == policy.Signature {
 				step = "signed"
 			}
@@ -97,12 +98,4 @@ func list(items []string) string {
 		items = append(items[:maxListed], fmt.Sprintf("%d more", len(items)-maxListed))
 	}
 	return strings.Join(items, ", and ")
-}
-
-func join(names []policy.SignerName, separator string) string {
-	texts := make([]string, len(names))
-	for i, name := range names {
-		texts[i] = string(name)
-	}
-	return strings.Join(texts, separator)
 }

@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -11,8 +10,8 @@ import (
 	"pinner.dev/pinner/internal/record/output"
 )
 
-// Banned writes where a banned build runs or could come back, and the commands that move on from it.
-func Banned(w io.Writer, list *audit.ImageList) error {
+// Banned says where a banned build runs or could come back, and the commands that move on from it.
+func Banned(list *audit.ImageList) string {
 	var commands, revisions []string
 	for _, use := range list.Images {
 		command := fmt.Sprintf("  pinner refresh -n %s %s/%s\n", use.Namespace, strings.ToLower(use.Kind), use.Name)
@@ -29,6 +28,5 @@ func Banned(w io.Writer, list *audit.ImageList) error {
 	if commands != nil {
 		text += "\nRunning pods go on, but under Deny they get no successors. Push a good build to the tag, and run:\n" + strings.Join(commands, "")
 	}
-	_, err := io.WriteString(w, "\n"+ImagesTable(list)+text)
-	return err
+	return "\n" + ImagesTable(list) + text
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"encoding/csv"
 	"fmt"
 	"io"
@@ -12,14 +11,13 @@ import (
 	"pinner.dev/pinner/internal/record/output"
 )
 
-// HistoryTable writes a row for each run, and then HistoryGaps.
-func HistoryTable(w io.Writer, h *history.History) error {
+// HistoryTable has a row for each run, and then HistoryGaps.
+func HistoryTable(h *history.History) string {
 	rows := [][]string{{"NAMESPACE", "WORKLOAD", "IMAGE", "DIGEST", "FROM", "TO", "END", "SIGNER", "REMARKS"}}
 	for _, r := range h.Runs {
 		rows = append(rows, append([]string{r.Namespace, r.Kind + "/" + r.Name}, runColumns(&r)...))
 	}
-	_, err := fmt.Fprintf(w, "%sFound %s from %s to %s.\n", table(rows), output.Count(len(h.Runs), "run"), h.From.Format(time.RFC3339), h.To.Format(time.RFC3339))
-	return cmp.Or(err, HistoryGaps(w, h))
+	return fmt.Sprintf("%sFound %s from %s to %s.\n%s", table(rows), output.Count(len(h.Runs), "run"), h.From.Format(time.RFC3339), h.To.Format(time.RFC3339), HistoryGaps(h))
 }
 
 // runColumns are those that follow the workload.
@@ -27,8 +25,8 @@ func runColumns(r *history.Run) []string {
 	return []string{r.Image, string(r.Digest), r.From.Format(time.RFC3339), r.To.Format(time.RFC3339), string(r.End), r.Signer, r.Remarks()}
 }
 
-// HistoryGaps writes where the answer falls short.
-func HistoryGaps(w io.Writer, h *history.History) error {
+// HistoryGaps says where the answer falls short.
+func HistoryGaps(h *history.History) string {
 	var text strings.Builder
 	for _, gap := range h.Gaps {
 		fmt.Fprintf(&text, "From %s to %s, %s.\n", gap.From.Format(time.RFC3339), gap.To.Format(time.RFC3339), cell(gap.Meaning()))
@@ -42,8 +40,7 @@ func HistoryGaps(w io.Writer, h *history.History) error {
 	for _, note := range h.Notes {
 		fmt.Fprintf(&text, "%s.\n", cell(note))
 	}
-	_, err := io.WriteString(w, text.String())
-	return err
+	return text.String()
 }
 
 // HistoryCSV has a record for each gap too, so that the file tells the whole truth by itself.

@@ -60,10 +60,9 @@ func ImagesCSV(w io.Writer, list *audit.ImageList) error {
 	return csv.NewWriter(w).WriteAll(records)
 }
 
-// ExportNotes writes what a lock leaves out, and what stands in its way. Digests are whole.
-func ExportNotes(w io.Writer, export *audit.Export) error {
-	_, err := io.WriteString(w, listGaps("Left out:\n", export.LeftOut)+listGaps("Cannot be locked:\n", export.Obstacles))
-	return err
+// ExportNotes says what a lock leaves out, and what stands in its way. Digests are whole.
+func ExportNotes(export *audit.Export) string {
+	return listGaps("Left out:\n", export.LeftOut) + listGaps("Cannot be locked:\n", export.Obstacles)
 }
 
 func listGaps(heading string, gaps []verdict.Finding) string {

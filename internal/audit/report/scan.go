@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -13,16 +12,15 @@ import (
 	"pinner.dev/pinner/internal/verdict"
 )
 
-// ScanTable writes a row for each finding, then what was not checked, then a summary.
-func ScanTable(w io.Writer, result *audit.Report, policyGiven bool) error {
+// ScanTable has a row for each finding, then what was not checked, then a summary.
+func ScanTable(result *audit.Report, policyGiven bool) string {
 	rows := [][]string{{"NAMESPACE", "WORKLOAD", "FINDING", "PODS", "CONTAINER", "IMAGE", "DETAIL"}}
 	for _, w := range result.Workloads {
 		for _, f := range w.Findings {
 			rows = append(rows, []string{w.Namespace, w.Kind + "/" + w.Name, string(f.Kind), fmt.Sprintf("%d/%d", f.Pods, w.Pods), f.Container, f.Image, f.Message})
 		}
 	}
-	_, err := io.WriteString(w, table(rows)+Gaps(result.Unchecked)+describeScope(result, policyGiven)+describeCounts(result))
-	return err
+	return table(rows) + Gaps(result.Unchecked) + describeScope(result, policyGiven) + describeCounts(result)
 }
 
 // Gaps says what was not checked, and is empty if everything was. It gives each cause once, since one registry can fail every workload.

@@ -14,6 +14,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/policy/textfile"
 )
 
 // Stdin is the path that stands for standard input.
@@ -146,10 +147,7 @@ func RealPath(path string) string {
 
 // readSmall returns nil for all but a regular file of a size that people write.
 func readSmall(path string) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxHandWritten {
-		return nil
-	}
-	text, _ := os.ReadFile(path) // it is a neighbour, and no file of the run
+	text, _ := textfile.ReadRegular(path, maxHandWritten) // it is a neighbour, and no file of the run
 	return text
 }
 

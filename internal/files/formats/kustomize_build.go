@@ -10,6 +10,7 @@ import (
 
 	"pinner.dev/pinner/internal/files/render"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/policy/textfile"
 )
 
 // maxSteps bounds the kustomizations that one build applies, as components can use one another many times over.
@@ -223,11 +224,7 @@ func (b *builder) open(from *File, at pathAt) *File {
 }
 
 func (b *builder) load(path string) (*File, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if info.IsDir() {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		for _, name := range kustomizationNames {
 			if file := filepath.Join(path, name); exists(file) {
 				return b.load(file)
@@ -235,14 +232,11 @@ func (b *builder) load(path string) (*File, error) {
 		}
 		return nil, errors.New("the folder has no kustomization")
 	}
-	if !info.Mode().IsRegular() || info.Size() > MaxFileSize {
-		return nil, errors.New("it is no regular file, or too large")
-	}
 	target, err := realPath(path)
 	if err != nil || b.files[target] != nil {
 		return b.files[target], err
 	}
-	data, err := os.ReadFile(path)
+	data, err := textfile.ReadRegular(path, MaxFileSize)
 	if err != nil {
 		return nil, err
 	}

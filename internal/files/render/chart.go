@@ -18,6 +18,8 @@ import (
 
 	"github.com/goccy/go-json/jsontext"
 	"go.yaml.in/yaml/v3"
+
+	"pinner.dev/pinner/internal/policy/textfile"
 )
 
 // Chart is a chart in memory, with the subcharts that could be found.
@@ -90,7 +92,7 @@ func Open(location string) (*Chart, error) {
 	if err != nil {
 		return nil, err
 	}
-	if archive, err := readRegular(dir); err == nil {
+	if archive, err := textfile.ReadRegular(dir, maxSize); err == nil {
 		return Unpack(archive)
 	}
 	l := loader{room: maxSize}
@@ -134,7 +136,7 @@ func (l *loader) readFolder(dir, below string, files map[string][]byte) error {
 			}
 		case info.Mode().IsRegular():
 			if err = l.take(info.Size()); err == nil {
-				files[name], err = readRegular(filepath.Join(dir, name))
+				files[name], err = os.ReadFile(filepath.Join(dir, name))
 			}
 		}
 	}

@@ -2,10 +2,7 @@
 // edit, and says how two of their outputs differ. It changes no file of the user's.
 package render
 
-import (
-	"fmt"
-	"os"
-)
+import "fmt"
 
 // Edits has the text that some files would have, by their real paths.
 type Edits map[string][]byte
@@ -24,15 +21,3 @@ func (r *Refusal) Error() string { return r.Cause }
 const maxSize = 64 << 20
 
 var errTooLarge = fmt.Errorf("it is larger than %d MiB", maxSize>>20)
-
-func readRegular(path string) ([]byte, error) {
-	switch info, err := os.Stat(path); {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is no regular file", path)
-	case info.Size() > maxSize:
-		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
-	}
-	return os.ReadFile(path)
-}

@@ -18,6 +18,8 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	kubeyaml "sigs.k8s.io/yaml"
+
+	"pinner.dev/pinner/internal/policy/textfile"
 )
 
 // Remote matches what kustomize would download or clone.
@@ -75,7 +77,7 @@ func (d *localDisk) ReadFile(path string) ([]byte, error) {
 	target, err := filepath.EvalSymlinks(path)
 	text := d.edits[target]
 	if text == nil && err == nil {
-		text, err = readRegular(target)
+		text, err = textfile.ReadRegular(target, maxSize)
 	}
 	switch {
 	case err != nil:

@@ -30,6 +30,16 @@ func Read(path string) ([]byte, error) {
 	return text, err
 }
 
+// ReadRegular returns a file's bytes. It opens no pipe or device, which could keep it waiting.
+func ReadRegular(path string, limit int64) ([]byte, error) {
+	if info, err := os.Stat(path); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() || info.Size() > limit {
+		return nil, fmt.Errorf("%s is no regular file, or is larger than %d KiB", path, limit>>10)
+	}
+	return os.ReadFile(path)
+}
+
 // AsUTF8 drops a byte-order mark, and decodes UTF-16 if that has named it.
 func AsUTF8(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))

@@ -59,27 +59,19 @@ func problem(c *gin.Context, p api.Problem) {
 	c.Abort()
 }
 
+var rejections = map[int]string{
+	http.StatusUnauthorized: "Unauthenticated", http.StatusForbidden: "Forbidden", http.StatusRequestEntityTooLarge: "TooLarge",
+	http.StatusTooManyRequests: "Overloaded", http.StatusInternalServerError: "InternalError", http.StatusServiceUnavailable: string(image.Unavailable),
+}
+
 // reject answers a request that never got as far as an image.
 func (s *Server) reject(c *gin.Context, status int, detail string) {
-	reason := "BadRequest"
-	switch status {
-	case http.StatusUnauthorized:
-		reason = "Unauthenticated"
-	case http.StatusForbidden:
-		reason = "Forbidden"
-	case http.StatusServiceUnavailable:
-		reason = string(image.Unavailable)
-	case http.StatusRequestEntityTooLarge:
-		reason = "TooLarge"
-	case http.StatusTooManyRequests:
-		reason = "Overloaded"
+	if status == http.StatusTooManyRequests {
 		c.Header("Retry-After", "1") // the API server retries within its timeout
-	case http.StatusInternalServerError:
-		reason = "InternalError"
 	}
 	const longest = 1024 // decoders quote the input
 	detail = detail[:min(len(detail), longest)]
 	s.Recorder.Rejected(status)
 	s.Log.Debug("request rejected", "route", c.FullPath(), "status", status, "detail", detail)
-	problem(c, api.Problem{Status: status, Detail: detail, Reason: reason})
+	problem(c, api.Problem{Status: status, Detail: detail, Reason: cmp.Or(rejections[status], "BadRequest")})
 }

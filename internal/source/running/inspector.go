@@ -173,7 +173,8 @@ func (i *Inspector) compareIndexes(ctx context.Context, q resolve.Query, current
 		return earlier, nil
 	}
 	for _, node := range r.Nodes {
-		if q.Platform, problem = i.platformOf(ctx, node); q.Platform == "" {
+		n, problem := i.node(ctx, node)
+		if q.Platform = n.platform; q.Platform == "" {
 			return unknown, problem
 		}
 		child := i.resolver.Resolve(ctx, at(q, r.Digest))
@@ -235,18 +236,13 @@ func (i *Inspector) Children(ctx context.Context, q resolve.Query) ([]digest.Dig
 func (i *Inspector) IsGoneFor(ctx context.Context, q resolve.Query, node string) bool {
 	answer := i.resolver.Resolve(ctx, at(q, q.Ref.Digest()))
 	if picking := q; answer.MediaType.IsIndex() {
-		picking.Platform, _ = i.platformOf(ctx, node)
+		n, _ := i.node(ctx, node)
+		picking.Platform = n.platform
 		if child := i.resolver.Resolve(ctx, at(picking, q.Ref.Digest())); child.Digest != "" {
 			answer = i.resolver.Resolve(ctx, at(q, child.Digest))
 		}
 	}
 	return answer.Problem != nil && answer.Problem.Reason == image.NotFound
-}
-
-// platformOf is empty, with no problem, if asking again would not help.
-func (i *Inspector) platformOf(ctx context.Context, name string) (string, *image.Problem) {
-	n, problem := i.node(ctx, name)
-	return n.platform, problem
 }
 
 // node is what an Inspector reads of one.
@@ -256,6 +252,7 @@ type node struct {
 	twins map[digest.Digest][]digest.Digest
 }
 
+// node is empty, with no problem, if asking again would not help.
 func (i *Inspector) node(ctx context.Context, name string) (node, *image.Problem) {
 	entry, err := i.nodes.Load(ctx, name, func(ctx context.Context) (node, time.Duration, error) {
 		ctx, cancel := context.WithTimeout(ctx, nodeTimeout)

@@ -18,6 +18,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"github.com/sigstore/sigstore-go/pkg/root"
 	"github.com/sigstore/sigstore-go/pkg/tuf"
+	"golang.org/x/sync/singleflight"
 
 	"pinner.dev/pinner/internal/trust/evidence"
 )
@@ -57,16 +58,14 @@ type Source struct {
 	current atomic.Pointer[versionedRoot]
 	hasRoot chan struct{}
 
+	fetches singleflight.Group
+	// A fetch belongs to no caller. It lasts as long as alive, which Run ends.
+	alive context.Context
+	stop  context.CancelFunc
+
 	mu       sync.Mutex
-	underWay *attempt
 	failure  error
 	failedAt time.Time
-}
-
-type attempt struct {
-	done   chan struct{}
-	cancel context.CancelFunc
-	err    error
 }
 
 // New starts nothing and makes no request.
@@ -78,7 +77,8 @@ func New(o Options) *Source {
 		id = digest.FromBytes(o.Root).Encoded()[:20]
 	}
 	o.Mirror = cmp.Or(o.Mirror, tuf.DefaultMirror)
-	return &Source{options: o, id: id, hasRoot: make(chan struct{})}
+	alive, stop := context.WithCancel(context.Background())
+	return &Source{options: o, id: id, hasRoot: make(chan struct{}), alive: alive, stop: stop}
 }
 
 // Current is nil until there is a root. It takes no lock.
@@ -108,9 +108,8 @@ func (s *Source) Await(ctx context.Context) (*Root, error) {
 	isDue := err == nil || s.options.Now().Sub(s.failedAt) >= firstRetry
 	s.mu.Unlock()
 	if isDue {
-		try := s.start(ctx)
-		if err == nil {
-			err = s.wait(ctx, try)
+		if fetched := s.start(); err == nil {
+			err = wait(ctx, fetched, s.hasRoot)
 		}
 	}
 	if current := s.Current(); current != nil {
@@ -119,12 +118,12 @@ func (s *Source) Await(ctx context.Context) (*Root, error) {
 	return nil, fmt.Errorf("the public Sigstore's trusted root is not available (%w); let pinner reach %s, or give trustedRoot in the policy", err, s.mirrorName())
 }
 
-func (s *Source) wait(ctx context.Context, try *attempt) error {
+func wait(ctx context.Context, fetched <-chan singleflight.Result, orElse <-chan struct{}) error {
 	select {
-	case <-s.hasRoot:
+	case <-orElse:
 		return nil
-	case <-try.done:
-		return try.err
+	case result := <-fetched:
+		return result.Err
 	case <-ctx.Done():
 		return fmt.Errorf("it is still being fetched: %w", ctx.Err())
 	}
@@ -133,7 +132,7 @@ func (s *Source) wait(ctx context.Context, try *attempt) error {
 // Run takes the copy in the cluster, and refreshes the root now and every few hours.
 // When ctx ends it stops the fetch that is under way, and returns.
 func (s *Source) Run(ctx context.Context) {
-	defer s.stop()
+	defer func() { s.stop(); <-s.start() }()
 	for retry := firstRetry; ctx.Err() == nil; {
 		pause := refreshEvery
 		if s.Refresh(ctx) == nil {
@@ -150,41 +149,26 @@ func (s *Source) Run(ctx context.Context) {
 }
 
 // Refresh is one round of Run. After a failure the root stays as it was.
-func (s *Source) Refresh(ctx context.Context) error {
-	try := s.start(ctx)
-	select {
-	case <-try.done:
-		return try.err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
+func (s *Source) Refresh(ctx context.Context) error { return wait(ctx, s.start(), nil) }
 
-// start returns the attempt that is under way, or else a new one.
-func (s *Source) start(ctx context.Context) *attempt {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.underWay != nil {
-		return s.underWay
-	}
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	try := &attempt{done: make(chan struct{}), cancel: cancel}
-	s.underWay = try
-	go func() {
-		defer cancel()
-		defer close(try.done)
-		try.err = s.update(ctx)
-		s.finish(ctx, try.err)
-	}()
-	return try
+// start joins the fetch that is under way, or else begins one.
+func (s *Source) start() <-chan singleflight.Result {
+	return s.fetches.DoChan("", func() (any, error) {
+		err := s.alive.Err()
+		if err == nil {
+			err = s.update(s.alive)
+		}
+		s.finish(err)
+		return nil, err
+	})
 }
 
 // finish logs the first failure of an outage, and its end.
-func (s *Source) finish(ctx context.Context, err error) {
+func (s *Source) finish(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case ctx.Err() != nil:
+	case s.alive.Err() != nil:
 	case err != nil && s.failure == nil && s.Current() == nil:
 		s.options.Log.Warn("there is no public trusted root, so keyless signers cannot be verified; let pinner reach the mirror, or give trustedRoot in the policy", "mirror", s.mirrorName(), "error", err)
 	case err != nil && s.failure == nil:
@@ -192,17 +176,6 @@ func (s *Source) finish(ctx context.Context, err error) {
 	case err == nil && s.failure != nil:
 		s.options.Log.Info("the public trusted root is refreshed again")
 	}
-	s.underWay = nil
 	s.failure = err
 	s.failedAt = s.options.Now()
-}
-
-func (s *Source) stop() {
-	s.mu.Lock()
-	try := s.underWay
-	s.mu.Unlock()
-	if try != nil {
-		try.cancel()
-		<-try.done
-	}
 }

@@ -1,13 +1,13 @@
 package htmlpage
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/verdict"
 )
 
@@ -101,13 +101,6 @@ func usersCell(users []verdict.Workload) *node {
 }
 
 // listOr joins items with commas, and gives otherwise for none.
-func listOr[S ~[]E, E any](items S, otherwise string) string {
-	if len(items) == 0 {
-		return otherwise
-	}
-	words := make([]string, len(items))
-	for i, item := range items {
-		words[i] = fmt.Sprint(item)
-	}
-	return strings.Join(words, ", ")
+func listOr[T any](items []T, otherwise string) string {
+	return cmp.Or(output.Join(items, ", "), otherwise)
 }
