@@ -61,7 +61,9 @@ func (r *Ruling) Signer() string {
 	if len(r.signers) > 0 && !slices.ContainsFunc(r.signers, func(name policy.SignerName) bool { return name != r.signers[0] }) {
 		return string(r.signers[0])
 	}
-	return output.Join(slices.Compact(slices.Sorted(slices.Values(r.signers))), ", ")
+	names := slices.Clone(r.signers)
+	slices.Sort(names)
+	return output.Join(slices.Compact(names), ", ")
 }
 
 func (r *Ruling) isOpen() bool {

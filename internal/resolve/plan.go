@@ -45,7 +45,12 @@ func (s *stop) key(who string) [sha256.Size]byte {
 
 var anonymous = []credentials.Login{{}}
 
+// newPlan is short enough to be inlined, which keeps a plan of one stop off the heap.
 func (r *Resolver) newPlan(ctx context.Context, q Query, since time.Time) plan {
+	return r.addStops(ctx, make(plan, 0, 1), &q, since)
+}
+
+func (r *Resolver) addStops(ctx context.Context, p plan, q *Query, since time.Time) plan {
 	host := q.Ref.Host()
 	settings := q.Rules.Policy.Host(host)
 	upstream := registry.Target{
@@ -55,7 +60,6 @@ func (r *Resolver) newPlan(ctx context.Context, q Query, since time.Time) plan {
 		Platform:      q.Platform,
 		ConfirmDigest: settings.ConfirmDigest,
 	}
-	p := make(plan, 0, len(settings.Mirrors)+1)
 	for _, mirror := range settings.Mirrors {
 		own, t := q.Rules.Policy.Host(mirror.Host()), upstream
 		t.Endpoint = registry.Endpoint{Host: mirror.Host(), Root: mirror.Root(), PlainHTTP: own.PlainHTTP, CAFile: cmp.Or(own.CAFile, settings.CAFile), Trusted: true}

@@ -122,11 +122,9 @@ func (s *Server) review(c *gin.Context, held *claim, route record.Route, answer 
 		Outcome:   outcome,
 		Warnings:  r.Warnings,
 	}
-	s.count(&x.decision, pol, began)
+	s.decided(&x.decision, pol, began)
 	x.reply = reviewReply{review.APIVersion, review.Kind, r}
 	reply(c, http.StatusOK, jsonType, &x.reply)
-	c.Writer.Flush() // no pod waits for its record
-	s.Recorder.Write(&x.decision)
 }
 
 // probed answers pinner doctor. /validate refuses its pod, so that nobody takes the answer for a verdict.

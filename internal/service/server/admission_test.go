@@ -88,7 +88,7 @@ func TestReviewIsAnsweredWhileTheRegistryHangs(t *testing.T) {
 	}
 }
 
-// Bodies are read into pooled buffers, and records are written after the reply.
+// Bodies are read into pooled buffers, and records are written in the background.
 func TestConcurrentReviewsKeepTheirOwnText(t *testing.T) {
 	f := start(t, "")
 	const n = 200

@@ -149,13 +149,8 @@ func (s *Server) readiness(c *gin.Context) {
 
 // decided completes a decision, counts it and records it.
 func (s *Server) decided(d *record.Decision, pol *policy.Policy, began time.Time) {
-	s.count(d, pol, began)
-	s.Recorder.Write(d)
-}
-
-// count is decided, less the record.
-func (s *Server) count(d *record.Decision, pol *policy.Policy, began time.Time) {
 	d.Kind, d.Time, d.PolicyRevision = record.KindDecision, began.UTC(), pol.Revision
 	d.RuleSets = pol.In(d.Namespace).TeamRevisions
 	s.Recorder.Observe(d, time.Since(began))
+	s.Recorder.Write(d)
 }
