@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/opencontainers/go-digest"
@@ -13,6 +12,7 @@ import (
 	"pinner.dev/pinner/internal/cluster/inventory"
 	"pinner.dev/pinner/internal/cluster/lock"
 	"pinner.dev/pinner/internal/cluster/workload"
+	"pinner.dev/pinner/internal/files/formats"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/source/running"
 	"pinner.dev/pinner/internal/verdict"
@@ -191,7 +191,7 @@ func (x *Export) choose(candidates []candidate) {
 	var tags []image.Ref
 	for _, c := range candidates {
 		if c.priority == unlockable {
-			x.LeftOut = addGap(x.LeftOut, c.place)
+			x.LeftOut = append(x.LeftOut, c.place)
 			continue
 		}
 		if byTag[c.tag] == nil {
@@ -202,6 +202,11 @@ func (x *Export) choose(candidates []candidate) {
 	for _, tag := range tags {
 		x.chooseForTag(tag, byTag[tag])
 	}
+	// Several groups of one workload's pods give the same gap.
+	keyOf := func(g verdict.Finding) [4]string {
+		return [4]string{g.Workload.String(), g.Container, g.Image, g.Message}
+	}
+	x.LeftOut, x.Obstacles = formats.DistinctBy(x.LeftOut, keyOf), formats.DistinctBy(x.Obstacles, keyOf)
 }
 
 func (x *Export) chooseForTag(tag image.Ref, candidates []candidate) {
@@ -220,28 +225,15 @@ func (x *Export) chooseForTag(tag image.Ref, candidates []candidate) {
 		case c.priority < highest:
 			if c.digest != "" && !slices.Contains(digests, c.digest) {
 				c.place.Message = cmp.Or(c.place.Message, fmt.Sprintf("a workload with no pods holds %s for %s; the lock has what pods run", c.digest, tag))
-				x.LeftOut = addGap(x.LeftOut, c.place)
+				x.LeftOut = append(x.LeftOut, c.place)
 			}
 		case c.priority == unproven:
-			x.LeftOut = addGap(x.LeftOut, c.place)
+			x.LeftOut = append(x.LeftOut, c.place)
 		case c.digest == "":
-			x.Obstacles = addGap(x.Obstacles, c.place)
+			x.Obstacles = append(x.Obstacles, c.place)
 		case len(digests) > 1:
 			c.place.Message = fmt.Sprintf("%s has %d digests, and is %s here; finish the rollout, restart the workload, or select with -l", tag, len(digests), c.digest)
-			x.Obstacles = addGap(x.Obstacles, c.place)
+			x.Obstacles = append(x.Obstacles, c.place)
 		}
 	}
-}
-
-// addGap drops a repeat, which another group of pods of the same workload gives.
-func addGap(gaps []verdict.Finding, g verdict.Finding) []verdict.Finding {
-	for _, held := range slices.Backward(gaps) {
-		if reflect.DeepEqual(held, g) {
-			return gaps
-		}
-		if held.Workload != g.Workload {
-			break
-		}
-	}
-	return append(gaps, g)
 }

@@ -158,7 +158,7 @@ func (m *Metrics) hostLabel(host string) string {
 	return host
 }
 
-// Verification implements verify.Observer.
+// Verification counts one digest whose signatures were verified.
 func (m *Metrics) Verification(source verdict.Source, result verdict.Result) {
 	m.verifications.WithLabelValues(string(source), string(result)).Inc()
 }

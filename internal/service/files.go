@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/service/reload"
 	"pinner.dev/pinner/internal/service/server"
@@ -68,24 +70,16 @@ func (s *Service) poll(ctx context.Context, name string, paths []string, files *
 		return fmt.Errorf("%s %s: %w", name, strings.Join(paths, ", "), err)
 	}
 	s.recorder.Reloaded(name, true)
-	s.background.Go(func() {
-		for tick := time.Tick(s.options.PollInterval); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-			}
-			changed, err := files.Poll()
-			switch {
-			case err != nil:
-				s.options.Log.Error("a changed file is refused; its old content stays in force", "file", name, "path", paths[0], "error", err)
-				s.noteReload(name, err)
-			case changed:
-				s.options.Log.Info("reloaded", "file", name)
-				s.noteReload(name, nil)
-			}
+	check := func(context.Context) {
+		if changed, err := files.Poll(); err != nil {
+			s.options.Log.Error("a changed file is refused; its old content stays in force", "file", name, "path", paths[0], "error", err)
+			s.noteReload(name, err)
+		} else if changed {
+			s.options.Log.Info("reloaded", "file", name)
+			s.noteReload(name, nil)
 		}
-	})
+	}
+	s.background.Go(func() { wait.UntilWithContext(ctx, check, s.options.PollInterval) })
 	return nil
 }
 

@@ -101,9 +101,9 @@ func authorsOf(ctx context.Context, c *claim, d digest.Digest, signers map[polic
 func (c *claim) isSignedWith(key crypto.PublicKey, d digest.Digest) bool {
 	b := c.bundle
 	if c.message != nil {
-		return slices.ContainsFunc(append(algorithmsOf(key), longHashesOf(key)...), func(load algorithm) bool {
-			verifier, err := load()
-			return err == nil && verifier.VerifySignature(bytes.NewReader(b.GetMessageSignature().GetSignature()), bytes.NewReader(c.message)) == nil
+		// cosign verify takes the long hashes with --signature-digest-algorithm, as some KMS keys have them.
+		return slices.ContainsFunc(verifiersOf(key, crypto.SHA384, crypto.SHA512), func(verifier signature.Verifier) bool {
+			return verifier.VerifySignature(bytes.NewReader(b.GetMessageSignature().GetSignature()), bytes.NewReader(c.message)) == nil
 		})
 	}
 	bare, err := bundle.NewBundle(&protobundle.Bundle{
@@ -116,42 +116,33 @@ func (c *claim) isSignedWith(key crypto.PublicKey, d digest.Digest) bool {
 	if err != nil {
 		return false
 	}
-	for _, algorithm := range algorithmsOf(key) {
+	return slices.ContainsFunc(verifiersOf(key), func(loaded signature.Verifier) bool {
 		trusted := root.NewTrustedPublicKeyMaterial(func(string) (root.TimeConstrainedVerifier, error) {
-			verifier, err := algorithm()
-			return root.NewExpiringKey(verifier, time.Time{}, time.Time{}), err
+			return root.NewExpiringKey(loaded, time.Time{}, time.Time{}), nil
 		})
 		verifier, err := sigstore.NewVerifier(trusted, sigstore.WithNoObserverTimestamps(), sigstore.WithoutStatementPredicate())
 		if err == nil {
 			_, err = verifier.Verify(bare, sigstore.NewPolicy(c.artifact(d), sigstore.WithKey()))
 		}
+		return err == nil
+	})
+}
+
+// verifiersOf has the ways in which versions of cosign sign with a key, and one for each of some more hashes.
+func verifiersOf(key crypto.PublicKey, hashes ...crypto.Hash) (verifiers []signature.Verifier) {
+	add := func(verifier signature.Verifier, err error) {
 		if err == nil {
-			return true
+			verifiers = append(verifiers, verifier)
 		}
 	}
-	return false
-}
-
-type algorithm func() (signature.Verifier, error)
-
-// algorithmsOf lists the ways in which versions of cosign sign with a key.
-func algorithmsOf(key crypto.PublicKey) []algorithm {
-	algorithms := []algorithm{func() (signature.Verifier, error) { return signature.LoadDefaultVerifier(key) }}
-	switch key := key.(type) {
-	case *ecdsa.PublicKey:
-		if key.Curve != elliptic.P256() {
-			return append(algorithms, func() (signature.Verifier, error) { return signature.LoadVerifier(key, crypto.SHA256) })
-		}
-	case ed25519.PublicKey:
-		return append(algorithms, func() (signature.Verifier, error) { return signature.LoadDefaultVerifier(key, options.WithED25519ph()) })
+	add(signature.LoadDefaultVerifier(key))
+	if curved, ok := key.(*ecdsa.PublicKey); ok && curved.Curve != elliptic.P256() {
+		add(signature.LoadVerifier(key, crypto.SHA256))
+	} else if _, ok := key.(ed25519.PublicKey); ok {
+		add(signature.LoadDefaultVerifier(key, options.WithED25519ph()))
 	}
-	return algorithms
-}
-
-// longHashesOf lists those that cosign verify takes with --signature-digest-algorithm, as some KMS keys have them.
-func longHashesOf(key crypto.PublicKey) (algorithms []algorithm) {
-	for _, hash := range []crypto.Hash{crypto.SHA384, crypto.SHA512} {
-		algorithms = append(algorithms, func() (signature.Verifier, error) { return signature.LoadVerifier(key, hash) })
+	for _, hash := range hashes {
+		add(signature.LoadVerifier(key, hash))
 	}
-	return algorithms
+	return verifiers
 }

@@ -54,18 +54,16 @@ var (
 	notContainers = []string{"machine", "pool", "parameters", "settings", "environment", "env", "variables", "inputs", "matrix", "workflows"}
 )
 
-// otherCIFiles is the format of CircleCI, Drone, Woodpecker, Bitbucket and Azure Pipelines.
+// claimOtherCI is for CircleCI, Drone, Woodpecker, Bitbucket and Azure Pipelines.
 // Their images are found by key alone, so they are judged but never changed.
-type otherCIFiles struct{}
-
-func (otherCIFiles) claim(f *File) claim {
+func claimOtherCI(f *File) claim {
 	if !f.pathMatches(otherCIPath) {
 		return notMine
 	}
 	return ciClaim(f, "image", "container")
 }
 
-func (otherCIFiles) read(t *tree, n *yaml.Node) bool {
+func (t *tree) readOtherCI(n *yaml.Node) bool {
 	u := Unit{Line: n.Line}
 	t.findCIImages(&u, n, 0)
 	u.Images = slices.DeleteFunc(distinct(u.Images), func(img Image) bool {

@@ -19,18 +19,16 @@ const (
 
 var composeKeys = []string{"services", "version", "name", "include", "networks", "volumes", "configs", "secrets", "models"}
 
-// composeFiles is the format of Docker Compose.
-type composeFiles struct{}
-
-func (composeFiles) claim(f *File) claim {
+// claimCompose is for Docker Compose.
+func claimCompose(f *File) claim {
 	if f.mayBeData() && len(f.text) <= maxHandWritten && f.hasKey("services") {
 		return documents
 	}
 	return notMine
 }
 
-// read goes by the file's name, or else wants only Compose's keys: a chart's values can have services too.
-func (composeFiles) read(t *tree, n *yaml.Node) bool {
+// readCompose goes by the file's name, or else wants only Compose's keys: a chart's values can have services too.
+func (t *tree) readCompose(n *yaml.Node) bool {
 	fileName := t.file.name
 	t.inCompose = true
 	defer func() { t.inCompose = false }()

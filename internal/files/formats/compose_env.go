@@ -10,19 +10,17 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// envFiles is the format of .env, from which Compose takes its variables.
-type envFiles struct{}
-
 const envName = ".env"
 
-func (envFiles) claim(f *File) claim {
+// claimEnvFile is for .env, from which Compose takes its variables.
+func claimEnvFile(f *File) claim {
 	if f.name == envName && len(f.text) <= maxHandWritten {
 		return wholeText
 	}
 	return notMine
 }
 
-func (envFiles) read(t *tree, _ *yaml.Node) bool {
+func (t *tree) readEnvFile(_ *yaml.Node) bool {
 	t.file.isLinked = true
 	return true
 }

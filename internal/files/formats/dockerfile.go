@@ -21,17 +21,15 @@ var (
 	fromInTemplate        = regexp.MustCompile(`^(?:\{[{%]|<%).*\bFROM\s`)
 )
 
-// dockerfiles is the format of Dockerfiles and Containerfiles.
-type dockerfiles struct{}
-
-func (dockerfiles) claim(f *File) claim {
+// claimDockerfile is for Dockerfiles and Containerfiles.
+func claimDockerfile(f *File) claim {
 	if !isDataName(f.name) && (f.isPlainlyDockerfile() || f.mayBeDockerfile()) {
 		return wholeText
 	}
 	return notMine
 }
 
-func (dockerfiles) read(t *tree, _ *yaml.Node) bool {
+func (t *tree) readDockerfile(_ *yaml.Node) bool {
 	if f := t.file; f.isNamed || f.isPlainlyDockerfile() {
 		t.err = f.readDockerfile()
 	} else {

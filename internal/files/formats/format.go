@@ -12,29 +12,31 @@ import (
 )
 
 // format is one sort of file.
-type format interface {
+type format struct {
 	// claim takes a cheap look at a file's name and text.
-	claim(f *File) claim
+	claim func(f *File) claim
 	// read adds the Units of one YAML or JSON document to t.file, and reports false if the
 	// document is of another format. With a claim of wholeText, document is nil.
-	read(t *tree, document *yaml.Node) bool
+	read func(t *tree, document *yaml.Node) bool
 }
 
 // formats are tried in order, and the first that takes a document has it.
-var formats = []format{
-	dockerfiles{},
-	chartFiles{},
-	envFiles{},
-	otherFiles{},
-	kustomizations{},
-	argoSources{},
-	kubernetesObjects{},
-	githubFiles{},
-	otherCIFiles{},
-	gitlabFiles{},
-	composeFiles{},
-	helmValues{},
-	fragments{},
+func formats() []format {
+	return []format{
+		{claimDockerfile, (*tree).readDockerfile},
+		{claimChartFile, (*tree).readChartFile},
+		{claimEnvFile, (*tree).readEnvFile},
+		{claimOther, (*tree).readOther},
+		{claimKustomization, (*tree).readKustomization},
+		{claimArgoSource, (*tree).readArgoSource},
+		{claimManifest, (*tree).readManifest},
+		{claimGitHub, (*tree).readGitHub},
+		{claimOtherCI, (*tree).readOtherCI},
+		{claimGitLab, (*tree).readGitLab},
+		{claimCompose, (*tree).readCompose},
+		{claimHelmValues, (*tree).readHelmValues},
+		{claimFragment, (*tree).readFragment},
+	}
 }
 
 type claim int
@@ -102,7 +104,7 @@ func (f *File) candidates() ([]format, claim) {
 	defer func() { f.lowered = nil }()
 	var candidates []format
 	strongest := notMine
-	for _, one := range formats {
+	for _, one := range formats() {
 		c := one.claim(f)
 		if c == wholeText {
 			return []format{one}, c

@@ -7,11 +7,9 @@ import (
 	"pinner.dev/pinner/internal/image"
 )
 
-// fragments is the format of a part of a workload with no kind, as kubectl patch takes it.
+// claimFragment is for a part of a workload with no kind, as kubectl patch takes it.
 // Nothing says which object or namespace it is for, so its images are only listed.
-type fragments struct{}
-
-func (fragments) claim(f *File) claim {
+func claimFragment(f *File) claim {
 	hasContainers := f.hasKey("containers") || f.hasKey("initcontainers") || f.hasKey("ephemeralcontainers")
 	if f.mayBeData() && len(f.text) <= maxHandWritten && hasContainers && f.hasKey("spec") && f.hasKey("image") {
 		return perhaps
@@ -19,7 +17,7 @@ func (fragments) claim(f *File) claim {
 	return notMine
 }
 
-func (fragments) read(t *tree, document *yaml.Node) bool {
+func (t *tree) readFragment(document *yaml.Node) bool {
 	isFragment := false
 	for _, kind := range []workload.Kind{workload.Pod, workload.Deployment, workload.CronJob} { // one of each depth
 		spec := document

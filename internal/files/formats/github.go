@@ -15,17 +15,15 @@ const dockerScheme = "docker://"
 
 var githubExpression = regexp.MustCompile(`\$\{\{.*?\}\}`)
 
-// githubFiles is the format of GitHub's workflows and actions.
-type githubFiles struct{}
-
-func (githubFiles) claim(f *File) claim {
+// claimGitHub is for GitHub's workflows and actions.
+func claimGitHub(f *File) claim {
 	if ciClaim(f, "jobs", "runs") == notMine {
 		return notMine
 	}
 	return ciClaim(f, "runs-on", "uses", "using", "on")
 }
 
-func (githubFiles) read(t *tree, n *yaml.Node) bool {
+func (t *tree) readGitHub(n *yaml.Node) bool {
 	jobs := t.members(t.first(n, "jobs"), 0)
 	hasRunner := slices.ContainsFunc(jobs, func(job member) bool { return t.first(job.value, "runs-on") != nil })
 	isWorkflow := hasRunner || jobs != nil && t.first(n, "on") != nil

@@ -19,10 +19,8 @@ var (
 	gitlabJobKeys = []string{"script", "before_script", "after_script", "extends", "trigger", "stage"}
 )
 
-// gitlabFiles is the format of GitLab CI, and of the files that it includes.
-type gitlabFiles struct{}
-
-func (gitlabFiles) claim(f *File) claim {
+// claimGitLab is for GitLab CI, and the files that it includes.
+func claimGitLab(f *File) claim {
 	if f.pathMatches(gitlabPath) {
 		return ciClaim(f, "image", "services", "script", "include")
 	}
@@ -37,7 +35,7 @@ func (gitlabFiles) claim(f *File) claim {
 
 var hiddenJob = regexp.MustCompile(`(?m)^\x{feff}?["']?\.\w.*:`)
 
-func (gitlabFiles) read(t *tree, n *yaml.Node) bool {
+func (t *tree) readGitLab(n *yaml.Node) bool {
 	services := t.first(n, "services")
 	isCompose := services != nil && services.Kind == yaml.MappingNode
 	if isCompose || !t.file.pathMatches(gitlabPath) && !t.looksLikeGitLab(n) {

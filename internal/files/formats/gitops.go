@@ -52,17 +52,15 @@ func (r *release) hasImagesOf(other *release) bool {
 	return maps.EqualFunc(r.inline.images, other.inline.images, isSame) && maps.EqualFunc(r.parameters.images, other.parameters.images, isSame)
 }
 
-// argoSources is the format of .argocd-source.yaml, which overrides the source of each Application that deploys its folder.
-type argoSources struct{}
-
-func (argoSources) claim(f *File) claim {
+// claimArgoSource is for .argocd-source.yaml, which overrides the source of each Application that deploys its folder.
+func claimArgoSource(f *File) claim {
 	if strings.HasPrefix(f.name, ".argocd-source") {
 		return documents
 	}
 	return notMine
 }
 
-func (argoSources) read(t *tree, n *yaml.Node) bool {
+func (t *tree) readArgoSource(n *yaml.Node) bool {
 	o := t.newObject(Unit{Line: n.Line, IsKubernetes: true, Namespace: t.Namespace, Title: "the source"}, "", "")
 	o.readSource(n, ".", "")
 	t.addUnit(o.unit)

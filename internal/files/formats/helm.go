@@ -12,10 +12,6 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// helmValues is the format of a chart's values, and of the files that override them.
-// Reading notes the parts of images. What they make is for Helm to say: see helm_charts.go.
-type helmValues struct{}
-
 // values is what one file, or one part of a release, gives a chart.
 type values struct {
 	// images has their parts by the keys that lead to them, as in ".web.image".
@@ -35,7 +31,9 @@ var (
 	namesVersion = regexp.MustCompile(`(?i)(?:tag|version)$`)
 )
 
-func (helmValues) claim(f *File) claim {
+// claimHelmValues is for a chart's values, and the files that override them.
+// Reading notes the parts of images. What they make is for Helm to say: see helm_charts.go.
+func claimHelmValues(f *File) claim {
 	if !f.mayBeData() || len(f.text) > maxHandWritten || f.name == "values.schema.json" || f.name == "requirements.yaml" {
 		return notMine
 	}
@@ -51,7 +49,7 @@ func (helmValues) claim(f *File) claim {
 	return perhaps
 }
 
-func (helmValues) read(t *tree, document *yaml.Node) bool {
+func (t *tree) readHelmValues(document *yaml.Node) bool {
 	if document.Kind != yaml.MappingNode || t.isChartTest(document) {
 		return false
 	}
@@ -142,19 +140,17 @@ func (v *values) at(path string) *yaml.Node {
 	return nil
 }
 
-// chartFiles is the format of Chart.yaml, which only says that there is a chart.
-type chartFiles struct{}
-
 const chartName = "Chart.yaml"
 
-func (chartFiles) claim(f *File) claim {
+// claimChartFile is for Chart.yaml, which only says that there is a chart.
+func claimChartFile(f *File) claim {
 	if filepath.Base(f.Path) == chartName && !f.hasKey("metadata") {
 		return wholeText
 	}
 	return notMine
 }
 
-func (chartFiles) read(t *tree, _ *yaml.Node) bool {
+func (t *tree) readChartFile(_ *yaml.Node) bool {
 	t.file.isChart, t.file.isLinked = true, true
 	return true
 }

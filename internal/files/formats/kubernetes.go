@@ -13,12 +13,10 @@ import (
 	"pinner.dev/pinner/internal/policy"
 )
 
-// kubernetesObjects is the format of manifests.
-type kubernetesObjects struct{}
-
 var kindValue = regexp.MustCompile(`^\s*["']?(\w+)`)
 
-func (kubernetesObjects) claim(f *File) claim {
+// claimManifest is for manifests.
+func claimManifest(f *File) claim {
 	if !f.mayBeData() {
 		return notMine
 	}
@@ -33,7 +31,7 @@ func (kubernetesObjects) claim(f *File) claim {
 	return notMine
 }
 
-func (kubernetesObjects) read(t *tree, document *yaml.Node) bool { return t.readObject(document, 0) }
+func (t *tree) readManifest(document *yaml.Node) bool { return t.readObject(document, 0) }
 
 // readObject reports whether n is a Kubernetes object. A List, and the
 // ResourceList that kustomize sends a function, stand for their items.

@@ -11,10 +11,6 @@ import (
 	"pinner.dev/pinner/internal/image"
 )
 
-// kustomizations is the format of kustomize. A kustomization has no images of its own:
-// link gives it those that it would build.
-type kustomizations struct{}
-
 var kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
 
 func isKustomizationName(name string) bool {
@@ -60,14 +56,16 @@ var setsImage = regexp.MustCompile(`\bimages?["']?\s*:|[/.]image\b|ImageTagTrans
 
 const buildInstead = "; pipe the output of kustomize build to pinner"
 
-func (kustomizations) claim(f *File) claim {
+// claimKustomization is for kustomize. A kustomization has no images of its own:
+// link gives it those that it would build.
+func claimKustomization(f *File) claim {
 	if isKustomizationName(f.name) {
 		return documents
 	}
 	return notMine
 }
 
-func (kustomizations) read(t *tree, document *yaml.Node) bool {
+func (t *tree) readKustomization(document *yaml.Node) bool {
 	apiVersion, kind := t.text(document, "apiVersion"), t.text(document, "kind")
 	isOurs := strings.HasPrefix(apiVersion, "kustomize.config.k8s.io/") || apiVersion == ""
 	if !isOurs || document.Kind != yaml.MappingNode || t.file.kustomization != nil {

@@ -11,9 +11,6 @@ import (
 	"pinner.dev/pinner/internal/image"
 )
 
-// otherFiles is the format of the files that have no reader of their own. Their images are only listed.
-type otherFiles struct{}
-
 var (
 	otherName = regexp.MustCompile(`\.(?:tf|tfvars|tofu|hcl|nomad|earth)$|^earthfile$|^\.?devcontainer\.json$|^docker-bake\b.*\.json$|^cloudbuild\b.*\.(?:ya?ml|json)$|\.cloudbuild\.ya?ml$`)
 	// imageScheme matches a reference that says what it is.
@@ -26,14 +23,15 @@ var (
 	likelyTag = regexp.MustCompile(`\d|^(?:latest|stable|main|master|edge|alpine)$`)
 )
 
-func (otherFiles) claim(f *File) claim {
+// claimOther is for the files that have no reader of their own. Their images are only listed.
+func claimOther(f *File) claim {
 	if otherName.MatchString(f.name) && len(f.text) <= maxHandWritten && !f.hasKey("apiversion") {
 		return wholeText
 	}
 	return notMine
 }
 
-func (otherFiles) read(t *tree, _ *yaml.Node) bool {
+func (t *tree) readOther(_ *yaml.Node) bool {
 	t.listMentions(string(t.file.text), 1, "is in a file that pinner does not change")
 	return true
 }

@@ -20,20 +20,16 @@ func WriteFolder(dir string, names []string, lifetime time.Duration, renew bool)
 	if err != nil {
 		return nil, err
 	}
-	server, err := NewServer(ca, names, now, lifetime)
-	if err != nil {
+	server, serverErr := NewServer(ca, names, now, lifetime)
+	client, clientErr := NewClient(ca, "kube-apiserver", now, lifetime)
+	if err := cmp.Or(serverErr, clientErr); err != nil {
 		return nil, err
 	}
-	client, err := NewClient(ca, "kube-apiserver", now, lifetime)
-	if err != nil {
-		return nil, err
-	}
-	type file struct {
+	files := []struct {
 		name    string
 		content []byte
 		mode    os.FileMode
-	}
-	files := []file{
+	}{
 		{"ca.crt", ca.Cert, 0o644}, {"ca.key", ca.Key, 0o600},
 		{"tls.crt", server.Cert, 0o644}, {"tls.key", server.Key, 0o600},
 		{"client.crt", client.Cert, 0o644}, {"client.key", client.Key, 0o600},

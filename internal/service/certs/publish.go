@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -30,42 +29,34 @@ type webhookConfig struct {
 	resource kube.Resource
 }
 
-// webhookConfigs has nil for one that does not exist: not yet, or because it has
-// been deleted in an emergency.
 type webhookConfigs []*webhookConfig
 
-func readConfigs(ctx context.Context, cluster *kube.Client, mutating, validating string) (webhookConfigs, error) {
-	var configs webhookConfigs
-	for _, each := range []struct {
-		resource kube.Resource
-		name     string
-	}{{kube.MutatingWebhooks, mutating}, {kube.ValidatingWebhooks, validating}} {
-		if each.name == "" {
+// readConfigs leaves out one that does not exist: not yet, or because it has been deleted in an emergency.
+func readConfigs(ctx context.Context, cluster *kube.Client, mutating, validating string) (configs webhookConfigs, allExist bool, _ error) {
+	allExist = true
+	for i, name := range []string{mutating, validating} {
+		if name == "" {
 			continue
 		}
-		config, err := kube.Get[webhookConfig](ctx, cluster, each.resource, "", each.name)
-		switch {
+		resource := []kube.Resource{kube.MutatingWebhooks, kube.ValidatingWebhooks}[i]
+		switch config, err := kube.Get[webhookConfig](ctx, cluster, resource, "", name); {
 		case apierrors.IsNotFound(err):
-			configs = append(configs, nil)
+			allExist = false
 		case err != nil:
-			return nil, err
+			return nil, false, err
 		default:
-			config.resource = each.resource
-			configs = append(configs, config)
+			config.resource, configs = resource, append(configs, config)
 		}
 	}
-	return configs, nil
+	return configs, allExist, nil
 }
-
-func (cs webhookConfigs) allExist() bool { return !slices.Contains(cs, nil) }
 
 // published is the first usable bundle.
 func (cs webhookConfigs) published() []byte {
 	for _, c := range cs {
-		if c != nil && len(c.Webhooks) > 0 {
-			bundle := c.Webhooks[0].ClientConfig.CABundle
-			if _, err := Pool(bundle); err == nil {
-				return bundle
+		for _, webhook := range c.Webhooks {
+			if _, err := Pool(webhook.ClientConfig.CABundle); err == nil {
+				return webhook.ClientConfig.CABundle
 			}
 		}
 	}
@@ -75,9 +66,6 @@ func (cs webhookConfigs) published() []byte {
 // have reports whether every webhook has the given CAs: alone with bytes.Equal, or among others with bytes.Contains.
 func (cs webhookConfigs) have(cas []byte, matches func(bundle, cas []byte) bool) bool {
 	for _, c := range cs {
-		if c == nil {
-			continue
-		}
 		for _, webhook := range c.Webhooks {
 			if !matches(webhook.ClientConfig.CABundle, cas) {
 				return false

@@ -91,17 +91,11 @@ func (o *object) fill(api API, workload corev1.ObjectReference, results []result
 	}
 	o.Scope = workload
 	o.Results = capped(results)
-	o.Summary = summary{}
+	counts := map[status]int{}
 	for _, r := range o.Results {
-		switch r.Result {
-		case failed:
-			o.Summary.Fail++
-		case warned:
-			o.Summary.Warn++
-		case errored:
-			o.Summary.Error++
-		}
+		counts[r.Result]++
 	}
+	o.Summary = summary{Fail: counts[failed], Warn: counts[warned], Error: counts[errored]}
 }
 
 // capped puts a note in the place of the results that do not fit.
