@@ -68,10 +68,8 @@ Exit status: 0 accepted, 1 refused, 2 could not read a file.`,
 				lines = []string{err.Error()}
 				status.hasFindings = true
 			}
-			for _, line := range lines {
-				if _, err := fmt.Fprintln(cmd.OutOrStdout(), output.Printable(path+": "+line)); err != nil {
-					return err
-				}
+			if err := write(cmd, output.Printable(path+": "+strings.Join(lines, "\n"+path+": "))+"\n"); err != nil {
+				return err
 			}
 		}
 		return status.err()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/audit/report/htmlpage"
 	"pinner.dev/pinner/internal/cluster/sighting"
-	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/record/version"
@@ -60,8 +58,12 @@ address is allowed.`,
 		if err != nil {
 			return err
 		}
-		if scope.Only, err = findingKinds(*only); err != nil {
-			return err
+		for _, word := range *only {
+			var kind verdict.Kind
+			if err := policy.OneOf(&kind, []byte(strings.TrimSpace(word)), verdict.Kinds()...); err != nil {
+				return fmt.Errorf("--only: %w", err)
+			}
+			scope.Only = append(scope.Only, kind)
 		}
 		if err := publishFlags.check(scope); err != nil {
 			return err
@@ -131,16 +133,4 @@ func newScanner(cmd *cobra.Command, policyFlags *policyFlags) (*audit.Scanner, e
 	}
 	scanner.Core = core.New(options)
 	return scanner, nil
-}
-
-func findingKinds(typed []string) ([]verdict.Kind, error) {
-	var kinds []verdict.Kind
-	for _, word := range typed {
-		kind := verdict.Kind(strings.ToLower(strings.TrimSpace(word)))
-		if !slices.Contains(verdict.Kinds(), kind) {
-			return nil, fmt.Errorf("--only: %s is not one of %v", image.Quote(word), verdict.Kinds())
-		}
-		kinds = append(kinds, kind)
-	}
-	return kinds, nil
 }

@@ -214,10 +214,5 @@ func ParsePatterns(lists ...string) (Patterns, error) {
 
 // Match reports whether any pattern covers ref.
 func (ps Patterns) Match(ref Ref) bool {
-	for _, p := range ps {
-		if p.Match(ref) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(ps, func(p Pattern) bool { return p.Match(ref) })
 }

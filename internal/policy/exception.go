@@ -23,7 +23,7 @@ const (
 )
 
 // UnmarshalText accepts any letter case.
-func (e *Effect) UnmarshalText(text []byte) error { return oneOf(e, text, CheckOnly, Skip, Waive) }
+func (e *Effect) UnmarshalText(text []byte) error { return OneOf(e, text, CheckOnly, Skip, Waive) }
 
 // Exception relaxes the rules for some images, some namespaces or both.
 type Exception struct {

@@ -41,7 +41,7 @@ var presets = map[Preset]struct{ images, why string }{
 func Presets() []Preset { return slices.Sorted(maps.Keys(presets)) }
 
 // UnmarshalText accepts any letter case.
-func (p *Preset) UnmarshalText(text []byte) error { return oneOf(p, text, Presets()...) }
+func (p *Preset) UnmarshalText(text []byte) error { return OneOf(p, text, Presets()...) }
 
 // Why says what the operator does to a pinned pod.
 func (p Preset) Why() string { return presets[p].why }

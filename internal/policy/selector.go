@@ -83,7 +83,7 @@ const (
 
 // UnmarshalText accepts any letter case.
 func (o *Operator) UnmarshalText(text []byte) error {
-	return oneOf(o, text, In, NotIn, Exists, DoesNotExist)
+	return OneOf(o, text, In, NotIn, Exists, DoesNotExist)
 }
 
 // LabelValue is the value of a Kubernetes label. It may be empty.

@@ -26,7 +26,7 @@ const (
 )
 
 // UnmarshalText accepts any letter case.
-func (a *Action) UnmarshalText(text []byte) error { return oneOf(a, text, Deny, Warn, Audit) }
+func (a *Action) UnmarshalText(text []byte) error { return OneOf(a, text, Deny, Warn, Audit) }
 
 // FailureMode is what a pod gets when a lookup fails.
 type FailureMode string
@@ -38,7 +38,7 @@ const (
 )
 
 // UnmarshalText accepts any letter case.
-func (m *FailureMode) UnmarshalText(text []byte) error { return oneOf(m, text, FailDeny, FailAllow) }
+func (m *FailureMode) UnmarshalText(text []byte) error { return OneOf(m, text, FailDeny, FailAllow) }
 
 // PinnedForm is how /mutate writes an image. Unset means TagAndDigest.
 type PinnedForm string
@@ -51,7 +51,7 @@ const (
 
 // UnmarshalText accepts any letter case.
 func (f *PinnedForm) UnmarshalText(text []byte) error {
-	return oneOf(f, text, TagAndDigest, DigestOnly)
+	return OneOf(f, text, TagAndDigest, DigestOnly)
 }
 
 // Cloud names a provider of workload identity.
@@ -65,9 +65,10 @@ const (
 )
 
 // UnmarshalText accepts any letter case.
-func (c *Cloud) UnmarshalText(text []byte) error { return oneOf(c, text, AWS, GCP, Azure) }
+func (c *Cloud) UnmarshalText(text []byte) error { return OneOf(c, text, AWS, GCP, Azure) }
 
-func oneOf[T ~string](into *T, text []byte, choices ...T) error {
+// OneOf reads one of some words, in any letter case.
+func OneOf[T ~string](into *T, text []byte, choices ...T) error {
 	for _, choice := range choices {
 		if strings.EqualFold(string(choice), string(text)) {
 			*into = choice

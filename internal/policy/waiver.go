@@ -28,7 +28,7 @@ var unwaivable = map[image.Reason]string{
 
 func reasonNamed(name string) (image.Reason, bool) {
 	var reason image.Reason
-	err := oneOf(&reason, []byte(name), image.Reasons()...)
+	err := OneOf(&reason, []byte(name), image.Reasons()...)
 	return reason, err == nil
 }
 

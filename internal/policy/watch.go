@@ -56,7 +56,7 @@ const (
 )
 
 // UnmarshalText accepts any letter case.
-func (w *WhenGone) UnmarshalText(text []byte) error { return oneOf(w, text, Replace, Keep) }
+func (w *WhenGone) UnmarshalText(text []byte) error { return OneOf(w, text, Replace, Keep) }
 
 // GroupKind names a kind of controller.
 type GroupKind struct {

@@ -43,15 +43,13 @@ func (g guard) dial(ctx context.Context, network, address string) (net.Conn, err
 	return nil, err
 }
 
-// checkProxied vets a host that a proxy will resolve. Where only the proxy can
+// refusesProxied vets a host that a proxy will resolve. Where only the proxy can
 // resolve public names, the rest is up to the proxy's own rules.
-func (g guard) checkProxied(ctx context.Context, host string) error {
+func (g guard) refusesProxied(ctx context.Context, host string) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	if _, err := g.publicAddrs(ctx, host); errors.Is(err, errInternalAddress) {
-		return err
-	}
-	return nil
+	_, err := g.publicAddrs(ctx, host)
+	return errors.Is(err, errInternalAddress)
 }
 
 func (g guard) publicAddrs(ctx context.Context, host string) ([]netip.Addr, error) {

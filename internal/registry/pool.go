@@ -88,14 +88,12 @@ func (c *Client) newPool(roots *x509.CertPool, ca []byte) *pool {
 
 // send makes one request; unless anywhere is set, only to a public address.
 func (p *pool) send(req *http.Request, anywhere bool) (*http.Response, error) {
-	if anywhere {
-		return p.open.RoundTrip(req)
-	}
-	if !p.proxied(req) {
+	switch {
+	case anywhere:
+	case !p.proxied(req):
 		return p.guarded.RoundTrip(req)
-	}
-	if err := p.guard.checkProxied(req.Context(), req.URL.Hostname()); err != nil {
-		return nil, err
+	case p.guard.refusesProxied(req.Context(), req.URL.Hostname()):
+		return nil, errInternalAddress
 	}
 	return p.open.RoundTrip(req)
 }

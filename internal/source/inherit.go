@@ -102,7 +102,7 @@ func (s *Subject) reportsOf(pods []*inventory.PodGroup, tag image.Ref) (reports 
 			// Under a rewrite to another tag, the pods run a build that is no longer wanted.
 			if tagged, _ := read.Ref.Tagged(); img.IsAdoptable() && tagged == tag && read.Original.Tag() == tag.Tag() {
 				isUsed = true
-				reports.Merge(g.Statuses[i].Reports)
+				reports.Merge(g.Statuses[i].Reports...)
 			}
 		}
 	}

@@ -159,7 +159,7 @@ func (g *PodGroup) add(state *podState, pods *podsInState) {
 			status.Started += count
 		}
 		if ref := parseImageID(id); ref.IsPinned() {
-			status.Reports.merge(Report{Digest: ref.Digest(), Ref: ref, Pods: count, Nodes: pods.nodes})
+			status.Reports.Merge(Report{Digest: ref.Digest(), Ref: ref, Pods: count, Nodes: pods.nodes})
 		}
 	}
 }

@@ -34,24 +34,19 @@ type Report struct {
 // Reports have one Report for each digest.
 type Reports []Report
 
-// Merge counts the pods of other too.
-func (rs *Reports) Merge(other Reports) {
-	for _, r := range other {
-		rs.merge(r)
-	}
-}
-
-func (rs *Reports) merge(more Report) {
-	i := slices.IndexFunc(*rs, func(r Report) bool { return r.Digest == more.Digest })
-	if i < 0 {
-		i = len(*rs)
-		*rs = append(*rs, Report{Digest: more.Digest, Ref: more.Ref})
-	}
-	r := &(*rs)[i]
-	r.Pods += more.Pods
-	for _, node := range more.Nodes {
-		if len(r.Nodes) < MaxNodes && !slices.Contains(r.Nodes, node) {
-			r.Nodes = append(r.Nodes, node)
+// Merge counts the pods of others too.
+func (rs *Reports) Merge(others ...Report) {
+	for _, more := range others {
+		i := slices.IndexFunc(*rs, func(r Report) bool { return r.Digest == more.Digest })
+		if i < 0 {
+			i, *rs = len(*rs), append(*rs, Report{Digest: more.Digest, Ref: more.Ref})
+		}
+		r := &(*rs)[i]
+		r.Pods += more.Pods
+		for _, node := range more.Nodes {
+			if len(r.Nodes) < MaxNodes && !slices.Contains(r.Nodes, node) {
+				r.Nodes = append(r.Nodes, node)
+			}
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package formats
 
 import (
+	"cmp"
+
 	"go.yaml.in/yaml/v3"
 
 	"pinner.dev/pinner/internal/cluster/workload"
@@ -25,11 +27,7 @@ func (t *tree) readFragment(document *yaml.Node) bool {
 			spec = t.first(spec, key)
 		}
 		for _, field := range workload.Fields() {
-			list := t.first(spec, string(field))
-			if list == nil {
-				continue
-			}
-			for _, item := range list.Content {
+			for _, item := range cmp.Or(t.first(spec, string(field)), &yaml.Node{}).Content {
 				if n := t.get(item, field.ImagePath()...); n != nil && n.Value != "" {
 					t.file.skip(n.Line, "the image "+image.Quote(n.Value)+" is in an object with no kind; give it apiVersion and kind")
 					isFragment = true

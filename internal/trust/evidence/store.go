@@ -152,11 +152,7 @@ func (s *Store) put(ctx context.Context, about subject, content []byte, replaces
 			break
 		}
 	}
-	if err == nil {
-		return nil
-	}
-	err = s.explain(err)
-	if !errors.Is(err, context.Canceled) {
+	if err = s.explain(err); err != nil && !errors.Is(err, context.Canceled) {
 		s.noteFailure(about, err)
 	}
 	return err

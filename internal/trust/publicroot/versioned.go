@@ -91,11 +91,8 @@ func (s *Source) takeCopy(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	content, err := s.options.Store.GetRoot(ctx, s.id)
-	if err != nil {
-		return
-	}
-	kept, err := decode(content)
-	if err != nil {
+	kept, decodeErr := decode(content)
+	if err != nil || decodeErr != nil {
 		return
 	}
 	held := s.current.Load()
