@@ -1,6 +1,7 @@
 package source_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -30,6 +31,15 @@ func TestABanOnAChildRefusesItsIndex(t *testing.T) {
 	if counts := registry.Counts(); counts.Gets != 1 {
 		t.Errorf("for an index and a child, the registry got %+v", counts)
 	}
+}
+
+// A runtime matches keys in any letter case and takes the last, and so would run the child.
+func TestAnIndexCannotHideABannedChildUnderASecondKey(t *testing.T) {
+	registry := registrytest.New(t)
+	child := registry.Push("app:child")
+	registry.PushRaw("app:1", "application/vnd.oci.image.index.v1+json", fmt.Appendf(nil, `{"schemaVersion":2,"manifests":[],"Manifests":[{"digest":%q}]}`, child))
+	p := servicetest.Start(t, servicetest.Allow(registry)+"deniedDigests: [{digest: "+child.String()+"}]")
+	mustRefuse(t, p.Run(registry.Image("app:1")), "Unavailable", "has a malformed index")
 }
 
 func TestAPinKeepsItsChildrenThroughAnOutageAndARestart(t *testing.T) {
