@@ -73,9 +73,11 @@ func ParseDocument(body []byte) (d Document, ok bool) {
 	return d, decodeAsRuntimes(body, &d) && (d.Manifests == nil || d.Layers == nil && d.Config.Digest == "")
 }
 
+var keysAsRuntimes = json.JoinOptions(json.MatchCaseInsensitiveNames(true), legacy.MatchCaseSensitiveDelimiter(true))
+
 func decodeAsRuntimes[T any](body []byte, into *T) bool {
 	const maxItems = 1 << 16 // "{}," takes many times its size once decoded
-	return bytes.Count(body, []byte(",")) <= maxItems && json.Unmarshal(body, into, json.MatchCaseInsensitiveNames(true), legacy.MatchCaseSensitiveDelimiter(true)) == nil
+	return bytes.Count(body, []byte(",")) <= maxItems && json.Unmarshal(body, into, keysAsRuntimes) == nil
 }
 
 // Builds reads the manifest and the config of each platform of the digest in t.Reference.

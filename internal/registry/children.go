@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	json "github.com/goccy/go-json/v2"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/opencontainers/go-digest"
 
@@ -36,13 +37,22 @@ func (s *session) descendants(ctx context.Context, top digest.Digest) ([]digest.
 		if err != nil {
 			return nil, err
 		}
-		index, ok := ParseDocument(body)
-		if !ok || slices.ContainsFunc(index.Manifests, func(child Entry) bool { return child.Digest.Validate() != nil }) {
-			return nil, fail(image.Unavailable, "registry %s has a malformed index for %s; push it again", s.target.Host, s.target.name())
+		var index struct {
+			Manifests []struct {
+				MediaType types.MediaType `json:"mediaType"`
+				Digest    digest.Digest   `json:"digest"`
+			} `json:"manifests"`
+		}
+		malformed := fail(image.Unavailable, "registry %s has a malformed index for %s; push it again", s.target.Host, s.target.name())
+		if json.Unmarshal(body, &index, keysAsRuntimes) != nil {
+			return nil, malformed
 		}
 		for _, child := range index.Manifests {
+			if child.Digest.Validate() != nil {
+				return nil, malformed
+			}
 			found = append(found, child.Digest)
-			if types.MediaType(child.MediaType).IsIndex() && !slices.Contains(indexes, child.Digest) {
+			if child.MediaType.IsIndex() && !slices.Contains(indexes, child.Digest) {
 				indexes = append(indexes, child.Digest)
 			}
 			if len(indexes) > maxIndexes {

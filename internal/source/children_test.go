@@ -42,6 +42,15 @@ func TestAnIndexCannotHideABannedChildUnderASecondKey(t *testing.T) {
 	mustRefuse(t, p.Run(registry.Image("app:1")), "Unavailable", "has a malformed index")
 }
 
+func TestABanReachesTheChildOfAnIndexWithMuchText(t *testing.T) {
+	registry := registrytest.New(t)
+	child := registry.Push("app:child")
+	registry.PushRaw("app:1", "application/vnd.oci.image.index.v1+json",
+		fmt.Appendf(nil, `{"schemaVersion":2,"manifests":[{"digest":%q}],"annotations":{"list":%q}}`, child, strings.Repeat("a,", 100_000)))
+	p := servicetest.Start(t, servicetest.Allow(registry)+"deniedDigests: [{digest: "+child.String()+"}]")
+	mustRefuse(t, p.Run(registry.Image("app:1")), "DeniedDigest", child.String())
+}
+
 func TestAPinKeepsItsChildrenThroughAnOutageAndARestart(t *testing.T) {
 	registry, cluster := registrytest.New(t), kubetest.New(t)
 	cluster.Keep(pin.Resource)
