@@ -10,6 +10,7 @@ import (
 
 	"pinner.dev/pinner/internal/files"
 	"pinner.dev/pinner/internal/files/formats"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 const sarifFormat format = "sarif"
@@ -51,13 +52,15 @@ func newCheck() *cobra.Command {
 			}
 		}
 		switch outputFlag.format {
+		case jsonFormat:
+			err = output.JSON(cmd.OutOrStdout(), result)
 		case sarifFormat:
 			err = files.CheckSARIF(cmd.OutOrStdout(), result)
-		case textFormat:
-			err = outputFlag.print(cmd, result, files.CheckText(result.Findings))
-			cmd.PrintErrln(files.CheckSummary(result))
+		case markdownFormat:
+			err = write(cmd, files.CheckMarkdown(result))
 		default:
-			err = outputFlag.print(cmd, result, files.CheckMarkdown(result))
+			err = write(cmd, files.CheckText(result.Findings))
+			cmd.PrintErrln(files.CheckSummary(result))
 		}
 		return cmp.Or(err, status.err())
 	}

@@ -17,6 +17,7 @@ import (
 	"pinner.dev/pinner/internal/audit/report/htmlpage"
 	"pinner.dev/pinner/internal/image"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/record/version"
 )
 
@@ -54,13 +55,15 @@ Exit status: 0 pinner was watching and in force throughout, 1 there is a gap, 2 
 		}
 		h := reader.Answer(now)
 		switch outputFlag.format {
+		case jsonFormat:
+			err = output.JSON(cmd.OutOrStdout(), h)
 		case csvFormat:
 			err = report.HistoryCSV(cmd.OutOrStdout(), h)
 			cmd.PrintErr(report.HistoryGaps(h))
 		case htmlFormat:
 			err = htmlpage.WriteHistory(cmd.OutOrStdout(), h, version.Get().Version)
 		default:
-			err = outputFlag.print(cmd, h, report.HistoryTable(h))
+			err = write(cmd, report.HistoryTable(h))
 		}
 		if err == nil && h.Gaps != nil {
 			return exitFindings

@@ -12,6 +12,7 @@ import (
 	"pinner.dev/pinner/internal/audit"
 	"pinner.dev/pinner/internal/audit/report"
 	"pinner.dev/pinner/internal/image"
+	"pinner.dev/pinner/internal/record/output"
 )
 
 const (
@@ -76,11 +77,14 @@ Exit status: 0 listed, with or without a match; 2 could not run or check everyth
 		if err != nil {
 			return adviseNamespace(err, scope)
 		}
-		if outputFlag.format == csvFormat {
+		switch outputFlag.format {
+		case jsonFormat:
+			err = output.JSON(cmd.OutOrStdout(), list)
+		case csvFormat:
 			err = report.ImagesCSV(cmd.OutOrStdout(), list)
 			cmd.PrintErr(report.Gaps(list.Unchecked))
-		} else {
-			err = outputFlag.print(cmd, list, report.ImagesTable(list))
+		default:
+			err = write(cmd, report.ImagesTable(list))
 		}
 		if err == nil && len(list.Unchecked) > 0 {
 			return exitFailure

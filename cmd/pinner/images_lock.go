@@ -23,7 +23,10 @@ func exportLock(cmd *cobra.Command, scanner *audit.Scanner, scope audit.Scope) e
 	case len(export.Entries) == 0:
 		return errors.New("no lock was written, as there are no images to lock in " + report.Place(scope))
 	}
-	file, _ := lock.ParseFile(nil) // no text is an empty lock
+	file, err := lock.ParseFile(nil)
+	if err != nil {
+		return err
+	}
 	file.Entries = export.Entries
 	text, err := file.Text()
 	if err != nil {

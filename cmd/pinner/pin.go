@@ -137,10 +137,12 @@ func filter(w io.Writer, plan files.Plan, input *formats.File) error {
 
 func (f *pinFlags) print(cmd *cobra.Command, plan files.Plan) error {
 	switch {
-	case f.output.format != textFormat:
-		return f.output.print(cmd, plan, files.PinMarkdown(plan))
+	case f.output.format == jsonFormat:
+		return output.JSON(cmd.OutOrStdout(), plan)
+	case f.output.format == markdownFormat:
+		return write(cmd, files.PinMarkdown(plan))
 	case f.diff:
 		return files.PinDiff(cmd.OutOrStdout(), plan)
 	}
-	return f.output.print(cmd, plan, files.PinText(plan))
+	return write(cmd, files.PinText(plan))
 }

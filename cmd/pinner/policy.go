@@ -68,8 +68,10 @@ Exit status: 0 accepted, 1 refused, 2 could not read a file.`,
 				lines = []string{err.Error()}
 				status.hasFindings = true
 			}
-			if err := write(cmd, output.Printable(path+": "+strings.Join(lines, "\n"+path+": "))+"\n"); err != nil {
-				return err
+			for _, line := range lines {
+				if err := write(cmd, output.Printable(path+": "+line)+"\n"); err != nil {
+					return err
+				}
 			}
 		}
 		return status.err()

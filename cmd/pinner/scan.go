@@ -16,6 +16,7 @@ import (
 	"pinner.dev/pinner/internal/cluster/sighting"
 	"pinner.dev/pinner/internal/judge/core"
 	"pinner.dev/pinner/internal/policy"
+	"pinner.dev/pinner/internal/record/output"
 	"pinner.dev/pinner/internal/record/version"
 	"pinner.dev/pinner/internal/verdict"
 )
@@ -77,7 +78,7 @@ address is allowed.`,
 		if err != nil {
 			return err
 		}
-		result, err := scanAndPrint(cmd, scanner, scope, outputFlag, flags.cluster)
+		result, err := scanAndPrint(cmd, scanner, scope, outputFlag.format, flags.cluster)
 		if err == nil && publisher != nil {
 			err = publish(cmd, publisher, result)
 		}
@@ -92,8 +93,8 @@ address is allowed.`,
 	return cmd
 }
 
-func scanAndPrint(cmd *cobra.Command, scanner *audit.Scanner, scope audit.Scope, as *formatFlag, cluster *clusterFlags) (*audit.Report, error) {
-	if as.format == htmlFormat {
+func scanAndPrint(cmd *cobra.Command, scanner *audit.Scanner, scope audit.Scope, as format, cluster *clusterFlags) (*audit.Report, error) {
+	if as == htmlFormat {
 		audit, err := scanner.Audit(cmd.Context(), scope)
 		if err != nil {
 			return nil, adviseNamespace(err, scope)
@@ -101,10 +102,13 @@ func scanAndPrint(cmd *cobra.Command, scanner *audit.Scanner, scope audit.Scope,
 		return audit.Report, htmlpage.Write(cmd.OutOrStdout(), audit, htmlpage.Origin{Cluster: cluster.name(), Version: version.Get().Version})
 	}
 	result, err := scanner.Scan(cmd.Context(), scope)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, adviseNamespace(err, scope)
+	case as == jsonFormat:
+		return result, output.JSON(cmd.OutOrStdout(), result)
 	}
-	return result, as.print(cmd, result, report.ScanTable(result, scanner.Policy != nil))
+	return result, write(cmd, report.ScanTable(result, scanner.Policy != nil))
 }
 
 // newScanner connects to the cluster that addClusterPolicy was given.

@@ -80,11 +80,14 @@ func (b *batch) filter(keep func(i, end int) bool) {
 // returns the number of such decisions.
 func (b *batch) salvage(written int) (lost int) {
 	b.filter(func(i, end int) bool {
-		isWritten, isPolicy := end <= written, b.lines[i].tenant == policies
-		if !isWritten && !isPolicy {
-			lost++
+		if end <= written {
+			return false
 		}
-		return !isWritten && isPolicy
+		if b.lines[i].tenant == policies {
+			return true
+		}
+		lost++
+		return false
 	})
 	return lost
 }

@@ -78,7 +78,7 @@ func cutDown(d Decision) *Decision {
 			continue
 		}
 		cut.Images++
-		if urgency[images[i].Result] > urgency[verdict.Exempt] {
+		if rankOf(images[i].Result) <= failedLookups {
 			cut.Offenders++
 		}
 	}
@@ -106,17 +106,37 @@ func firstFew[T string | verdict.LabelKey | verdict.Finding | verdict.Waiver](li
 	return list, 0
 }
 
-// urgency has the images that get room before those that pass. The highest is first.
-var urgency = map[verdict.Result]int{verdict.Violation: 3, verdict.LookupFailed: 2, verdict.Exempt: 1}
+// rank is the order in which images get room.
+type rank int
+
+const (
+	violations rank = iota
+	failedLookups
+	exemptions
+	passes
+)
+
+func rankOf(result verdict.Result) rank {
+	switch result {
+	case verdict.Violation:
+		return violations
+	case verdict.LookupFailed:
+		return failedLookups
+	case verdict.Exempt:
+		return exemptions
+	default:
+		return passes
+	}
+}
 
 // choose marks the images to keep. It stops at the first that does not fit, so
 // that no passing image stays where an offender went.
 func choose(images []verdict.Image, room int) []bool {
 	var scratch bytes.Buffer
 	keep := make([]bool, len(images))
-	for wanted := urgency[verdict.Violation]; wanted >= 0; wanted-- {
+	for wanted := violations; wanted <= passes; wanted++ {
 		for i := range images {
-			if urgency[images[i].Result] != wanted {
+			if rankOf(images[i].Result) != wanted {
 				continue
 			}
 			if room -= len(encode(&scratch, &images[i])) + len(","); room < 0 {

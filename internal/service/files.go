@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"pinner.dev/pinner/internal/policy"
 	"pinner.dev/pinner/internal/service/reload"
 	"pinner.dev/pinner/internal/service/server"
@@ -47,7 +45,7 @@ func (s *Service) watch(ctx context.Context, name string, apply func([][]byte) e
 	if paths[0] == "" {
 		return nil
 	}
-	files, err := reload.Open(func(_ []string, contents [][]byte) error { return apply(contents) }, s.options.PollInterval, func() ([]string, error) { return paths, nil })
+	files, err := reload.Open(apply, s.options.PollInterval, paths...)
 	return s.poll(ctx, name, paths, files, err)
 }
 
@@ -57,7 +55,7 @@ func (s *Service) watchPolicy(ctx context.Context) error {
 		return nil
 	}
 	apply := func(paths []string, contents [][]byte) error { return s.applyPolicy(ctx, paths, contents) }
-	files, err := reload.Open(apply, s.options.PollInterval, func() ([]string, error) { return policy.List(paths) })
+	files, err := reload.OpenListed(apply, s.options.PollInterval, func() ([]string, error) { return policy.List(paths) })
 	if err == nil {
 		files.IsOutdated = func() bool { return s.applied.TrustHasChanged() || s.mounted.hasNews() }
 	}
@@ -70,16 +68,24 @@ func (s *Service) poll(ctx context.Context, name string, paths []string, files *
 		return fmt.Errorf("%s %s: %w", name, strings.Join(paths, ", "), err)
 	}
 	s.recorder.Reloaded(name, true)
-	check := func(context.Context) {
-		if changed, err := files.Poll(); err != nil {
-			s.options.Log.Error("a changed file is refused; its old content stays in force", "file", name, "path", paths[0], "error", err)
-			s.noteReload(name, err)
-		} else if changed {
-			s.options.Log.Info("reloaded", "file", name)
-			s.noteReload(name, nil)
+	s.background.Go(func() {
+		for tick := time.Tick(s.options.PollInterval); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+			}
+			changed, err := files.Poll()
+			switch {
+			case err != nil:
+				s.options.Log.Error("a changed file is refused; its old content stays in force", "file", name, "path", paths[0], "error", err)
+				s.noteReload(name, err)
+			case changed:
+				s.options.Log.Info("reloaded", "file", name)
+				s.noteReload(name, nil)
+			}
 		}
-	}
-	s.background.Go(func() { wait.UntilWithContext(ctx, check, s.options.PollInterval) })
+	})
 	return nil
 }
 

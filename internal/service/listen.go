@@ -36,7 +36,6 @@ func (s *Service) listen(ctx context.Context) error {
 	if o.Listen == "" {
 		return errors.New("--listen needs an address, such as :8443")
 	}
-	s.expectPins()
 	return errors.Join(
 		s.open(ctx, MainPort, o.Listen, server.Routes{Admission: true, API: o.APIListen == ""}),
 		s.open(ctx, APIPort, o.APIListen, server.Routes{API: true}),

@@ -134,10 +134,19 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.assemble(ctx)
 	s.followRuleSets(ctx)
-	for _, step := range []func(context.Context) error{s.watchFiles, s.manageCertificate, s.publishCABundle, s.listen} {
-		if err := step(ctx); err != nil {
-			return nil, errors.Join(err, s.Stop(ctx))
-		}
+	err := s.watchFiles(ctx)
+	if err == nil {
+		s.expectPins()
+		err = s.manageCertificate(ctx)
+	}
+	if err == nil {
+		err = s.publishCABundle(ctx)
+	}
+	if err == nil {
+		err = s.listen(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Stop(ctx))
 	}
 	if s.watcher != nil {
 		s.background.Go(func() { s.watcher.Run(ctx, s.name()) })

@@ -195,11 +195,15 @@ func (ls Locks) Find(ref image.Ref) (d digest.Digest, from *Lock, conflict *imag
 
 // Covering returns a lock that lists a pinned reference, unless another contradicts it.
 func (ls Locks) Covering(pinned image.Ref) *Lock {
-	i := slices.IndexFunc(ls.All, func(l *Lock) bool { return l.Covers(pinned) })
-	if _, _, conflict := ls.Find(pinned); conflict != nil || i < 0 {
+	if _, _, conflict := ls.Find(pinned); conflict != nil {
 		return nil
 	}
-	return ls.All[i]
+	for _, l := range ls.All {
+		if l.Covers(pinned) {
+			return l
+		}
+	}
+	return nil
 }
 
 // Refusal says why no lock covers ref, with or without a digest, and how to add it.

@@ -111,7 +111,7 @@ func repeat(ctx context.Context, log *slog.Logger, failure string, sync func(con
 func (m *Manager) sync(ctx context.Context) (steady bool, err error) {
 	// Read in this order, a configuration is never newer than the Secret, so no
 	// replica can put an older bundle back.
-	configs, allExist, configErr := readConfigs(ctx, m.Cluster, m.Mutating, m.Validating)
+	configs, configErr := readConfigs(ctx, m.Cluster, m.Mutating, m.Validating)
 	namespace, name, _ := strings.Cut(m.Secret, "/")
 	secret, err := m.Cluster.Secret(ctx, namespace, name)
 	if err != nil {
@@ -143,7 +143,7 @@ func (m *Manager) sync(ctx context.Context) (steady bool, err error) {
 		m.trustedSince = time.Now()
 	}
 	m.held = data
-	return data.pair(nextKey).Cert == nil && allExist, err
+	return data.pair(nextKey).Cert == nil && configs.allExist(), err
 }
 
 // store advances data, and writes it unless the Secret has that already.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,34 +30,42 @@ type webhookConfig struct {
 	resource kube.Resource
 }
 
+// webhookConfigs has nil for one that does not exist: not yet, or because it has
+// been deleted in an emergency.
 type webhookConfigs []*webhookConfig
 
-// readConfigs leaves out one that does not exist: not yet, or because it has been deleted in an emergency.
-func readConfigs(ctx context.Context, cluster *kube.Client, mutating, validating string) (configs webhookConfigs, allExist bool, _ error) {
-	allExist = true
-	for i, name := range []string{mutating, validating} {
-		if name == "" {
+func readConfigs(ctx context.Context, cluster *kube.Client, mutating, validating string) (webhookConfigs, error) {
+	var configs webhookConfigs
+	for _, each := range []struct {
+		resource kube.Resource
+		name     string
+	}{{kube.MutatingWebhooks, mutating}, {kube.ValidatingWebhooks, validating}} {
+		if each.name == "" {
 			continue
 		}
-		resource := []kube.Resource{kube.MutatingWebhooks, kube.ValidatingWebhooks}[i]
-		switch config, err := kube.Get[webhookConfig](ctx, cluster, resource, "", name); {
+		config, err := kube.Get[webhookConfig](ctx, cluster, each.resource, "", each.name)
+		switch {
 		case apierrors.IsNotFound(err):
-			allExist = false
+			configs = append(configs, nil)
 		case err != nil:
-			return nil, false, err
+			return nil, err
 		default:
-			config.resource, configs = resource, append(configs, config)
+			config.resource = each.resource
+			configs = append(configs, config)
 		}
 	}
-	return configs, allExist, nil
+	return configs, nil
 }
+
+func (cs webhookConfigs) allExist() bool { return !slices.Contains(cs, nil) }
 
 // published is the first usable bundle.
 func (cs webhookConfigs) published() []byte {
 	for _, c := range cs {
-		for _, webhook := range c.Webhooks {
-			if _, err := Pool(webhook.ClientConfig.CABundle); err == nil {
-				return webhook.ClientConfig.CABundle
+		if c != nil && len(c.Webhooks) > 0 {
+			bundle := c.Webhooks[0].ClientConfig.CABundle
+			if _, err := Pool(bundle); err == nil {
+				return bundle
 			}
 		}
 	}
@@ -66,6 +75,9 @@ func (cs webhookConfigs) published() []byte {
 // have reports whether every webhook has the given CAs: alone with bytes.Equal, or among others with bytes.Contains.
 func (cs webhookConfigs) have(cas []byte, matches func(bundle, cas []byte) bool) bool {
 	for _, c := range cs {
+		if c == nil {
+			continue
+		}
 		for _, webhook := range c.Webhooks {
 			if !matches(webhook.ClientConfig.CABundle, cas) {
 				return false

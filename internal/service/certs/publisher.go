@@ -36,7 +36,7 @@ func (p *Publisher) IsTrusted() bool { return p.isTrusted.Load() }
 // Run returns when ctx ends.
 func (p *Publisher) Run(ctx context.Context) {
 	repeat(ctx, p.Log, "cannot publish --ca-bundle", func(ctx context.Context) (bool, error) {
-		configs, _, err := readConfigs(ctx, p.Cluster, p.Mutating, p.Validating)
+		configs, err := readConfigs(ctx, p.Cluster, p.Mutating, p.Validating)
 		if err == nil {
 			err = configs.publish(ctx, p.Cluster, p.next(configs))
 		}

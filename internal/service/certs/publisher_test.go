@@ -66,7 +66,7 @@ func TestAGivenCAJoinsTheOldOneAndThenReplacesIt(t *testing.T) {
 
 	// After an emergency switch-off there is nothing to wait for.
 	p := &Publisher{Bundle: given, Now: time.Now}
-	if p.next(nil); !p.IsTrusted() {
+	if p.next(webhookConfigs{nil, nil}); !p.IsTrusted() {
 		t.Error("it waits for configurations that do not exist")
 	}
 }

@@ -99,7 +99,7 @@ func TestANewReplicaKeepsThePublishedCAsOfAnEmptiedSecret(t *testing.T) {
 			t.Fatal(err)
 		}
 		config.Webhooks[0].ClientConfig.CABundle = bundle
-		fresh := step(t, secretData{bundleKey: webhookConfigs{&config}.published()}, "", false, now)
+		fresh := step(t, secretData{bundleKey: webhookConfigs{nil, &config}.published()}, "", false, now)
 		verify(t, running, fresh, now)
 		if later := step(t, fresh, "", true, now.Add(2*RetireAfter)); authorities(later) != 1 {
 			t.Error("the old CA stays")

@@ -20,7 +20,7 @@ type Files struct {
 	// list names the files. changedList is its last answer, if that differs from them.
 	list        func() ([]string, error)
 	changedList []string
-	apply       func(paths []string, contents [][]byte) error
+	apply       func(contents [][]byte) error
 	writersOf   func(path string) writers
 	// settled has been applied or refused.
 	settled snapshot
@@ -34,10 +34,17 @@ type snapshot struct {
 	err      error
 }
 
-// Open applies the files that list names, which may come and go, for the first time. apply must change nothing
-// if it fails. While a program is writing one, Open polls at the given interval, and in the end fails with ErrHeldOpen.
-func Open(apply func(paths []string, contents [][]byte) error, interval time.Duration, list func() ([]string, error)) (*Files, error) {
-	f := &Files{list: list, apply: apply, writersOf: writersOf}
+// Open applies the files for the first time. apply gets their contents in the
+// order of paths, and must change nothing if it fails. While a program is writing
+// one, Open polls at the given interval, and in the end fails with ErrHeldOpen.
+func Open(apply func(contents [][]byte) error, interval time.Duration, paths ...string) (*Files, error) {
+	return OpenListed(func(_ []string, contents [][]byte) error { return apply(contents) }, interval, func() ([]string, error) { return paths, nil })
+}
+
+// OpenListed is Open for files that may come and go, as those of a folder.
+func OpenListed(apply func(paths []string, contents [][]byte) error, interval time.Duration, list func() ([]string, error)) (*Files, error) {
+	f := &Files{list: list, writersOf: writersOf}
+	f.apply = func(contents [][]byte) error { return apply(f.paths(), contents) }
 	paths, err := list()
 	if err != nil {
 		return nil, err
@@ -161,7 +168,7 @@ func (f *Files) latest() snapshot {
 
 func (f *Files) settle(s snapshot) error {
 	if f.settled, f.refusal = s, s.err; f.refusal == nil {
-		f.refusal = f.apply(f.paths(), s.contents)
+		f.refusal = f.apply(s.contents)
 	}
 	return f.refusal
 }

@@ -29,16 +29,14 @@ func watchOld(t *testing.T) *watched {
 	return w
 }
 
-func (w *watched) list() ([]string, error) { return []string{w.path}, nil }
-
 func (w *watched) open() {
 	var err error
-	if w.files, err = reload.Open(func(_ []string, contents [][]byte) error {
+	if w.files, err = reload.Open(func(contents [][]byte) error {
 		if w.refusal == nil {
 			w.inForce = string(bytes.Join(contents, nil))
 		}
 		return w.refusal
-	}, time.Second, w.list); err != nil {
+	}, time.Second, w.path); err != nil {
 		w.Fatal(err)
 	}
 }

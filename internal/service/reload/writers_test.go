@@ -59,7 +59,7 @@ func TestStartWaitsForAWriter(t *testing.T) {
 	w := watchWriters(t)
 	synctest.Test(t, func(t *testing.T) {
 		finish := w.begin(w.path)
-		if _, err := reload.Open(nil, time.Second, w.list); !errors.Is(err, reload.ErrHeldOpen) {
+		if _, err := reload.Open(nil, time.Second, w.path); !errors.Is(err, reload.ErrHeldOpen) {
 			t.Errorf("got %v, want %v", err, reload.ErrHeldOpen)
 		}
 		time.AfterFunc(2500*time.Millisecond, finish)

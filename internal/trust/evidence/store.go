@@ -152,7 +152,11 @@ func (s *Store) put(ctx context.Context, about subject, content []byte, replaces
 			break
 		}
 	}
-	if err = s.explain(err); err != nil && !errors.Is(err, context.Canceled) {
+	if err == nil {
+		return nil
+	}
+	err = s.explain(err)
+	if !errors.Is(err, context.Canceled) {
 		s.noteFailure(about, err)
 	}
 	return err
@@ -181,20 +185,36 @@ func (s *Store) tryPut(ctx context.Context, about subject, content []byte, repla
 		defer s.endWrite(size)
 	}
 	for _, part := range parts[1:] {
-		held, err := s.get(ctx, part.Metadata.Name) // it may be damaged, or about to be collected
-		if err == nil || errors.Is(err, ErrNone) {
-			err = s.write(ctx, part, held)
-		}
-		if err != nil {
+		if err := s.writePart(ctx, part); err != nil {
 			return err
 		}
 	}
-	if err = s.write(ctx, parts[0], old); err == nil && old != nil && old.Metadata.Annotations.Checksum != parts[0].Metadata.Annotations.Checksum {
+	return s.writeHead(ctx, parts[0], old)
+}
+
+// writePart overwrites a part of the same name, which may be damaged or about to be collected.
+func (s *Store) writePart(ctx context.Context, part *object) error {
+	_, err := kube.Create(ctx, s.cluster, Resource, s.namespace, part)
+	if !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	old, err := s.get(ctx, part.Metadata.Name)
+	if err != nil && !errors.Is(err, ErrNone) {
+		return err
+	}
+	return s.write(ctx, part, old)
+}
+
+func (s *Store) writeHead(ctx context.Context, head, old *object) error {
+	if err := s.write(ctx, head, old); err != nil {
+		return err
+	}
+	if old != nil && old.Metadata.Annotations.Checksum != head.Metadata.Annotations.Checksum {
 		for _, name := range old.otherParts() {
 			_ = s.cluster.Delete(ctx, Resource, s.namespace, name) // the collector takes what is left
 		}
 	}
-	return err
+	return nil
 }
 
 // write puts an object in the place of old, which is nil if there was none.

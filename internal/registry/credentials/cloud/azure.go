@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,7 +17,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	azpolicy "github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
-	"github.com/golang-jwt/jwt/v5"
 	"github.com/google/go-containerregistry/pkg/authn"
 
 	"pinner.dev/pinner/internal/registry/credentials"
@@ -131,9 +131,16 @@ func (a *azure) exchange(ctx context.Context, host, accessToken string) (string,
 
 // jwtExpiry checks no signature: the claim only times the next login.
 func jwtExpiry(token string, otherwise time.Time) time.Time {
-	var claims jwt.RegisteredClaims
-	if _, _, err := jwt.NewParser().ParseUnverified(token, &claims); err != nil || claims.ExpiresAt == nil {
+	parts := strings.Split(token, ".")
+	if len(parts) != 3 {
 		return otherwise
 	}
-	return claims.ExpiresAt.Time
+	var claims struct {
+		Expiry int64 `json:"exp"`
+	}
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Expiry == 0 {
+		return otherwise
+	}
+	return time.Unix(claims.Expiry, 0)
 }

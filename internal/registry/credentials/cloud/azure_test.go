@@ -47,17 +47,13 @@ func newAzure(t *testing.T) (*world, credentials.Cloud) {
 }
 
 func TestAzureLifetime(t *testing.T) {
-	withClaims := func(claims string) string {
-		part := func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
-		return part(`{"alg":"RS256","typ":"JWT"}`) + "." + part(claims) + "." + part("signature")
-	}
 	jwt := func(left time.Duration) string {
-		return withClaims(fmt.Sprintf(`{"exp":%d}`, time.Now().Add(left).Unix()))
+		return "e30." + base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"exp":%d}`, time.Now().Add(left).Unix())) + ".x"
 	}
 	w, cloud := newAzure(t)
 	for token, want := range map[string]time.Duration{
 		jwt(3 * time.Hour): time.Hour, jwt(20 * time.Minute): 10 * time.Minute,
-		"opaque": 30 * time.Minute, withClaims("{}"): 30 * time.Minute, // half of the Entra token's
+		"opaque": 30 * time.Minute, "e30.e30.x": 30 * time.Minute, // half of the Entra token's
 	} {
 		w.handle(acrExchange, answer(200, `{"refresh_token":"`+token+`"}`))
 		mustLogin(t, cloud, acrRegistry, acrUser, token, want)

@@ -1,7 +1,6 @@
 package cloud
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,10 +24,23 @@ var ecrName = regexp.MustCompile(`^[0-9]{12}\.dkr([.-])ecr(-fips)?\.(([a-z]{2}(?
 // ecrDomains are a partition's domains. One without dual-stack registries has only the first.
 type ecrDomains struct{ ipv4, dualStack string }
 
-// otherPartitions has the regions outside amazonaws.com, by the start of their names.
-var otherPartitions = map[string]ecrDomains{
-	"cn": {"amazonaws.com.cn", "on.amazonwebservices.com.cn"}, "eusc": {ipv4: "amazonaws.eu"}, "eu-isoe": {ipv4: "cloud.adc-e.uk"},
-	"us-iso": {ipv4: "c2s.ic.gov"}, "us-isob": {ipv4: "sc2s.sgov.gov"}, "us-isof": {ipv4: "csp.hci.ic.gov"},
+// domainsOf takes the part of a region's name before its direction, such as "us-gov".
+func domainsOf(area string) ecrDomains {
+	switch {
+	case area == "cn":
+		return ecrDomains{"amazonaws.com.cn", "on.amazonwebservices.com.cn"}
+	case strings.HasPrefix(area, "eusc-"):
+		return ecrDomains{ipv4: "amazonaws.eu"}
+	case area == "us-iso":
+		return ecrDomains{ipv4: "c2s.ic.gov"}
+	case area == "us-isob":
+		return ecrDomains{ipv4: "sc2s.sgov.gov"}
+	case area == "eu-isoe":
+		return ecrDomains{ipv4: "cloud.adc-e.uk"}
+	case area == "us-isof":
+		return ecrDomains{ipv4: "csp.hci.ic.gov"}
+	}
+	return ecrDomains{"amazonaws.com", "on.aws"}
 }
 
 type ecrHost struct {
@@ -45,8 +57,7 @@ func parseECRHost(host string) (ecrHost, bool) {
 		return ecrHost{}, false
 	}
 	h := ecrHost{region: parts[3], fips: parts[2] != "", dualStack: parts[1] == "-"}
-	firstWord, _, _ := strings.Cut(h.region, "-")
-	domains := cmp.Or(otherPartitions[parts[4]], otherPartitions[firstWord], ecrDomains{"amazonaws.com", "on.aws"})
+	domains := domainsOf(parts[4])
 	if h.dualStack {
 		return h, parts[5] == domains.dualStack
 	}
