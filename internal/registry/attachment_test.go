@@ -255,7 +255,7 @@ func TestAFailureIsAProblemUnlessEnoughWasSeen(t *testing.T) {
 }
 
 func TestWhatIsNoRegistryDoesNotMakeAnImageUnsigned(t *testing.T) {
-	for _, answer := range []registrytest.Interceptor{reply("<html>"), registrytest.Status(http.StatusNotFound)} {
+	for _, answer := range []registrytest.Interceptor{reply("<html>"), reply(""), registrytest.Status(http.StatusNotFound)} {
 		s := newSigned(t)
 		s.Intercept(answer)
 		s.find().mustFail(image.Unavailable)
@@ -342,6 +342,33 @@ func TestARegistryThatHangsFailsTheSearch(t *testing.T) {
 	s.client = registry.New(registry.Options{Timeout: 500 * time.Millisecond})
 	s.Intercept(on(".sig", registrytest.Hang))
 	s.find().mustFail(image.Unavailable)
+}
+
+// onResponse is an Observer that calls itself for each response.
+type onResponse func()
+
+func (f onResponse) RegistryRequest(string, int)        { f() }
+func (onResponse) RegistryFailure(string, image.Reason) {}
+func (onResponse) RegistryQuota(string, int)            {}
+
+func TestAnAnswerToPinnersLeavingIsNotRead(t *testing.T) {
+	s := newSigned(t)
+	s.Attach("app", subject, sig("good", "k"))
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	var isAtBlob atomic.Bool
+	s.client = registry.New(registry.Options{Observer: onResponse(func() {
+		if isAtBlob.Load() {
+			leave()
+		}
+	})})
+	s.Intercept(on(blobOf("good"), func(http.ResponseWriter, *http.Request) bool {
+		isAtBlob.Store(true)
+		return true
+	}))
+	found := s.findWithin(ctx)
+	found.mustFail(image.Unavailable)
+	found.mustNote()
 }
 
 func TestAPanicInAVisitIsAProblem(t *testing.T) {

@@ -52,6 +52,8 @@ func (f *finder) tagJob(tag string, format AttachmentFormat) job {
 			return nil, err
 		case isHTML(body): // nobody can push that, so it is not the registry that has answered
 			return nil, htmlPage(f.target)
+		case len(body) == 0: // nor this
+			return nil, noManifest(f.target)
 		}
 		f.served.Store(true)
 		list := f.parse("tag "+tag, body, MaxManifestSize)

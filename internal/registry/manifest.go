@@ -100,7 +100,7 @@ func (s *session) recognise(body []byte, declared types.MediaType) (types.MediaT
 	case err == nil && shape.SchemaVersion == 1:
 		return "", fail(image.NotFound, "registry %s has %s only as a schema 1 manifest, which current runtimes cannot pull; push it again with a current tool", s.target.Host, s.target.name())
 	case err != nil, shape.SchemaVersion != 2, shape.Config == nil && shape.Manifests == nil:
-		return "", fail(image.Unavailable, "registry %s answered with something that is not a manifest; check the host and any proxy in front of it", s.target.Host)
+		return "", noManifest(s.target)
 	case isManifestType(shape.MediaType):
 		return shape.MediaType, nil
 	case isManifestType(declared):
@@ -113,6 +113,10 @@ func (s *session) recognise(body []byte, declared types.MediaType) (types.MediaT
 
 func isHTML(body []byte) bool {
 	return bytes.HasPrefix(bytes.TrimLeft(body, "\ufeff \t\r\n"), []byte("<"))
+}
+
+func noManifest(t Target) error {
+	return fail(image.Unavailable, "registry %s answered with something that is not a manifest; check the host and any proxy in front of it", t.Host)
 }
 
 func htmlPage(t Target) error {

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -43,6 +44,11 @@ func (r route) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, &hopError{host: req.URL.Host, err: err}
 	}
 	r.options.Observer.RegistryRequest(host, resp.StatusCode)
+	// A server that sees pinner give up may end its answer as an empty 200, and that can still arrive.
+	if err := context.Cause(req.Context()); err != nil {
+		discard(resp)
+		return nil, &hopError{host: req.URL.Host, err: err}
+	}
 	quota, _, _ := strings.Cut(resp.Header.Get("Ratelimit-Remaining"), ";")
 	if remaining, err := strconv.Atoi(quota); err == nil {
 		r.options.Observer.RegistryQuota(host, remaining)
