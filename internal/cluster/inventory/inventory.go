@@ -151,9 +151,18 @@ func (inv *Inventory) State(c Collection) State { return *inv.states[c].Load() }
 
 // Await waits until the collections are settled. It reports false if ctx ends first.
 func (inv *Inventory) Await(ctx context.Context, wanted ...Collection) bool {
+	return awaitNone(ctx, wanted, func(c Collection) bool { return !inv.State(c).IsSettled() })
+}
+
+func awaitNone(ctx context.Context, among []Collection, isPending func(Collection) bool) bool {
 	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
-		return !slices.ContainsFunc(wanted, func(c Collection) bool { return !inv.State(c).IsSettled() }), nil
+		return !slices.ContainsFunc(among, isPending), nil
 	}) == nil
+}
+
+func (inv *Inventory) isAtFirstList(c Collection) bool {
+	state := inv.State(c)
+	return inv.isFollowed[c].Load() && !state.IsListed && state.Err == nil
 }
 
 // Read lists a collection once, and calls count for each object. A missing CRD is no error.
@@ -168,11 +177,15 @@ func (inv *Inventory) Read(ctx context.Context, c Collection, count func()) erro
 }
 
 // Follow keeps a collection up to date until ctx ends. It returns at once if another call does that.
+// Those of LeadersOnly begin after the first lists of pods and pins, which keep a replica from being ready.
 func (inv *Inventory) Follow(ctx context.Context, c Collection) {
 	if inv.isFollowed[c].Swap(true) {
 		return
 	}
 	defer inv.isFollowed[c].Store(false)
+	if slices.Contains(LeadersOnly(), c) && !awaitNone(ctx, []Collection{Pods, Pins}, inv.isAtFirstList) {
+		return
+	}
 	sink := kube.Sink{
 		Change:  func(object kube.Raw, exists bool) { inv.apply(c, object, exists) },
 		Listing: func() func() { return inv.beginList(c) },

@@ -142,6 +142,36 @@ func TestAWatchKeepsItUpAndAListCatchesUp(t *testing.T) {
 	servicetest.Eventually(t, "an empty inventory", func() bool { return len(s.Names()) == 0 })
 }
 
+func TestWhatAdmissionNeedsIsListedFirst(t *testing.T) {
+	for name, status := range map[string]int32{"the pods are listed": 0, "their list fails": http.StatusInternalServerError} {
+		t.Run(name, func(t *testing.T) {
+			s := newStock(t)
+			asked, answer := make(chan struct{}), make(chan struct{})
+			s.cluster.Before(func(req *http.Request) int32 {
+				if !strings.HasSuffix(req.URL.Path, "/pods") {
+					return 0
+				}
+				s.cluster.Before(nil)
+				close(asked)
+				<-answer
+				return status
+			})
+			s.cluster.Refuse("pods", status)
+			s.follow(inventory.Pods)
+			<-asked
+			s.follow(inventory.ReplicaSets)
+			s.follow(inventory.Jobs)
+			s.Await(t.Context(), inventory.Jobs)
+			time.Sleep(100 * time.Millisecond) // time for a list that does not wait
+			isEarly := s.State(inventory.ReplicaSets).IsListed
+			if close(answer); isEarly {
+				t.Error("the ReplicaSets were listed before the pods")
+			}
+			servicetest.Eventually(t, "the ReplicaSets", func() bool { return s.State(inventory.ReplicaSets).IsListed })
+		})
+	}
+}
+
 func TestLocksAreInDoubtWhateverWayTheirListFails(t *testing.T) {
 	s := newStock(t)
 	s.putLock("team", "images", 1)
