@@ -98,13 +98,13 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 	if !f.Profiles {
 		runtime.MemProfileRate = 0 // nobody can read the samples
 	}
-	if os.Getenv("GOGC") == "" {
-		paceCollector(100)
-	}
 	ctx := cmd.Context()
 	running, err := service.Start(ctx, f.Options)
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		paceCollector(100, running.IsStarting)
 	}
 	select {
 	case err = <-running.Failed():

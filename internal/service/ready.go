@@ -29,6 +29,12 @@ func (s *Service) waitingFor() string {
 	return s.waitingForCluster()
 }
 
+// IsStarting holds until a probe has found the first lists of the cluster complete, and for at most maxPinWait.
+func (s *Service) IsStarting() bool {
+	due := s.pinsDue.Load()
+	return due != nil && s.options.Now().Before(*due)
+}
+
 func (s *Service) waitingForCluster() string {
 	due := s.pinsDue.Load()
 	if due == nil {

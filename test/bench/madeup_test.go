@@ -30,6 +30,9 @@ import (
 	"pinner.dev/pinner/test/rig"
 )
 
+// ledElsewhere is a namespace in which another replica always has the leader's Lease.
+const ledElsewhere = "led-elsewhere"
+
 // madeUpCluster is an API server that makes its Deployments, ReplicaSets, pods and pins up, page by
 // page. Storing 50,000 pods in a real one would take far longer than the benchmark.
 type madeUpCluster struct {
@@ -73,6 +76,8 @@ func (c *madeUpCluster) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		defer c.watches.Add(-1)
 		_ = http.NewResponseController(w).Flush()
 		<-req.Context().Done()
+	case strings.HasSuffix(req.URL.Path, "/"+ledElsewhere+"/leases/pinner"):
+		_, _ = io.WriteString(w, `{"spec":{"holderIdentity":"another","leaseDurationSeconds":3600}}`)
 	case strings.HasSuffix(req.URL.Path, "/leases/pinner"), name == "leases" && req.Method == http.MethodPost:
 		c.serveLease(w, req)
 	case req.Method == http.MethodPatch:
@@ -166,7 +171,7 @@ func ownedBy(kind, name string, uid types.UID) []metav1.OwnerReference {
 func (c *madeUpCluster) object(plural string, n int) (text []byte) {
 	w := c.workload(n)
 	meta := func(name string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Namespace: w.namespace, Name: name, UID: uidOf(name), Annotations: map[string]string{"deployment.kubernetes.io/revision": strconv.Itoa(1 + len(c.old) - w.age)}}
+		return metav1.ObjectMeta{Namespace: w.namespace, Name: name, UID: uidOf(name), ResourceVersion: "1", Annotations: map[string]string{"deployment.kubernetes.io/revision": strconv.Itoa(1 + len(c.old) - w.age)}}
 	}
 	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: c.template.Labels}, Spec: *c.spec(w.tag.String())}
 	switch plural {
@@ -190,6 +195,7 @@ func (c *madeUpCluster) object(plural string, n int) (text []byte) {
 func (c *madeUpCluster) makePodText() []string {
 	pod, originals := c.template.DeepCopy(), workload.Notes{}
 	pod.Name, pod.Namespace, pod.OwnerReferences = "§name§", "§namespace§", ownedBy("ReplicaSet", "§revision§", "§uid§")
+	pod.ResourceVersion = "1"
 	pod.Spec = *c.spec(map[bool]string{false: "§tag§", true: "§running§"}[c.isPinned])
 	pod.Spec.NodeName, pod.Status.Phase, pod.Status.PodIPs = "§node§", corev1.PodRunning, []corev1.PodIP{{IP: "§address§"}}
 	for _, container := range pod.Spec.Containers {

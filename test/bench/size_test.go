@@ -52,9 +52,9 @@ func runLargest(b *testing.B, history int, mostMiB float64) {
 		registry.Push(name)
 	}
 	certs, kubeconfig := rig.NewCerts(b), cluster.start(b, registry.Host)
-	start := func(role string) *rig.Pinner {
+	start := func(role, namespace string) *rig.Pinner {
 		p := rig.NewPinner(b, rig.Allow(registry.Host, registry.CAFile)+fmt.Sprintf("watch: {every: %s}", period),
-			"--cert", certs.File("tls.crt"), "--key", certs.File("tls.key"), "--kubeconfig", kubeconfig, "--namespace", rig.OwnNamespace, fmt.Sprint("--pprof=", *profiles != ""))
+			"--cert", certs.File("tls.crt"), "--key", certs.File("tls.key"), "--kubeconfig", kubeconfig, "--namespace", namespace, fmt.Sprint("--pprof=", *profiles != ""))
 		p.Env = []string{fmt.Sprint("GOMEMLIMIT=", chartLimit<<20)}
 		began, before := time.Now(), cluster.requests.Load()
 		p.Start()
@@ -65,9 +65,10 @@ func runLargest(b *testing.B, history int, mostMiB float64) {
 		b.ReportMetric(float64(cluster.requests.Load()-before), role+"-requests-to-start")
 		return p
 	}
-	leader := start("leader")
-	awaitLeading(b, leader)
-	replicas := map[string]*rig.Pinner{"leader": leader, "follower": start("follower")}
+	// The follower starts first, since a leader's first look would leave it less than a core.
+	follower := start("follower", ledElsewhere)
+	leader := start("leader", rig.OwnNamespace)
+	replicas := map[string]*rig.Pinner{"leader": leader, "follower": follower}
 	for deadline := time.Now().Add(3 * period); int(cluster.events.Load()) < cluster.workloads/10; time.Sleep(time.Second) {
 		if time.Now().After(deadline) {
 			b.Fatalf("only %d Events for %v moved tags", cluster.events.Load(), leader.Metric("pinner_findings", `finding="moved"`))
@@ -93,7 +94,7 @@ func runLargest(b *testing.B, history int, mostMiB float64) {
 		}
 	}
 	both := cluster.watches.Load()
-	replicas["follower"].Kill()
+	follower.Kill()
 	time.Sleep(time.Second) // until the server has seen its connections close
 	b.ReportMetric(float64(cluster.watches.Load()), "leader-watches")
 	b.ReportMetric(float64(both-cluster.watches.Load()), "follower-watches")
